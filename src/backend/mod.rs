@@ -1,0 +1,68 @@
+//! Memory, and the kernels that run on it. Everything above sees one interface for all devices.
+
+mod cpu;
+mod device;
+mod host;
+mod kernel;
+mod plan;
+mod storage;
+mod watch;
+
+use itertools::Itertools;
+
+pub use device::Device;
+pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};
+pub use storage::{Decoder, HostBytes, Storage};
+pub use watch::{Progress, Watch};
+
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::layout::Layout;
+use storage::Memory;
+
+/// Elements in a storage. The layout has been checked against it.
+#[derive(Clone, Copy)]
+pub struct Operand<'a> {
+    pub storage: &'a Storage,
+    pub dtype: DType,
+    pub layout: &'a Layout,
+}
+
+/// Runs a kernel on the output's device. The inputs are there too, in other storages.
+pub fn run(kernel: Kernel, out: Operand, inputs: &[Operand], watch: &Watch) -> Result<()> {
+    if out.layout.count() == 0 {
+        return Ok(());
+    }
+    let locks: Vec<_> = inputs.iter().map(|input| input.storage.read(watch)).try_collect()?;
+    let sources =
+        inputs.iter().zip(&locks).map(|(input, bytes)| cpu::Source { bytes, dtype: input.dtype, layout: input.layout });
+    let target = cpu::Target { bytes: &mut out.storage.write(watch)?, dtype: out.dtype, layout: out.layout };
+    cpu::run(kernel, target, &sources.collect_vec(), watch)?;
+    inputs.iter().try_for_each(|input| input.storage.check())
+}
+
+/// Copies between two storages on any devices. Dtypes and shapes are equal.
+pub fn transfer(out: Operand, input: Operand, watch: &Watch) -> Result<()> {
+    run(Kernel::Copy, out, &[input], watch)
+}
+
+/// Reads a window into `out`, in row-major order, touching no more of the storage than that.
+pub fn fetch(window: Operand, out: &mut [u8], watch: &Watch) -> Result<()> {
+    let Operand { storage, dtype, layout } = window;
+    match &*storage.memory.read() {
+        Memory::Absent => return Err(storage.no_data()),
+        _ if layout.count() == 0 => {}
+        Memory::Host(bytes) => {
+            let target = cpu::Target { bytes: out, dtype, layout: &Layout::contiguous(layout.shape())? };
+            cpu::run(Kernel::Copy, target, &[cpu::Source { bytes: bytes.bytes(), dtype, layout }], watch)?;
+        }
+        Memory::Encoded(decoder) => {
+            let (starts, run) = layout.runs();
+            for (start, bytes) in starts.positions().zip(out.chunks_mut(run * dtype.size())) {
+                watch.check()?;
+                decoder.decode(start as usize * dtype.size(), bytes)?;
+            }
+        }
+    }
+    storage.check()
+}

@@ -1,0 +1,201 @@
+//! A run of bytes on a device, shared by every view of it.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::{
+    MappedRecursiveRwLockReadGuard, MappedRecursiveRwLockWriteGuard, RecursiveRwLock, RecursiveRwLockReadGuard,
+    RecursiveRwLockWriteGuard,
+};
+
+use super::{Device, Watch, host};
+use crate::error::{Error, Result, error};
+
+/// Host memory that some owner keeps alive: an allocation, a mapped file, a caller's buffer.
+pub trait HostBytes: Send + Sync {
+    fn bytes(&self) -> &[u8];
+
+    fn bytes_mut(&mut self) -> Result<&mut [u8]>;
+
+    /// Fails if the bytes can no longer be trusted, as when their file has changed.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the bytes take up this process's own memory, as those of a mapped file do not.
+    fn is_private(&self) -> bool {
+        true
+    }
+}
+
+/// Bytes that are kept in another form: quantised, big-endian or compressed.
+pub trait Decoder: Send + Sync {
+    /// Fills `out` with the decoded bytes from `start` on. Any range within the storage is valid.
+    fn decode(&self, start: usize, out: &mut [u8]) -> Result<()>;
+
+    /// As [`HostBytes::check`].
+    fn check(&self) -> Result<()>;
+}
+
+pub(super) enum Memory {
+    Host(Box<dyn HostBytes>),
+    Encoded(Box<dyn Decoder>),
+    /// On `meta`, or left out by a preview.
+    Absent,
+}
+
+pub struct Storage {
+    id: u64,
+    device: Device,
+    len: usize,
+    version: AtomicU64,
+    /// The small number that people see, given when the storage is first shown.
+    pub label: OnceLock<usize>,
+    pub(super) memory: RecursiveRwLock<Memory>,
+}
+
+/// Gives out ids and versions, so that a greater one is a later one.
+static CLOCK: AtomicU64 = AtomicU64::new(1);
+
+const DECODE_CHUNK: usize = 4 << 20;
+
+impl Storage {
+    fn new(device: Device, len: usize, memory: Memory) -> Self {
+        let id = CLOCK.fetch_add(1, Relaxed);
+        Self {
+            id,
+            device,
+            len,
+            version: AtomicU64::new(0),
+            label: OnceLock::new(),
+            memory: RecursiveRwLock::new(memory),
+        }
+    }
+
+    /// Memory whose every byte the caller is about to write.
+    pub fn for_overwrite(device: Device, len: usize) -> Result<Self> {
+        Self::allocate(device, len, host::for_overwrite)
+    }
+
+    pub fn zeroed(device: Device, len: usize) -> Result<Self> {
+        Self::allocate(device, len, host::zeroed)
+    }
+
+    fn allocate(device: Device, len: usize, on_host: fn(usize) -> Result<Box<dyn HostBytes>>) -> Result<Self> {
+        match device {
+            Device::Cpu | Device::Sim(_) => Ok(Self::new(device, len, Memory::Host(on_host(len)?))),
+            Device::Meta => Ok(Self::absent(device, len)),
+            Device::Cuda(_) => Err(error!("this build has no CUDA backend").with_fix("\"sim:0\" is a pretend GPU")),
+        }
+    }
+
+    /// A storage with a size and a place, and no data.
+    pub fn absent(device: Device, len: usize) -> Self {
+        Self::new(device, len, Memory::Absent)
+    }
+
+    pub fn host(bytes: impl HostBytes + 'static) -> Self {
+        Self::new(Device::Cpu, bytes.bytes().len(), Memory::Host(Box::new(bytes)))
+    }
+
+    /// A storage of `len` bytes once decoded.
+    pub fn encoded(len: usize, decoder: impl Decoder + 'static) -> Self {
+        Self::new(Device::Cpu, len, Memory::Encoded(Box::new(decoder)))
+    }
+
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn has_data(&self) -> bool {
+        !matches!(*self.memory.read(), Memory::Absent)
+    }
+
+    pub fn is_encoded(&self) -> bool {
+        matches!(*self.memory.read(), Memory::Encoded(_))
+    }
+
+    /// The memory that dropping this storage would give back.
+    pub fn private_bytes(&self) -> usize {
+        match &*self.memory.read() {
+            Memory::Host(bytes) if bytes.is_private() => self.len,
+            _ => 0,
+        }
+    }
+
+    /// When the storage was last written in place; 0 if never.
+    pub fn version(&self) -> u64 {
+        self.version.load(Relaxed)
+    }
+
+    /// Records a write, and returns the version before it.
+    pub fn bump_version(&self) -> u64 {
+        self.version.swap(CLOCK.fetch_add(1, Relaxed), Relaxed)
+    }
+
+    pub fn restore_version(&self, version: u64) {
+        self.version.store(version, Relaxed);
+    }
+
+    /// Fails if the data can no longer be trusted.
+    pub(super) fn check(&self) -> Result<()> {
+        match &*self.memory.read() {
+            Memory::Host(bytes) => bytes.check(),
+            Memory::Encoded(decoder) => decoder.check(),
+            Memory::Absent => Ok(()),
+        }
+    }
+
+    pub(super) fn no_data(&self) -> Error {
+        match self.device {
+            Device::Meta => {
+                error!("a meta tensor has a layout but no values").with_fix("make it on \"cpu\" to read values")
+            }
+            _ => Error::known_after_enter(),
+        }
+    }
+
+    /// The bytes of a host storage, decoded once if they were not yet.
+    pub(super) fn read(&self, watch: &Watch) -> Result<MappedRecursiveRwLockReadGuard<'_, [u8]>> {
+        self.decode(watch)?;
+        RecursiveRwLockReadGuard::try_map(self.memory.read(), |memory| match memory {
+            Memory::Host(bytes) => Some(bytes.bytes()),
+            _ => None,
+        })
+        .map_err(|_| self.no_data())
+    }
+
+    pub(super) fn write(&self, watch: &Watch) -> Result<MappedRecursiveRwLockWriteGuard<'_, [u8]>> {
+        self.decode(watch)?;
+        RecursiveRwLockWriteGuard::try_map_or_err(self.memory.write(), |memory| match memory {
+            Memory::Host(bytes) => bytes.bytes_mut(),
+            _ => Err(self.no_data()),
+        })
+        .map_err(|(_, error)| error)
+    }
+
+    fn decode(&self, watch: &Watch) -> Result<()> {
+        if !self.is_encoded() {
+            return Ok(());
+        }
+        let mut memory = self.memory.write();
+        if let Memory::Encoded(decoder) = &*memory {
+            let mut decoded = host::for_overwrite(self.len)?;
+            for (number, chunk) in decoded.bytes_mut()?.chunks_mut(DECODE_CHUNK).enumerate() {
+                watch.check()?;
+                decoder.decode(number * DECODE_CHUNK, chunk)?;
+            }
+            decoder.check()?;
+            *memory = Memory::Host(decoded);
+        }
+        Ok(())
+    }
+}

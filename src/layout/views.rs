@@ -1,0 +1,165 @@
+//! The movements that make one layout from another. Axes are given in range; callers resolve
+//! negative and named ones.
+
+use itertools::Itertools;
+
+use super::Layout;
+use crate::error::{Error, Result, bail, error};
+use crate::text;
+
+impl Layout {
+    /// Axis `n` of the result is axis `order[n]`. Axes that are left out stay at index 0.
+    pub(crate) fn permute(&self, order: &[usize]) -> Self {
+        let (shape, strides) = order.iter().map(|&axis| (self.shape[axis], self.strides[axis])).unzip();
+        Self { shape, strides, offset: self.offset }
+    }
+
+    /// `length` indices of `axis`, from `start` by `step`.
+    pub(crate) fn slice(&self, axis: usize, start: usize, length: usize, step: isize) -> Result<Self> {
+        let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
+        let offset = self.offset.saturating_add(strides[axis].saturating_mul(start as isize));
+        shape[axis] = length;
+        // A step too large to count with selects one index at most, where the stride is idle.
+        let stride = strides[axis].checked_mul(step).filter(|stride| stride.unsigned_abs() <= super::MAX_ELEMENTS);
+        strides[axis] = stride.unwrap_or(strides[axis]);
+        Self::new(&shape, &strides, offset)
+    }
+
+    /// Fixes `axis` at an index within it, and drops the axis.
+    pub(crate) fn select(&self, axis: usize, index: usize) -> Self {
+        let mut layout = self.clone();
+        layout.shape.remove(axis);
+        layout.offset += layout.strides.remove(axis) * index as isize;
+        layout
+    }
+
+    pub(crate) fn insert_axis(&self, axis: usize, size: usize, stride: isize) -> Result<Self> {
+        let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
+        shape.insert(axis, size);
+        strides.insert(axis, stride);
+        Self::new(&shape, &strides, self.offset)
+    }
+
+    pub(crate) fn flip(&self, axis: usize) -> Self {
+        let mut layout = self.clone();
+        layout.offset += self.strides[axis] * self.shape[axis].saturating_sub(1) as isize;
+        layout.strides[axis] = -self.strides[axis];
+        layout
+    }
+
+    /// Repeats axes of length 1, and adds leading axes, with stride 0.
+    pub(crate) fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
+        let refusal = || error!("shape {} cannot be broadcast to {}", text::list(&self.shape), text::list(shape));
+        let Some(added) = shape.len().checked_sub(self.rank()) else {
+            return Err(refusal().with_detail("broadcasting adds axes, and never removes one"));
+        };
+        let mut strides = vec![0; added];
+        for (axis, ((size, stride), &wanted)) in self.axes().zip(&shape[added..]).enumerate() {
+            if size != wanted && size != 1 {
+                let refusal = refusal().with_aligned_shapes(&[&self.shape, shape], self.rank() - axis);
+                return Err(
+                    refusal.with_fix("only an axis of length 1 can be stretched; repeat or tile copies a longer one")
+                );
+            }
+            strides.push(if size == wanted { stride } else { 0 });
+        }
+        Self::new(shape, &strides, self.offset)
+    }
+
+    /// Replaces two axes by a last one that walks both, `shift` places above the main diagonal.
+    pub(crate) fn diagonal(&self, shift: isize, rows: usize, columns: usize) -> Result<Self> {
+        if rows == columns {
+            bail!("a diagonal needs two different axes, and both are {rows}");
+        }
+        let (shifted, other) = if shift >= 0 { (columns, rows) } else { (rows, columns) };
+        let length = self.shape[shifted].saturating_sub(shift.unsigned_abs()).min(self.shape[other]);
+        let kept = (0..self.rank()).filter(|&axis| axis != rows && axis != columns).collect_vec();
+        let mut rest = self.permute(&kept);
+        if length > 0 {
+            rest.offset += shift.abs() * self.strides[shifted];
+        }
+        rest.insert_axis(kept.len(), length, self.strides[rows] + self.strides[columns])
+    }
+
+    /// Windows of `size` along `axis`, `step` apart. A new last axis walks each window.
+    pub(crate) fn windows(&self, axis: usize, size: usize, step: usize) -> Result<Self> {
+        let Some(slack) = self.shape[axis].checked_sub(size) else {
+            bail!("a window of {size} does not fit axis {axis}, which has length {}", self.shape[axis]);
+        };
+        if step == 0 {
+            bail!("the step between windows must be at least 1");
+        }
+        self.slice(axis, 0, slack / step + 1, step as isize)?.insert_axis(self.rank(), size, self.strides[axis])
+    }
+
+    /// The same bytes as elements of another size: the last axis grows or shrinks.
+    pub(crate) fn with_item_size(&self, old: usize, new: usize) -> Result<Self> {
+        if old == new {
+            return Ok(self.clone());
+        }
+        let Some((size, stride)) = self.axes().next_back() else {
+            bail!("a 0-d tensor cannot change its item size from {old} B to {new} B");
+        };
+        if stride != 1 && size != 1 && self.count() > 0 {
+            return Err(error!("changing the item size needs a last axis of stride 1, and its stride is {stride}")
+                .with_fix("make it contiguous first"));
+        }
+        let rescale = |what: &str, elements: isize| in_elements(what, elements * old as isize, new);
+        let last = self.rank() - 1;
+        let outer: Vec<_> = self.strides[..last].iter().map(|&stride| rescale("a stride", stride)).try_collect()?;
+        let size = rescale("the last axis", size as isize)? as usize;
+        Self::new(&self.shape[..last], &outer, rescale("the offset", self.offset)?)?.insert_axis(last, size, 1)
+    }
+
+    /// A layout given in bytes, as C code and NumPy state it.
+    pub(crate) fn from_bytes(shape: &[usize], strides: &[isize], offset: isize, item_size: usize) -> Result<Self> {
+        let strides: Vec<_> = strides.iter().map(|&stride| in_elements("a stride", stride, item_size)).try_collect()?;
+        Self::new(shape, &strides, in_elements("the offset", offset, item_size)?)
+    }
+}
+
+fn in_elements(what: &str, bytes: isize, item_size: usize) -> Result<isize> {
+    if bytes % item_size as isize != 0 {
+        bail!("{what} is {bytes} B, which is no multiple of the item size, {item_size} B");
+    }
+    Ok(bytes / item_size as isize)
+}
+
+/// The shape that all of `shapes` stretch to.
+pub fn broadcast_shapes(shapes: &[&[usize]]) -> Result<Vec<usize>> {
+    let rank = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0);
+    let size_at = |from_end: usize| {
+        let sizes = shapes.iter().filter_map(|shape| shape.iter().rev().nth(from_end - 1));
+        match sizes.filter(|&&size| size != 1).all_equal_value() {
+            Ok(&size) => Ok(size),
+            Err(_) if shapes.iter().all(|shape| shape.iter().rev().nth(from_end - 1).is_none_or(|&size| size == 1)) => {
+                Ok(1)
+            }
+            Err(_) => Err(error!(
+                "shapes {} do not broadcast",
+                shapes.iter().map(|shape| text::list(*shape)).join(" and ")
+            )
+            .with_aligned_shapes(shapes, from_end)
+            .with_fix(
+                "shapes line up from the right, and sizes must be equal or 1; x[..., None] adds an axis of length 1",
+            )),
+        }
+    };
+    let mut shape: Vec<usize> = (1..=rank).map(size_at).try_collect()?;
+    shape.reverse();
+    Ok(shape)
+}
+
+impl Error {
+    /// Adds the shapes, aligned at the right, and marks the axis that is `from_end` (1 is the last).
+    pub(crate) fn with_aligned_shapes(self, shapes: &[&[usize]], from_end: usize) -> Self {
+        let rank = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0);
+        let width = shapes.iter().copied().flatten().map(|size| size.to_string().len()).max().unwrap_or(1);
+        let column = |axis: usize| " ".repeat(axis * (width + 2));
+        let rows = shapes
+            .iter()
+            .map(|shape| column(rank - shape.len()) + &text::list(shape.iter().map(|size| format!("{size:>width$}"))));
+        let axis = rank - from_end;
+        rows.fold(self, Self::with_detail).with_detail(format!("{} {} axis {axis}", column(axis), "^".repeat(width)))
+    }
+}

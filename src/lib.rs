@@ -1,0 +1,13 @@
+//! The tensor core of `tx`, the terminal tensor explorer.
+
+mod backend;
+mod dtype;
+mod error;
+mod layout;
+mod syntax;
+mod text;
+
+pub use backend::Device;
+pub use dtype::DType;
+pub use error::{Error, Result};
+pub use layout::Layout;

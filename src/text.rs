@@ -1,0 +1,72 @@
+//! Small pieces of wording that messages and screens share.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use itertools::Itertools;
+
+/// `96 B`, `1.5 KiB`, `147.2 MiB`.
+pub fn bytes(count: usize) -> String {
+    bytesize::ByteSize(count as u64).display().iec().to_string()
+}
+
+/// `[2, 3, 4]`.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    format!("[{}]", items.into_iter().join(", "))
+}
+
+/// `(2, 3, 4)` or `(2,)`, as Python reads it back.
+pub fn tuple(items: &[impl Display]) -> String {
+    match items {
+        [only] => format!("({only},)"),
+        _ => format!("({})", items.iter().join(", ")),
+    }
+}
+
+/// `1 axis`, `3 axes`.
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// The text with its control characters spelled out, so that it cannot steer a terminal.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return Cow::Borrowed(text);
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if steers(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+    }
+    Cow::Owned(safe)
+}
+
+/// The candidate that `typed` is most likely a slip for.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let allowed = typed.chars().count().div_ceil(3).min(typed.len().saturating_sub(1)).min(8);
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(typed.len()) <= allowed && candidate.len() < 256)
+        .map(|candidate| (strsim::osa_distance(&typed, &candidate.to_lowercase()), candidate))
+        .filter(|&(distance, _)| distance <= allowed)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_become_plain_text() {
+        assert_eq!(inert("a\x1b[2J\u{9b}é\n"), "a\\u{1b}[2J\\u{9b}é\\n");
+    }
+
+    #[test]
+    fn only_a_close_name_is_suggested() {
+        assert_eq!(nearest("trasnpose", ["reshape", "transpose"]), Some("transpose"));
+        assert_eq!(nearest("banana", ["reshape", "transpose"]), None);
+        assert_eq!(nearest("q", ["x"]), None);
+    }
+}
