@@ -10,6 +10,7 @@ mod watch;
 
 use itertools::Itertools;
 
+pub use cpu::set_threads;
 pub use device::Device;
 pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};
 pub use storage::{Decoder, HostBytes, Storage};

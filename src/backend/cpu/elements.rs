@@ -1,0 +1,37 @@
+//! Bytes seen as elements, at any alignment, and the plain loops over them.
+
+use bytemuck::{Pod, Zeroable};
+
+/// A value that may lie at any address.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+pub struct Unaligned<T>(pub T);
+
+// SAFETY: the wrapper adds no padding and no invariant to `T`.
+unsafe impl<T: Pod> Zeroable for Unaligned<T> {}
+// SAFETY: as above.
+unsafe impl<T: Pod> Pod for Unaligned<T> {}
+
+#[inline(always)]
+pub fn elements<T: Pod>(bytes: &[u8]) -> &[Unaligned<T>] {
+    bytemuck::cast_slice(bytes)
+}
+
+#[inline(always)]
+pub fn elements_mut<T: Pod>(bytes: &mut [u8]) -> &mut [Unaligned<T>] {
+    bytemuck::cast_slice_mut(bytes)
+}
+
+#[inline(always)]
+pub fn map1<A: Pod, R: Pod>(out: &mut [u8], a: &[u8], f: impl Fn(A) -> R) {
+    for (out, a) in elements_mut(out).iter_mut().zip(elements(a)) {
+        out.0 = f(a.0);
+    }
+}
+
+#[inline(always)]
+pub fn map2<A: Pod, R: Pod>(out: &mut [u8], a: &[u8], b: &[u8], f: impl Fn(A, A) -> R) {
+    for ((out, a), b) in elements_mut(out).iter_mut().zip(elements(a)).zip(elements(b)) {
+        out.0 = f(a.0, b.0);
+    }
+}

@@ -1,0 +1,106 @@
+//! The arithmetic of each lane, as loops over runs of elements.
+
+/// A [`Step`] that gives values of the lane, from a closure of one or two of them.
+macro_rules! step {
+    (|$a:ident: $lane:ty| $body:expr) => {
+        Step::of::<$lane>(|out, [a, ..]| map1(out, a, |$a: $lane| -> $lane { $body }))
+    };
+    (|$a:ident: $lane:ty, $b:ident| $body:expr) => {
+        Step::of::<$lane>(|out, [a, b, _]| map2(out, a, b, |$a: $lane, $b| -> $lane { $body }))
+    };
+}
+
+/// A [`Step`] that gives bools.
+macro_rules! test {
+    (|$a:ident: $lane:ty| $body:expr) => {
+        Step { run: |out, [a, ..]| map1(out, a, |$a: $lane| u8::from($body)), result: DType::Bool }
+    };
+    (|$a:ident: $lane:ty, $b:ident| $body:expr) => {
+        Step { run: |out, [a, b, _]| map2(out, a, b, |$a: $lane, $b| u8::from($body)), result: DType::Bool }
+    };
+}
+
+mod complex;
+mod float;
+mod integer;
+
+use bytemuck::Pod;
+use num_complex::{Complex32, Complex64};
+
+use super::elements::{elements, elements_mut, map1, map2};
+use crate::backend::{Binary, Lane, MapOp, Unary};
+use crate::dtype::DType;
+use crate::error::{Result, error};
+
+/// One operation on runs of equal length.
+#[derive(Clone, Copy)]
+pub struct Step {
+    pub run: fn(&mut [u8], [&[u8]; 3]),
+    pub result: DType,
+}
+
+/// A type that arithmetic is done in.
+pub trait Number: Pod + PartialEq + Send + Sync {
+    const DTYPE: DType;
+
+    fn unary(op: Unary) -> Option<Step>;
+
+    fn binary(op: Binary) -> Option<Step>;
+}
+
+impl Step {
+    pub fn new(op: MapOp, lane: Lane) -> Result<Self> {
+        let step = match lane {
+            Lane::I64 => Self::find::<i64>(op),
+            Lane::U64 => Self::find::<u64>(op),
+            Lane::F32 => Self::find::<f32>(op),
+            Lane::F64 => Self::find::<f64>(op),
+            Lane::C64 => Self::find::<Complex32>(op),
+            Lane::C128 => Self::find::<Complex64>(op),
+        };
+        step.ok_or_else(|| {
+            let name = match op {
+                MapOp::Unary(op) => format!("{op:?}"),
+                MapOp::Binary(op) => format!("{op:?}"),
+                _ => format!("{op:?}"),
+            };
+            error!("{} has no meaning for {}", name.to_lowercase(), lane.dtype())
+        })
+    }
+
+    fn find<T: Number>(op: MapOp) -> Option<Self> {
+        match op {
+            MapOp::Cast => Some(Self::identity::<T>()),
+            MapOp::Unary(op) => T::unary(op),
+            MapOp::Binary(Binary::Eq) => Some(test!(|a: T, b| a == b)),
+            MapOp::Binary(Binary::Ne) => Some(test!(|a: T, b| a != b)),
+            MapOp::Binary(op) => T::binary(op),
+            MapOp::Where => Some(Self::of::<T>(select::<T>)),
+        }
+    }
+
+    fn of<T: Number>(run: fn(&mut [u8], [&[u8]; 3])) -> Self {
+        Self { run, result: T::DTYPE }
+    }
+
+    fn identity<T: Number>() -> Self {
+        Self::of::<T>(|out, [a, ..]| out.copy_from_slice(a))
+    }
+
+    fn ordering<T: Number + PartialOrd>(op: Binary) -> Option<Self> {
+        Some(match op {
+            Binary::Lt => test!(|a: T, b| a < b),
+            Binary::Le => test!(|a: T, b| a <= b),
+            Binary::Gt => test!(|a: T, b| a > b),
+            Binary::Ge => test!(|a: T, b| a >= b),
+            _ => return None,
+        })
+    }
+}
+
+fn select<T: Number>(out: &mut [u8], inputs: [&[u8]; 3]) {
+    let [conditions, a, b] = inputs.map(elements::<T>);
+    for (((out, condition), &a), &b) in elements_mut(out).iter_mut().zip(conditions).zip(a).zip(b) {
+        *out = if { condition.0 } == T::zeroed() { b } else { a };
+    }
+}
