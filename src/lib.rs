@@ -5,9 +5,11 @@ mod dtype;
 mod error;
 mod layout;
 mod syntax;
+mod tensor;
 mod text;
 
 pub use backend::Device;
 pub use dtype::DType;
 pub use error::{Error, Result};
 pub use layout::Layout;
+pub use tensor::Tensor;

@@ -12,6 +12,7 @@ use itertools::Itertools;
 
 pub use cpu::set_threads;
 pub use device::Device;
+pub use host::for_overwrite as host_memory;
 pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};
 pub use storage::{Decoder, HostBytes, Storage};
 pub use watch::{Progress, Watch};

@@ -95,7 +95,11 @@ impl Storage {
     }
 
     pub fn host(bytes: impl HostBytes + 'static) -> Self {
-        Self::new(Device::Cpu, bytes.bytes().len(), Memory::Host(Box::new(bytes)))
+        Self::boxed(Box::new(bytes))
+    }
+
+    pub fn boxed(bytes: Box<dyn HostBytes>) -> Self {
+        Self::new(Device::Cpu, bytes.bytes().len(), Memory::Host(bytes))
     }
 
     /// A storage of `len` bytes once decoded.

@@ -1,0 +1,128 @@
+//! Arithmetic into fresh results: broadcasting, placement and provenance, once for every kernel.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::placement::common_device;
+use super::{Context, Kind, Record, Tensor};
+use crate::backend::{Kernel, Lane, MapOp, ReduceOp};
+use crate::dtype::DType;
+use crate::error::{Result, bail, error};
+use crate::layout::{Layout, broadcast_shapes, row_major};
+use crate::text;
+
+const NEW_VALUES: &str = "new values need new memory";
+
+impl Tensor {
+    /// Applies `op` to inputs that broadcast together. The result's axes lie in memory in `order`.
+    pub(crate) fn map(
+        context: &mut Context,
+        op: MapOp,
+        lane: Lane,
+        dtype: DType,
+        inputs: &[&Self],
+        order: &[usize],
+    ) -> Result<Self> {
+        let device = common_device(inputs)?;
+        let shape = broadcast_shapes(&inputs.iter().map(|input| input.shape()).collect_vec())?;
+        let layout = Layout::dense(&shape, order)?;
+        let reason = if layout.is_contiguous() { NEW_VALUES } else { "new values, in the memory order of the inputs" };
+        let origins = (0..shape.len()).map(|axis| (axis + inputs[0].rank()).checked_sub(shape.len()));
+        let record = Record::new(Kind::Compute, "map", reason).with_origins(origins);
+        let result = Self::allocate(context, device, dtype, layout, record, inputs)?.named_after_any(inputs);
+        if result.has_data() {
+            let stretch = |input: &&Self| {
+                input.beside(context, device).and_then(|input| input.window(input.layout.broadcast_to(&shape)?))
+            };
+            let stretched: Vec<_> = inputs.iter().map(stretch).try_collect()?;
+            result.run(context, Kernel::Map(op, lane), &stretched.iter().collect_vec())?;
+        }
+        Ok(result)
+    }
+
+    /// Folds `axes` down to length 1. The result's axes lie in memory in `order`.
+    pub(crate) fn reduce(
+        &self,
+        context: &mut Context,
+        op: ReduceOp,
+        lane: Lane,
+        dtype: DType,
+        axes: &[usize],
+        order: &[usize],
+    ) -> Result<Self> {
+        let needs_an_element = matches!(op, ReduceOp::Min | ReduceOp::Max | ReduceOp::ArgMin | ReduceOp::ArgMax);
+        if let Some(&axis) = axes.iter().find(|&&axis| needs_an_element && self.shape()[axis] == 0) {
+            bail!("axis {} has length 0, so it has no least or greatest element", self.axis_label(axis));
+        }
+        let (folded, kept): (Vec<_>, Vec<_>) = (0..self.rank()).partition(|axis| axes.contains(axis));
+        let shape =
+            (0..self.rank()).map(|axis| if axes.contains(&axis) { 1 } else { self.shape()[axis] }).collect_vec();
+        let record = Record::new(Kind::Compute, "reduce", NEW_VALUES).keeping_axes(self.rank());
+        let result = Self::allocate(context, self.device(), dtype, Layout::dense(&shape, order)?, record, &[self])?;
+        let input = self.window(self.layout.permute(&[&kept[..], &folded].concat()))?;
+        result.window(result.layout.permute(&kept))?.run(context, Kernel::Reduce(op, lane), &[&input])?;
+        Ok(result.named_after(self))
+    }
+
+    /// A running sum or product along `axis`.
+    pub(crate) fn scan(
+        &self,
+        context: &mut Context,
+        op: ReduceOp,
+        lane: Lane,
+        dtype: DType,
+        axis: usize,
+        order: &[usize],
+    ) -> Result<Self> {
+        let record = Record::new(Kind::Compute, "scan", NEW_VALUES).keeping_axes(self.rank());
+        let result =
+            Self::allocate(context, self.device(), dtype, Layout::dense(self.shape(), order)?, record, &[self])?;
+        let axis_last = (0..self.rank()).filter(|&other| other != axis).chain([axis]).collect_vec();
+        let input = self.window(self.layout.permute(&axis_last))?;
+        result.window(result.layout.permute(&axis_last))?.run(context, Kernel::Scan(op, lane), &[&input])?;
+        Ok(result.named_after(self))
+    }
+
+    /// The product of two stacks of matrices of one dtype, each of rank 2 or more. `batch_order`
+    /// is the memory order of the leading axes, which broadcast.
+    pub(crate) fn matmul(&self, context: &mut Context, other: &Self, batch_order: &[usize]) -> Result<Self> {
+        let device = common_device(&[self, other])?;
+        let (batch_a, &[rows, inner]) = self.split_matrix()?;
+        let (batch_b, &[other_inner, columns]) = other.split_matrix()?;
+        if inner != other_inner {
+            let shapes = format!("{} @ {}", text::list(self.shape()), text::list(other.shape()));
+            let refusal = error!("cannot multiply {shapes}: rows of {inner} meet columns of {other_inner}");
+            return Err(if inner == columns { refusal.with_fix("transpose the second: b.mT") } else { refusal });
+        }
+        let batch = broadcast_shapes(&[batch_a, batch_b]).map_err(|error| error.about("the batch axes"))?;
+        let with_matrix = |rows, columns| [&batch[..], &[rows, columns]].concat();
+        let layout = Layout::dense(
+            &with_matrix(rows, columns),
+            &[batch_order, &row_major(batch.len() + 2)[batch.len()..]].concat(),
+        )?;
+        context.spend(layout.count().saturating_mul(inner) / 8);
+        let result = Self::allocate(
+            context,
+            device,
+            self.dtype,
+            layout,
+            Record::new(Kind::Compute, "matmul", NEW_VALUES),
+            &[self, other],
+        )?;
+        let a = self.window(self.layout.broadcast_to(&with_matrix(rows, inner))?)?;
+        let b = other.window(other.layout.broadcast_to(&with_matrix(inner, columns))?)?;
+        result.run(context, Kernel::Matmul(Lane::of(self.dtype)), &[&a, &b])?;
+        Ok(result)
+    }
+
+    fn split_matrix(&self) -> Result<(&[usize], &[usize; 2])> {
+        self.shape().split_last_chunk().ok_or_else(|| error!("shape {} is no matrix", text::list(self.shape())))
+    }
+
+    /// Marks values that were worked out on the host as coming from `sources`.
+    pub(crate) fn computed_from(self, sources: &[&Self]) -> Result<Self> {
+        let record = Record::new(Kind::Compute, "compute", NEW_VALUES);
+        Self::bind(Arc::clone(&self.storage), self.dtype, self.layout, record, sources)
+    }
+}

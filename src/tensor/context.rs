@@ -1,0 +1,123 @@
+//! What operations share beyond their arguments. A preview works on a throwaway copy.
+
+use rand::SeedableRng;
+use rand_pcg::Pcg64;
+
+use super::placement::Transfer;
+use super::{Overwritten, Tensor};
+use crate::backend::{Device, Storage, Watch};
+use crate::error::{Error, Result};
+
+/// The bytes that a preview may read and write: a few milliseconds of work.
+const PREVIEW_BUDGET: usize = 2 << 20;
+
+pub struct Context {
+    pub watch: Watch,
+    /// Where new tensors go unless they say otherwise.
+    pub device: Device,
+    pub rng: Pcg64,
+    /// Remarks for the user, until a front end takes them.
+    pub notes: Vec<String>,
+    pub transfers: Vec<Transfer>,
+    /// The in-place writes of the running statement; in a preview, those that it would make.
+    pub journal: Vec<Overwritten>,
+    /// All bytes written to fresh results, sources aside.
+    pub bytes_copied: usize,
+    labels_given: usize,
+    /// What is left of a preview's budget.
+    budget: Option<usize>,
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self {
+            watch: Watch::default(),
+            device: Device::Cpu,
+            rng: Pcg64::seed_from_u64(0),
+            notes: Vec::new(),
+            transfers: Vec::new(),
+            journal: Vec::new(),
+            bytes_copied: 0,
+            labels_given: 0,
+            budget: None,
+        }
+    }
+}
+
+impl Context {
+    /// A copy that causes no effects, and computes only what is cheap.
+    pub fn preview(&self) -> Self {
+        Self {
+            watch: self.watch.clone(),
+            device: self.device,
+            rng: self.rng.clone(),
+            transfers: self.transfers.clone(),
+            budget: Some(PREVIEW_BUDGET),
+            ..Self::default()
+        }
+    }
+
+    /// A context for tx's own working copies, which count as no copy or transfer of the user's.
+    pub fn unaccounted(&self) -> Self {
+        let budget = self.budget.map(|budget| if self.journal.is_empty() { budget } else { 0 });
+        Self { watch: self.watch.clone(), budget, ..Self::default() }
+    }
+
+    /// Keeps what an unaccounted context has to tell the user.
+    pub fn absorb(&mut self, other: Self) {
+        other.notes.into_iter().for_each(|note| self.note(note));
+        self.transfers.extend(other.transfers);
+    }
+
+    pub fn is_preview(&self) -> bool {
+        self.budget.is_some()
+    }
+
+    pub fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// The number by which people know a storage. Only those that get shown use one up.
+    pub fn label(&mut self, storage: &Storage) -> usize {
+        *storage.label.get_or_init(|| {
+            self.labels_given += 1;
+            self.labels_given
+        })
+    }
+
+    /// Takes work from a preview's budget, and says whether there was enough.
+    pub fn spend(&mut self, bytes: usize) -> bool {
+        let Some(budget) = &mut self.budget else { return true };
+        let enough = bytes < *budget;
+        *budget = budget.saturating_sub(bytes);
+        enough
+    }
+
+    /// Whether a result of `bytes` on `device` gets data, or only a layout.
+    pub fn will_compute(&mut self, device: Device, bytes: usize, inputs: &[&Tensor]) -> bool {
+        if !self.is_preview() {
+            return device != Device::Meta;
+        }
+        let cheap = |input: &&Tensor| input.has_data() && !matches!(input.device(), Device::Cuda(_));
+        let read = |input: &&Tensor| if input.storage.is_encoded() { input.storage.len() } else { input.nbytes() };
+        // After a write that was only planned, any value could be out of date.
+        matches!(device, Device::Cpu | Device::Sim(_))
+            && self.journal.is_empty()
+            && inputs.iter().all(cheap)
+            && self.spend(inputs.iter().map(read).fold(bytes, usize::saturating_add))
+    }
+
+    /// Fails in a preview that cannot afford to read the tensor's values.
+    pub fn may_read(&mut self, tensor: &Tensor) -> Result<()> {
+        // Values read one by one cost several times what a kernel's do.
+        match tensor.device() == Device::Meta
+            || self.will_compute(Device::Cpu, tensor.count().saturating_mul(32), &[tensor])
+        {
+            true => Ok(()),
+            false => Err(Error::known_after_enter()),
+        }
+    }
+}

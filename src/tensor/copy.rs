@@ -1,0 +1,55 @@
+//! Copies and casts into fresh memory.
+
+use super::{Context, Kind, Record, Tensor};
+use crate::backend::{Kernel, Lane, MapOp};
+use crate::dtype::{DType, Family};
+use crate::error::Result;
+use crate::layout::{Layout, row_major};
+use crate::text;
+
+impl Tensor {
+    /// This tensor if it is contiguous, or else a copy that is.
+    pub fn contiguous(&self) -> Result<Self> {
+        self.packed(&mut Context::default(), &row_major(self.rank()))
+    }
+
+    /// This tensor if its axes lie in `order` without gaps, or else a copy where they do.
+    pub(crate) fn packed(&self, context: &mut Context, order: &[usize]) -> Result<Self> {
+        if self.layout.is_dense_in(order) {
+            return self.alias("contiguous", "already in that order, so nothing moves");
+        }
+        let layout = Layout::dense(self.shape(), order)?;
+        let reason = format!("strides {} become {}", text::list(self.layout.strides()), text::list(layout.strides()));
+        self.copy(context, self.dtype, layout, &reason)
+    }
+
+    /// A copy with a dense `layout` of the same shape, converted to `dtype`.
+    pub(crate) fn copy(&self, context: &mut Context, dtype: DType, layout: Layout, reason: &str) -> Result<Self> {
+        let record = Record::new(Kind::Copy, "copy", reason).keeping_axes(self.rank());
+        let result = Self::allocate(context, self.device(), dtype, layout, record, &[self])?.named_after(self);
+        result.fill_from(context, self)?;
+        Ok(result)
+    }
+
+    /// A copy in the same memory order, converted to `dtype`.
+    pub(crate) fn duplicate(&self, context: &mut Context, dtype: DType) -> Result<Self> {
+        self.copy(context, dtype, Layout::dense(self.shape(), &self.layout.memory_order())?, "a working copy")
+    }
+
+    /// This tensor if it has `dtype`, or else a converted copy.
+    pub(crate) fn converted(&self, context: &mut Context, dtype: DType) -> Result<Self> {
+        if self.dtype == dtype { Ok(self.clone()) } else { self.duplicate(context, dtype) }
+    }
+
+    /// Writes every element from `source`, which has this shape and device, and another storage.
+    pub(super) fn fill_from(&self, context: &mut Context, source: &Self) -> Result<()> {
+        // An integer must reach a narrow float in one rounding, so it stays an integer in the lane.
+        let lane = Lane::of(source.dtype);
+        let is_exact_copy = self.dtype == source.dtype;
+        if source.dtype.family() == Family::Complex && (Family::Integer..=Family::Float).contains(&self.dtype.family())
+        {
+            context.note(format!("casting {} to {} discards the imaginary part", source.dtype, self.dtype));
+        }
+        self.run(context, if is_exact_copy { Kernel::Copy } else { Kernel::Map(MapOp::Cast, lane) }, &[source])
+    }
+}

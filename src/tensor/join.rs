@@ -1,0 +1,68 @@
+//! Several tensors copied into one.
+
+use itertools::Itertools;
+
+use super::{Context, Kind, Record, Tensor};
+use crate::dtype::DType;
+use crate::error::{Result, bail, error};
+use crate::layout::Layout;
+use crate::text;
+
+impl Tensor {
+    /// Lays `parts` end to end along `axis`. The result's axes lie in memory in `order`.
+    pub(crate) fn concatenate(
+        context: &mut Context,
+        parts: &[Self],
+        axis: usize,
+        dtype: DType,
+        order: &[usize],
+    ) -> Result<Self> {
+        let Some(first) = parts.first() else { bail!("there is nothing to join") };
+        Self::check_joinable(parts, Some(axis))?;
+        let inputs = parts.iter().collect_vec();
+        let device = super::placement::common_device(&inputs)?;
+        let mut shape = first.shape().to_vec();
+        shape[axis] = 0;
+        let mut ends = Vec::with_capacity(parts.len());
+        for part in parts {
+            shape[axis] = shape[axis].saturating_add(part.shape()[axis]);
+            ends.push(shape[axis]);
+        }
+        let layout = Layout::dense(&shape, order)?;
+        let reason = format!(
+            "a view has one storage, so {} copied into a new one",
+            text::counted(parts.len(), "input is", "inputs are")
+        );
+        let record = Record { seams: Some((axis, ends.clone())), ..Record::new(Kind::Copy, "cat", reason) };
+        let result = Self::allocate(context, device, dtype, layout, record.keeping_axes(shape.len()), &inputs)?;
+        for (part, end) in parts.iter().zip(ends) {
+            let length = part.shape()[axis];
+            result.window(result.layout.slice(axis, end - length, length, 1)?)?.fill_from(context, part)?;
+        }
+        Ok(result.named_after_any(&inputs))
+    }
+
+    /// Fails unless the shapes are equal, but for the `free` axis.
+    pub(crate) fn check_joinable(parts: &[Self], free: Option<usize>) -> Result<()> {
+        let Some(first) = parts.first() else { return Ok(()) };
+        for (number, part) in parts.iter().enumerate() {
+            let shapes =
+                || format!("{} and {} (inputs 0 and {number})", text::list(first.shape()), text::list(part.shape()));
+            if part.rank() != first.rank() {
+                return Err(error!("cannot join {}: their ranks differ", shapes()).with_fix("x[None] adds an axis"));
+            }
+            let differing = (0..first.rank()).filter(|&axis| part.shape()[axis] != first.shape()[axis]).collect_vec();
+            let Some(&axis) = differing.iter().find(|&&axis| Some(axis) != free) else { continue };
+            let rule =
+                free.map_or("stacked shapes must be equal".to_owned(), |free| format!("only axis {free} may differ"));
+            let refusal = error!("cannot join {}: {rule}", shapes())
+                .with_aligned_shapes(&[first.shape(), part.shape()], first.rank() - axis);
+            return Err(if differing.len() == 1 {
+                refusal.with_fix(format!("concatenate along axis {axis}"))
+            } else {
+                refusal
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,187 @@
+//! A dtype and a layout over a shared storage, and what can be done with one on any device.
+//!
+//! Every operation first works out its result's layout and its [`Record`] from layouts alone, and
+//! only then moves data. Nothing here knows PyTorch or NumPy: result dtypes and axis orders arrive
+//! as arguments.
+
+mod compute;
+mod context;
+mod copy;
+mod create;
+mod join;
+mod names;
+mod placement;
+mod read;
+mod reshape;
+mod select;
+mod step;
+mod view;
+mod write;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) use context::Context;
+pub(crate) use select::Selection;
+pub(crate) use step::{Kind, Record, Step};
+pub(crate) use write::{Overwritten, UNDO_BUDGET};
+
+use crate::backend::{self, Device, Kernel, Operand, Storage};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::layout::Layout;
+use crate::text;
+use names::Names;
+
+/// A view of a shared storage. Cloning one is cheap and copies no data.
+#[derive(Clone)]
+pub struct Tensor {
+    storage: Arc<Storage>,
+    dtype: DType,
+    layout: Layout,
+    names: Names,
+    /// Why writes are refused, if they are.
+    read_only: Option<&'static str>,
+    step: Arc<Step>,
+}
+
+impl Tensor {
+    /// A tensor that comes from outside, such as a file. `op` and `reason` start its history.
+    pub(crate) fn from_storage(
+        storage: Arc<Storage>,
+        dtype: DType,
+        layout: Layout,
+        op: &str,
+        reason: &str,
+    ) -> Result<Self> {
+        Self::bind(storage, dtype, layout, Record { bytes: Some(0), ..Record::new(Kind::Source, op, reason) }, &[])
+    }
+
+    fn bind(storage: Arc<Storage>, dtype: DType, layout: Layout, record: Record, sources: &[&Self]) -> Result<Self> {
+        layout.check_within(dtype.size(), storage.len())?;
+        let step = Step::new(
+            record,
+            sources.iter().map(|source| Arc::clone(&source.step)).collect(),
+            &storage,
+            dtype,
+            &layout,
+        );
+        Ok(Self { storage, dtype, layout, names: Names::default(), read_only: None, step })
+    }
+
+    /// A result that is about to be written whole. It has no data where the context only plans.
+    fn allocate(
+        context: &mut Context,
+        device: Device,
+        dtype: DType,
+        layout: Layout,
+        record: Record,
+        sources: &[&Self],
+    ) -> Result<Self> {
+        let bytes = layout.count() * dtype.size();
+        if record.kind != Kind::Source {
+            context.bytes_copied = context.bytes_copied.saturating_add(bytes);
+        }
+        let storage = match context.will_compute(device, bytes, sources) {
+            true => Storage::for_overwrite(device, bytes)?,
+            false => Storage::absent(device, bytes),
+        };
+        Self::bind(Arc::new(storage), dtype, layout, record, sources)
+    }
+
+    /// Runs a kernel into this tensor, unless it is only planned.
+    fn run(&self, context: &mut Context, kernel: Kernel, inputs: &[&Self]) -> Result<()> {
+        if !self.has_data() {
+            return Ok(());
+        }
+        let inputs: Vec<_> = inputs.iter().map(|input| input.operand()).collect();
+        backend::run(kernel, self.operand(), &inputs, &context.watch)
+    }
+
+    pub(crate) fn operand(&self) -> Operand<'_> {
+        Operand { storage: &self.storage, dtype: self.dtype, layout: &self.layout }
+    }
+
+    /// Another layout over the same storage, for a kernel or a reader. It is no step in a history.
+    pub(crate) fn window(&self, layout: Layout) -> Result<Self> {
+        layout.check_within(self.dtype.size(), self.storage.len())?;
+        Ok(Self { layout, names: Names::default(), ..self.clone() })
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// Where the elements lie in the storage.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The size of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.layout.shape()
+    }
+
+    /// Where the storage lives.
+    pub fn device(&self) -> Device {
+        self.storage.device()
+    }
+
+    /// Whether both are views of one storage.
+    pub fn shares_storage(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.storage, &other.storage)
+    }
+
+    pub(crate) fn rank(&self) -> usize {
+        self.layout.rank()
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.layout.count()
+    }
+
+    /// Elements × item size, whatever the strides.
+    pub(crate) fn nbytes(&self) -> usize {
+        self.count() * self.dtype.size()
+    }
+
+    /// The bytes of the storage from the lowest that this view touches to just past the highest.
+    pub(crate) fn span(&self) -> Range<isize> {
+        let (extent, size) = (self.layout.extent(), self.dtype.size() as isize);
+        extent.start * size..extent.end * size
+    }
+
+    pub(crate) fn storage(&self) -> &Arc<Storage> {
+        &self.storage
+    }
+
+    pub(crate) fn has_data(&self) -> bool {
+        self.storage.has_data()
+    }
+
+    pub(crate) fn step(&self) -> &Arc<Step> {
+        &self.step
+    }
+
+    /// Whether some byte belongs to both; `None` if that is too costly to decide.
+    pub(crate) fn overlaps(&self, other: &Self) -> Option<bool> {
+        if !self.shares_storage(other) {
+            return Some(false);
+        }
+        self.layout.overlaps(self.dtype.size(), &other.layout, other.dtype.size())
+    }
+
+    /// `f32 [2, 3]`.
+    pub(crate) fn summary(&self) -> String {
+        format!("{} {}", self.dtype.short_name(), text::list(self.shape()))
+    }
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Tensor");
+        fields.field("dtype", &self.dtype).field("layout", &self.layout).field("device", &self.device()).finish()
+    }
+}

@@ -1,0 +1,74 @@
+//! Axis names. They follow each axis through the steps that keep it.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{Kind, Record, Tensor};
+use crate::error::{Result, bail, error};
+use crate::text;
+
+/// Empty, or one entry per axis.
+#[derive(Clone, Default)]
+pub struct Names(Vec<Option<Arc<str>>>);
+
+impl Names {
+    pub fn following(&self, origins: &[Option<usize>]) -> Self {
+        if self.0.is_empty() {
+            return Self::default();
+        }
+        Self(origins.iter().map(|origin| self.0[(*origin)?].clone()).collect())
+    }
+}
+
+impl Tensor {
+    pub(crate) fn axis_name(&self, axis: usize) -> Option<&str> {
+        self.names.0.get(axis)?.as_deref()
+    }
+
+    /// `1`, or `1 (seq)` if the axis has a name.
+    pub(crate) fn axis_label(&self, axis: usize) -> String {
+        self.axis_name(axis).map_or_else(|| axis.to_string(), |name| format!("{axis} ({name})"))
+    }
+
+    pub(crate) fn with_names(&self, names: &[Option<&str>]) -> Result<Self> {
+        if names.len() != self.rank() {
+            bail!("{} given for shape {}", text::counted(names.len(), "name", "names"), text::list(self.shape()));
+        }
+        if let Some(name) = names.iter().flatten().duplicates().next() {
+            bail!("two axes cannot both be named {name:?}");
+        }
+        let named = self.alias("named", "only the names of the axes change")?;
+        Ok(Self { names: Names(names.iter().map(|name| name.map(Arc::from)).collect()), ..named })
+    }
+
+    /// The axes that `text` names: one name, names between spaces, or a letter each (`NHWC`).
+    pub(crate) fn axes_named(&self, text: &str) -> Result<Vec<usize>> {
+        let find = |name: &str| (0..self.rank()).find(|&axis| self.axis_name(axis) == Some(name));
+        let by_letter = || text.chars().map(|letter| find(&letter.to_string())).collect::<Option<Vec<_>>>();
+        let words = text.split([' ', ',']).filter(|word| !word.is_empty());
+        words.map(|word| find(word).ok_or(word)).try_collect().or_else(|word| {
+            by_letter().ok_or_else(|| match self.names.0.iter().flatten().join(" ") {
+                names if names.is_empty() => error!("no axis is named {word:?}: this tensor's axes have no names")
+                    .with_fix("name them first, as in x.named(\"batch seq dim\")"),
+                names => error!("no axis is named {word:?}; the names are {names}"),
+            })
+        })
+    }
+
+    /// Takes over the names of the axes that this result's record says it continues.
+    pub(super) fn named_after(self, source: &Self) -> Self {
+        Self { names: source.names.following(&self.step.record.origins), ..self }
+    }
+
+    /// Takes each axis's name from the first input that has one there, counting from the right.
+    pub(super) fn named_after_any(self, inputs: &[&Self]) -> Self {
+        let name = |from_end: usize| inputs.iter().find_map(|input| input.names.0.iter().rev().nth(from_end)?.clone());
+        Self { names: Names((0..self.rank()).rev().map(name).collect()), ..self }
+    }
+
+    /// The same view, as a step of its own.
+    pub(crate) fn alias(&self, op: &str, reason: &str) -> Result<Self> {
+        self.view(self.layout.clone(), Record::new(Kind::View, op, reason).keeping_axes(self.rank()))
+    }
+}

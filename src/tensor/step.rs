@@ -1,0 +1,179 @@
+//! How a tensor came to be. A step holds layouts, ids and reasons, and never a storage.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use itertools::Itertools;
+
+use super::Tensor;
+use crate::backend::{Device, Storage};
+use crate::dtype::DType;
+use crate::layout::Layout;
+
+/// Ordered by how much a step does, so that the greatest of several describes them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    View,
+    Source,
+    Copy,
+    Transfer,
+    Compute,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::View => "view",
+            Self::Source => "source",
+            Self::Copy => "copy",
+            Self::Transfer => "transfer",
+            Self::Compute => "compute",
+        }
+    }
+}
+
+/// What an operation says about itself, at the place where it decides to view or copy.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub kind: Kind,
+    pub op: String,
+    pub reason: String,
+    /// The bytes written, where they are not those of the whole result.
+    pub bytes: Option<usize>,
+    /// For a reshape that had to copy, the first two input axes that could not merge.
+    pub axes: Option<[usize; 2]>,
+    /// The earlier step that made a copy necessary.
+    pub cause: Option<String>,
+    pub fix: Option<String>,
+    /// For each axis of the result, the axis of the first source that it continues.
+    pub origins: Vec<Option<usize>>,
+    /// For a join, its axis and where along it each input ends.
+    pub seams: Option<(usize, Vec<usize>)>,
+}
+
+impl Record {
+    pub fn new(kind: Kind, op: &str, reason: impl Into<String>) -> Self {
+        let bytes = (kind == Kind::View).then_some(0);
+        let (op, reason) = (op.to_owned(), reason.into());
+        Self { kind, op, reason, bytes, axes: None, cause: None, fix: None, origins: Vec::new(), seams: None }
+    }
+
+    pub fn with_origins(self, origins: impl IntoIterator<Item = Option<usize>>) -> Self {
+        Self { origins: origins.into_iter().collect(), ..self }
+    }
+
+    pub fn keeping_axes(self, rank: usize) -> Self {
+        self.with_origins((0..rank).map(Some))
+    }
+}
+
+pub struct Step {
+    /// Greater than those of all its sources.
+    pub id: u64,
+    pub record: Record,
+    pub sources: Vec<Arc<Step>>,
+    pub dtype: DType,
+    pub layout: Layout,
+    pub device: Device,
+    pub storage_id: u64,
+    /// The first variable that held the result.
+    pub name: OnceLock<String>,
+    /// The text that asked for it, such as `.transpose(1, 2)`.
+    pub code: OnceLock<String>,
+}
+
+static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+
+impl Step {
+    pub(super) fn new(
+        record: Record,
+        sources: Vec<Arc<Self>>,
+        storage: &Storage,
+        dtype: DType,
+        layout: &Layout,
+    ) -> Arc<Self> {
+        let (id, device, storage_id) = (NEXT_ID.fetch_add(1, Relaxed), storage.device(), storage.id());
+        let (name, code) = Default::default();
+        Arc::new(Self { id, record, sources, dtype, layout: layout.clone(), device, storage_id, name, code })
+    }
+
+    /// Every step made from now on has at least this id.
+    pub fn mark() -> u64 {
+        NEXT_ID.load(Relaxed)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.record.bytes.unwrap_or(self.layout.count() * self.dtype.size())
+    }
+
+    /// The step as the user wrote it, or else its operation's name.
+    pub fn title(&self) -> &str {
+        self.code.get().unwrap_or(&self.record.op)
+    }
+
+    /// This step and all that led to it, oldest first.
+    pub fn history(self: &Arc<Self>) -> Vec<Arc<Self>> {
+        self.history_since(0)
+    }
+
+    /// The part of the history from `mark` on.
+    pub fn history_since(self: &Arc<Self>, mark: u64) -> Vec<Arc<Self>> {
+        let (mut seen, mut pending, mut steps) = (HashSet::new(), vec![self], Vec::new());
+        while let Some(step) = pending.pop() {
+            if step.id >= mark && seen.insert(step.id) {
+                steps.push(Arc::clone(step));
+                pending.extend(&step.sources);
+            }
+        }
+        steps.sort_by_key(|step| step.id);
+        steps
+    }
+
+    /// The axis that `axis` continues, in the last step before `mark`.
+    fn origin_before(&self, mark: u64, mut axis: usize) -> Option<usize> {
+        let mut step = self;
+        while step.id >= mark {
+            axis = (*step.record.origins.get(axis)?)?;
+            step = step.sources.first()?;
+        }
+        Some(axis)
+    }
+}
+
+impl Drop for Step {
+    /// A long history would overflow the stack if each step dropped the next.
+    fn drop(&mut self) {
+        let mut pending = std::mem::take(&mut self.sources);
+        while let Some(source) = pending.pop() {
+            if let Some(mut last_holder) = Arc::into_inner(source) {
+                pending.append(&mut last_holder.sources);
+            }
+        }
+    }
+}
+
+impl Tensor {
+    /// Folds the steps made since `mark` into one named `op`: the user asked for one operation,
+    /// however many it took.
+    pub(crate) fn as_one_step(mut self, mark: u64, op: &str) -> Self {
+        let inner = self.step.history_since(mark);
+        let Some(telling) = inner.iter().max_by_key(|step| step.record.kind) else { return self };
+        let all_sources = inner.iter().flat_map(|step| &step.sources);
+        let sources =
+            all_sources.filter(|source| source.id < mark).unique_by(|source| source.id).cloned().collect_vec();
+        let last_write = inner.iter().rfind(|step| step.record.kind != Kind::View);
+        let mut record = Record {
+            op: op.to_owned(),
+            bytes: Some(last_write.map_or(0, |step| step.bytes())),
+            origins: (0..self.rank()).map(|axis| self.step.origin_before(mark, axis)).collect(),
+            seams: self.step.record.seams.clone(),
+            ..telling.record.clone()
+        };
+        if sources.is_empty() && record.kind != Kind::Source {
+            record = Record { bytes: record.bytes, ..Record::new(Kind::Source, op, super::create::NEW_STORAGE) };
+        }
+        self.step = Step::new(record, sources, &self.storage, self.dtype, &self.layout);
+        self
+    }
+}

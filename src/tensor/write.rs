@@ -1,0 +1,100 @@
+//! The one door for writes in place. It checks, copies an input that aliases the output, journals
+//! what is overwritten, and bumps the storage's version.
+
+use super::{Context, Selection, Tensor};
+use crate::backend::{Device, Kernel, Watch};
+use crate::error::{Result, error};
+use crate::layout::Layout;
+use crate::text;
+
+/// The most memory that undo keeps alive.
+pub const UNDO_BUDGET: usize = 256 << 20;
+
+/// What one write replaced.
+pub struct Overwritten {
+    pub place: Selection,
+    /// Absent if the write was only planned, or too large to keep.
+    old: Option<Tensor>,
+    /// The storage's version before the write, if that really happened.
+    version: Option<u64>,
+}
+
+impl Overwritten {
+    pub fn bytes_kept(&self) -> usize {
+        [&self.old, &self.place.jumps].into_iter().flatten().map(|kept| kept.storage.private_bytes()).sum()
+    }
+
+    pub fn can_restore(&self) -> bool {
+        self.version.is_none() || self.old.is_some()
+    }
+
+    pub fn restore(&self) -> Result<()> {
+        if let (Some(old), Some(version)) = (&self.old, self.version) {
+            self.place.store(&mut Context::default(), old)?;
+            self.place.base.storage.restore_version(version);
+        }
+        Ok(())
+    }
+}
+
+impl Tensor {
+    /// Writes `source` through this view, broadcast to its shape and converted to its dtype.
+    pub fn copy_from(&self, source: &Self) -> Result<()> {
+        self.write(&mut Context::default(), source)
+    }
+
+    pub(crate) fn write(&self, context: &mut Context, source: &Self) -> Result<()> {
+        Selection::whole(self).write(context, source)
+    }
+}
+
+impl Selection {
+    /// Writes `source` to the selected elements, from any device.
+    pub fn write(&self, context: &mut Context, source: &Tensor) -> Result<()> {
+        let target = &self.base;
+        if let Some(why) = target.read_only {
+            return Err(error!("this view is read-only: {why}")
+                .with_fix("write to a .copy() of it, or to the array that it views"));
+        }
+        source.layout.broadcast_to(target.shape())?;
+        if context.is_preview() || target.device() == Device::Meta {
+            context.journal.push(Overwritten { place: self.clone(), old: None, version: None });
+            return Ok(());
+        }
+        let source = self.prepare(context, source)?;
+        let room = UNDO_BUDGET.saturating_sub(context.journal.iter().map(Overwritten::bytes_kept).sum());
+        let old = (target.nbytes() <= room).then(|| self.read(&mut context.unaccounted())).transpose()?;
+        let mut writer = context.unaccounted();
+        if old.is_none() {
+            let (size, budget) = (text::bytes(target.nbytes()), text::bytes(UNDO_BUDGET));
+            context.note(format!("this write of {size} cannot be undone: undo keeps at most {budget}"));
+            // With no way back, stopping halfway would be worse than finishing.
+            writer.watch = Watch::default();
+        }
+        context.journal.push(Overwritten { place: self.clone(), old, version: Some(target.storage.bump_version()) });
+        self.store(&mut writer, &source)?;
+        context.absorb(writer);
+        Ok(())
+    }
+
+    /// The source as a kernel needs it: on the target's device, in another storage, and stretched.
+    fn prepare(&self, context: &mut Context, source: &Tensor) -> Result<Tensor> {
+        let target = &self.base;
+        let mut source = match source.device() {
+            device if device == target.device() => source.clone(),
+            Device::Cpu if source.rank() == 0 => source.beside(context, target.device())?,
+            _ => source.transfer(context, target.device(), Layout::contiguous(source.shape())?)?,
+        };
+        if source.shares_storage(target) || (self.jumps.is_some() && source.dtype != target.dtype) {
+            source = source.duplicate(&mut context.unaccounted(), target.dtype)?;
+        }
+        source.window(source.layout.broadcast_to(target.shape())?)
+    }
+
+    fn store(&self, context: &mut Context, source: &Tensor) -> Result<()> {
+        match &self.jumps {
+            Some(jumps) => self.base.run(context, Kernel::Scatter, &[source, jumps]),
+            None => self.base.fill_from(context, source),
+        }
+    }
+}
