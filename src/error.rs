@@ -73,6 +73,14 @@ impl Error {
         self
     }
 
+    /// Offers the candidate that `typed` may be a slip for, if there is one.
+    pub(crate) fn suggesting<'a>(self, typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        match crate::text::nearest(typed, candidates) {
+            Some(nearest) => self.with_fix(format!("did you mean {nearest}?")),
+            None => self,
+        }
+    }
+
     /// Names the culprit's bytes in the source, unless a more precise place is already known.
     pub(crate) fn at(mut self, span: Range<usize>) -> Self {
         self.0.span.get_or_insert(span);
@@ -81,7 +89,9 @@ impl Error {
 
     /// Puts `subject` (a path, an entry's name) in front of the message.
     pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
-        self.0.message = format!("{subject}: {}", self.0.message);
+        if self.0.kind == ErrorKind::Refused {
+            self.0.message = format!("{subject}: {}", self.0.message);
+        }
         self
     }
 

@@ -3,6 +3,7 @@
 mod backend;
 mod dtype;
 mod error;
+mod eval;
 mod layout;
 mod syntax;
 mod tensor;

@@ -1,0 +1,101 @@
+//! A tensor as the interpreter holds it: tagged with the library whose rules it follows.
+
+use std::ops::Deref;
+
+use super::{Rules, Value};
+use crate::backend::Device;
+use crate::dtype::{DType, Scalar};
+use crate::error::{Result, bail, error};
+use crate::layout::{MAX_RANK, rank_limit};
+use crate::tensor::{Context, Tensor};
+use crate::text;
+
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub tensor: Tensor,
+    pub rules: Rules,
+}
+
+impl Deref for Array {
+    type Target = Tensor;
+
+    fn deref(&self) -> &Tensor {
+        &self.tensor
+    }
+}
+
+impl Array {
+    /// A new tensor holding a number, or nested sequences of numbers and tensors.
+    pub fn from_data(
+        context: &mut Context,
+        data: &Value,
+        rules: Rules,
+        dtype: Option<DType>,
+        device: Device,
+    ) -> Result<Self> {
+        let shape = nested_shape(data)?;
+        let mut flat = Flattened { rules, values: Vec::new(), dtype: None };
+        flat.push(context, data, &shape)?;
+        let dtype = dtype.or(flat.dtype).unwrap_or(rules.default_float());
+        let tensor = Tensor::generate(context, device, dtype, &shape, |_, n| Ok(flat.values[n]))?;
+        Ok(Self { tensor, rules })
+    }
+
+    /// The value of a tensor of one element.
+    pub fn item(&self, context: &mut Context) -> Result<Scalar> {
+        if self.count() != 1 {
+            return Err(error!("a tensor of shape {} is not one number", text::list(self.shape()))
+                .with_fix("index one element, or use .any(), .all() or .tolist()"));
+        }
+        context.may_read(self)?;
+        self.value_at(&vec![0; self.rank()])
+    }
+}
+
+/// The shape that the first item at each level suggests.
+fn nested_shape(mut data: &Value) -> Result<Vec<usize>> {
+    let mut shape = Vec::new();
+    while let Some(items) = data.as_sequence() {
+        shape.push(items.len());
+        let Some(first) = items.first() else { break };
+        data = first;
+    }
+    shape.extend(data.as_array().map_or(&[][..], |array| array.shape()));
+    if shape.len() > MAX_RANK { Err(rank_limit(shape.len())) } else { Ok(shape) }
+}
+
+struct Flattened {
+    rules: Rules,
+    values: Vec<Scalar>,
+    dtype: Option<DType>,
+}
+
+impl Flattened {
+    fn push(&mut self, context: &mut Context, data: &Value, shape: &[usize]) -> Result<()> {
+        let dtype = match (data, data.as_scalar(), data.as_sequence()) {
+            (_, Some(number), _) if shape.is_empty() => {
+                self.values.push(number);
+                self.rules.dtype_of_number(number)
+            }
+            (_, _, Some(items)) if shape.first() == Some(&items.len()) => {
+                return items.iter().try_for_each(|item| self.push(context, item, &shape[1..]));
+            }
+            (Value::Array(array), ..) if array.shape() == shape => {
+                context.may_read(array)?;
+                self.values.extend(array.values(&context.watch)?);
+                array.dtype()
+            }
+            (Value::Array(_), ..) | (_, Some(_), _) | (_, _, Some(_)) => {
+                bail!(
+                    "the rows are ragged: shape {} where {} is expected",
+                    text::list(nested_shape(data)?),
+                    text::list(shape)
+                )
+            }
+            (Value::Ellipsis, ..) => bail!("this printout was shortened with \"...\", so values are missing"),
+            _ => bail!("a tensor holds numbers, not {}", data.type_name()),
+        };
+        self.dtype = Some(self.dtype.map_or(dtype, |so_far| self.rules.promote(so_far, dtype)));
+        Ok(())
+    }
+}

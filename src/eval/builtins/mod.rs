@@ -1,0 +1,126 @@
+//! The one table of builtins, which feeds dispatch, help, completion and the reference page.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::Value;
+use super::call::Call;
+use crate::error::Result;
+
+/// The table's sections, in the order of the reference page.
+#[rustfmt::skip]
+pub const SECTIONS: &[(&str, &[Builtin])] = &[
+    // Constructors and layout
+
+    // Arithmetic
+
+    // Files, comparing, devices and figures
+
+    // Inspection and Python
+];
+
+pub struct Builtin {
+    /// Every way to write it, between spaces:
+    ///
+    /// | Spelling | Is |
+    /// |---|---|
+    /// | `torch.f`, `np.f`, `F.f`, `np.linalg.f`, … | a function of that module |
+    /// | `*.f` | both `torch.f` and `np.f` |
+    /// | `Tensor.f`, `ndarray.f`, `dict.f`, … | a method of that type; the receiver is the first argument |
+    /// | `.f` | both `Tensor.f` and `ndarray.f` |
+    /// | `f` | a bare function: Python's or tx's own |
+    ///
+    /// A spelling that one library lacks is lent to it, and every function can be written bare.
+    pub spellings: &'static str,
+    /// The parameters, between `, `: `x|input` (either keyword), `dim=0` (optional; the default is
+    /// for the reader), `*shape`, `*` (keywords only from here), `**sizes`. Only a property's is `self`.
+    pub signature: &'static str,
+    pub effect: Effect,
+    /// One sentence.
+    pub summary: &'static str,
+    /// One line that the tests run, with nothing bound beforehand.
+    pub example: &'static str,
+    pub run: fn(&mut Call) -> Result<Value>,
+}
+
+/// What a builtin does to memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Creates,
+    Views,
+    Copies,
+    /// The summary says when it does which.
+    ViewsOrCopies,
+    /// As `ViewsOrCopies`, and a history keeps the steps that it stands for.
+    Steps,
+    Computes,
+    Writes,
+    /// Gives a plain value, or hands back a tensor that it did not make.
+    Answers,
+    /// Changes something outside the workspace. A preview does not run it.
+    Acts,
+}
+
+/// A row of the table, with its fields in the order of [`Builtin`]'s.
+pub const fn row(
+    spellings: &'static str,
+    signature: &'static str,
+    effect: Effect,
+    summary: &'static str,
+    example: &'static str,
+    run: fn(&mut Call) -> Result<Value>,
+) -> Builtin {
+    Builtin { spellings, signature, effect, summary, example, run }
+}
+
+impl Effect {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Creates => "allocates",
+            Self::Views => "view",
+            Self::Copies => "copy",
+            Self::ViewsOrCopies | Self::Steps => "view or copy",
+            Self::Computes => "computes a new tensor",
+            Self::Writes => "writes in place",
+            Self::Answers => "copies nothing",
+            Self::Acts => "acts outside tx",
+        }
+    }
+}
+
+impl Builtin {
+    /// Read without brackets. Its function finds the receiver as the argument `self`.
+    pub fn is_property(&self) -> bool {
+        self.signature == "self"
+    }
+
+    /// Each spelling as its owner (empty if bare) and its name.
+    pub fn names(&self) -> impl Iterator<Item = (&'static str, &'static str)> + use<> {
+        self.spellings.split_whitespace().flat_map(|spelling| {
+            let (owners, name) = match spelling.rsplit_once('.') {
+                Some(("*", name)) => ([Some("torch"), Some("np")], name),
+                Some(("", name)) => ([Some("Tensor"), Some("ndarray")], name),
+                Some((owner, name)) => ([Some(owner), None], name),
+                None => ([Some(""), None], spelling),
+            };
+            owners.into_iter().flatten().map(move |owner| (owner, name))
+        })
+    }
+}
+
+pub fn all() -> impl Iterator<Item = &'static Builtin> {
+    SECTIONS.iter().flat_map(|(_, rows)| *rows)
+}
+
+/// The row spelled `owner.name`; the owner of a bare function is empty.
+pub fn find(owner: &str, name: &str) -> Option<&'static Builtin> {
+    type Owners = Vec<(&'static str, &'static Builtin)>;
+    static BY_NAME: LazyLock<HashMap<&str, Owners>> = LazyLock::new(|| {
+        let mut index = HashMap::<_, Owners>::new();
+        for builtin in all() {
+            builtin.names().for_each(|(owner, name)| index.entry(name).or_default().push((owner, builtin)));
+        }
+        index
+    });
+    BY_NAME.get(name)?.iter().find(|(known, _)| *known == owner).map(|&(_, builtin)| builtin)
+}

@@ -1,0 +1,12 @@
+//! Values, the interpreter, the builtin table and the two rule sets.
+
+mod array;
+pub mod builtins;
+mod call;
+mod convert;
+mod rules;
+mod value;
+
+pub use array::Array;
+pub use rules::Rules;
+pub use value::{Key, Object, Value};

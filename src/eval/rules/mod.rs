@@ -1,0 +1,50 @@
+//! Where PyTorch and NumPy disagree, as policies that the tensor core takes as arguments.
+
+mod order;
+mod promotion;
+
+use super::{Array, Value};
+use crate::layout::ReshapeRule;
+use crate::tensor::Tensor;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rules {
+    Torch,
+    NumPy,
+}
+
+impl Rules {
+    /// As `--json` spells it.
+    pub fn name(self) -> &'static str {
+        self.either("torch", "numpy")
+    }
+
+    /// As prose spells it.
+    pub fn library(self) -> &'static str {
+        self.either("PyTorch", "NumPy")
+    }
+
+    pub fn either<T>(self, torch: T, numpy: T) -> T {
+        match self {
+            Self::Torch => torch,
+            Self::NumPy => numpy,
+        }
+    }
+
+    pub fn other(self) -> Self {
+        self.either(Self::NumPy, Self::Torch)
+    }
+
+    pub fn array(self, tensor: Tensor) -> Array {
+        Array { tensor, rules: self }
+    }
+
+    pub fn value(self, tensor: Tensor) -> Value {
+        self.array(tensor).into()
+    }
+
+    /// How a row-major reshape sets its strides.
+    pub fn reshape(self) -> ReshapeRule {
+        self.either(ReshapeRule::LastStride, ReshapeRule::LastStep)
+    }
+}

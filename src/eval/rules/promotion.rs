@@ -1,0 +1,50 @@
+//! The dtype that two dtypes meet in.
+
+use super::Rules;
+use crate::dtype::{DType, Family, Scalar};
+
+impl Rules {
+    pub fn default_float(self) -> DType {
+        self.either(DType::F32, DType::F64)
+    }
+
+    /// The dtype that a Python number has on its own.
+    pub fn dtype_of_number(self, number: Scalar) -> DType {
+        match number {
+            Scalar::Bool(_) => DType::Bool,
+            Scalar::Int(value) if self == Self::NumPy && value > i64::MAX.into() => DType::U64,
+            Scalar::Int(_) => DType::I64,
+            Scalar::Float(_) => self.default_float(),
+            Scalar::Complex(_) => self.either(DType::C64, DType::C128),
+        }
+    }
+
+    /// The common dtype of two tensors with axes. NumPy widens until both fit; PyTorch lets a
+    /// float of any width absorb an integer.
+    pub fn promote(self, a: DType, b: DType) -> DType {
+        let (low, high) = if a.family() <= b.family() { (a, b) } else { (b, a) };
+        if low == high || (self == Self::Torch && high.is_inexact() && !low.is_inexact()) {
+            return high;
+        }
+        let is_standard = |dtype: &DType| !matches!(dtype, DType::F8E4M3 | DType::F8E5M2 | DType::BF16);
+        let mut candidates = [high, low].into_iter().chain(DType::ALL.into_iter().filter(is_standard));
+        let widest = if high.family() == Family::Complex { DType::C128 } else { DType::F64 };
+        candidates.find(|&common| holds(common, low) && holds(common, high)).unwrap_or(widest)
+    }
+}
+
+/// Whether every value of `narrow` is a value of `wide`.
+pub fn holds(wide: DType, narrow: DType) -> bool {
+    if wide.family() < narrow.family() {
+        return false;
+    }
+    match (wide.float_format(), narrow.float_format(), narrow.integer_range()) {
+        (Some(wide), Some(narrow), _) => {
+            wide.exponent_bits >= narrow.exponent_bits && wide.fraction_bits >= narrow.fraction_bits
+        }
+        (Some(wide), _, Some((_, most))) => most <= 2 << wide.fraction_bits,
+        (.., range) => {
+            wide.integer_range().zip(range).is_some_and(|(wide, narrow)| wide.0 <= narrow.0 && narrow.1 <= wide.1)
+        }
+    }
+}
