@@ -1,3 +1,65 @@
 //! Text to a tree with spans.
+//!
+//! Two layers of nom parsers: `lexer` cuts up any text, `reader` gathers one statement's lexemes,
+//! and the grammar (`statement`, `operators`, `primary`) builds the tree of `ast` from them.
 
+mod advice;
 pub mod ast;
+mod editing;
+mod input;
+mod lexer;
+mod names;
+mod number;
+mod operators;
+mod primary;
+mod quoted;
+mod reader;
+mod statement;
+mod string;
+#[cfg(test)]
+mod tests;
+
+pub use editing::{Token, close_brackets, tokens};
+pub use lexer::is_identifier;
+
+use crate::error::{Result, error};
+use ast::{Expr, Span, Statement};
+use input::{Depth, Input};
+use lexer::Lexer;
+
+const MAX_NESTING: usize = 200;
+
+/// The longest source, in bytes.
+pub const MAX_SCRIPT: usize = 16 << 20;
+
+/// Every statement of `source`, or its first error.
+pub fn parse(source: &str) -> Result<Vec<Statement>> {
+    statements(source).collect()
+}
+
+/// The statements of `source`, each parsed when it is asked for. An error is the last item.
+pub fn statements(source: &str) -> impl Iterator<Item = Result<Statement>> {
+    let mut lexer = Some(Lexer::new(source));
+    std::iter::from_fn(move || {
+        let mut current = lexer.take()?;
+        let next = check_length(source).and_then(|()| statement::next(&mut current)).transpose()?;
+        lexer = next.is_ok().then_some(current);
+        Some(next)
+    })
+}
+
+/// The expression that fills `within`, such as a command's argument.
+pub fn expression(source: &str, within: Span) -> Result<Expr> {
+    check_length(source)?;
+    let text = source.get(within.clone()).unwrap_or_default();
+    let lexemes = reader::read(&mut Lexer::fragment(text, within.start), |_| false)?;
+    Input::new(&lexemes, Depth::default()).finish(primary::expression_list)
+}
+
+fn check_length(source: &str) -> Result<()> {
+    if source.len() <= MAX_SCRIPT {
+        return Ok(());
+    }
+    let error = error!("the script has {} bytes, past the limit of {} MiB", source.len(), MAX_SCRIPT >> 20);
+    Err(error.with_fix("keep large data in a file, and `load` it"))
+}
