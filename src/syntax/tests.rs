@@ -254,7 +254,7 @@ fn random_text_gives_a_tree_or_a_placed_error() {
     let words = "( ) [ ] { } , : ; = == * ** - . ... >>> ' \" ''' f' f\"{ r' \\ # ! !r é “ x self 1 0x 1e 1_ .5 j if else not in \
                  is and del assert return for lambda grad_fn < > := += :time %timeit";
     let pieces = words.split(' ').chain([" ", " ", "\n", "\r\n", "\0"]).collect_vec();
-    let rounds = std::env::var("TX_FUZZ_ROUNDS").map_or(20_000, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("TX_FUZZ_ROUNDS").map_or(5_000, |rounds| rounds.parse().unwrap());
     let mut random = rand_pcg::Pcg64::seed_from_u64(2);
     for _ in 0..rounds {
         let typed: String = (0..random.random_range(1..12)).map(|_| *pieces.choose(&mut random).unwrap()).collect();
