@@ -1,5 +1,6 @@
 //! Values, the interpreter, the builtin table and the two rule sets.
 
+pub mod arithmetic;
 mod array;
 pub mod builtins;
 mod call;

@@ -91,25 +91,26 @@ impl Tensor {
         let (batch_a, &[rows, inner]) = self.split_matrix()?;
         let (batch_b, &[other_inner, columns]) = other.split_matrix()?;
         if inner != other_inner {
-            let shapes = format!("{} @ {}", text::list(self.shape()), text::list(other.shape()));
-            let refusal = error!("cannot multiply {shapes}: rows of {inner} meet columns of {other_inner}");
-            return Err(if inner == columns { refusal.with_fix("transpose the second: b.mT") } else { refusal });
+            bail!("rows of {inner} cannot be multiplied with columns of {other_inner}");
         }
-        let batch = broadcast_shapes(&[batch_a, batch_b]).map_err(|error| error.about("the batch axes"))?;
+        let batch = broadcast_shapes(&[batch_a, batch_b])?;
         let with_matrix = |rows, columns| [&batch[..], &[rows, columns]].concat();
         let layout = Layout::dense(
             &with_matrix(rows, columns),
             &[batch_order, &row_major(batch.len() + 2)[batch.len()..]].concat(),
         )?;
+        let kept = (0..=batch.len()).map(|axis| (axis + batch_a.len()).checked_sub(batch.len()));
+        let origins = kept.chain([None]);
         context.spend(layout.count().saturating_mul(inner) / 8);
         let result = Self::allocate(
             context,
             device,
             self.dtype,
             layout,
-            Record::new(Kind::Compute, "matmul", NEW_VALUES),
+            Record::new(Kind::Compute, "matmul", NEW_VALUES).with_origins(origins),
             &[self, other],
-        )?;
+        )?
+        .named_after(self);
         let a = self.window(self.layout.broadcast_to(&with_matrix(rows, inner))?)?;
         let b = other.window(other.layout.broadcast_to(&with_matrix(inner, columns))?)?;
         result.run(context, Kernel::Matmul(Lane::of(self.dtype)), &[&a, &b])?;

@@ -3,6 +3,8 @@
 mod order;
 mod promotion;
 
+pub use promotion::{Standing, holds};
+
 use super::{Array, Value};
 use crate::layout::ReshapeRule;
 use crate::tensor::Tensor;

@@ -3,6 +3,14 @@
 use super::Rules;
 use crate::dtype::{DType, Family, Scalar};
 
+/// How much say an operand has in the dtype of a result, least first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    Number,
+    ZeroD,
+    HasAxes,
+}
+
 impl Rules {
     pub fn default_float(self) -> DType {
         self.either(DType::F32, DType::F64)
@@ -30,6 +38,36 @@ impl Rules {
         let mut candidates = [high, low].into_iter().chain(DType::ALL.into_iter().filter(is_standard));
         let widest = if high.family() == Family::Complex { DType::C128 } else { DType::F64 };
         candidates.find(|&common| holds(common, low) && holds(common, high)).unwrap_or(widest)
+    }
+
+    /// The common dtype of several operands. One of lower standing counts only if it is of a higher
+    /// family. In NumPy 2 a 0-d array stands as high as any other.
+    pub fn result_type(self, operands: impl Iterator<Item = (Standing, DType)> + Clone) -> DType {
+        let counted_as =
+            |standing| if standing == Standing::ZeroD { self.either(standing, Standing::HasAxes) } else { standing };
+        let common_of = |standing| {
+            let peers = operands.clone().filter(|&(other, _)| counted_as(other) == standing);
+            peers.map(|(_, dtype)| dtype).reduce(|a, b| self.promote(a, b))
+        };
+        let groups = [Standing::Number, Standing::ZeroD, Standing::HasAxes].into_iter().filter_map(common_of);
+        let defer = |weak: DType, strong: DType| match (strong.family(), weak.family()) {
+            (Family::Float, Family::Complex) => self.promote(strong, DType::C64),
+            (ours, theirs) if theirs > ours => weak,
+            _ => strong,
+        };
+        groups.reduce(defer).unwrap_or(self.default_float())
+    }
+
+    /// The dtype of a function such as `sqrt`. NumPy takes the narrowest float that holds the input.
+    pub fn float_for(self, dtype: DType) -> DType {
+        if dtype.is_inexact() { dtype } else { self.either(DType::F32, self.promote(dtype, DType::F16)) }
+    }
+
+    /// Whether an in-place operation may store a `result` in a `target`: never in a lower family,
+    /// and in NumPy never a signed integer in an unsigned one.
+    pub fn may_store(self, result: DType, target: DType) -> bool {
+        let loses_sign = target.is_unsigned() && result.family() == Family::Integer && !result.is_unsigned();
+        result.family() <= target.family() && !(self == Self::NumPy && loses_sign)
     }
 }
 
