@@ -5,6 +5,7 @@ mod array;
 pub mod builtins;
 mod call;
 mod convert;
+mod indexing;
 mod rules;
 mod value;
 

@@ -33,6 +33,11 @@ impl Layout {
         layout
     }
 
+    /// The stride that steps over the whole of `axis`; 1 past the last.
+    pub(crate) fn stride_over(&self, axis: usize) -> isize {
+        self.axes().nth(axis).map_or(1, |(size, stride)| size as isize * stride)
+    }
+
     pub(crate) fn insert_axis(&self, axis: usize, size: usize, stride: isize) -> Result<Self> {
         let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
         shape.insert(axis, size);

@@ -41,6 +41,12 @@ impl Tensor {
         if self.dtype == dtype { Ok(self.clone()) } else { self.duplicate(context, dtype) }
     }
 
+    /// This fresh result as one step from `sources`, whatever working steps made it.
+    pub(crate) fn retold(self, record: Record, sources: &[&Self]) -> Result<Self> {
+        let result = Self::bind(self.storage, self.dtype, self.layout, record, sources)?;
+        Ok(sources.first().into_iter().fold(result, |result, source| result.named_after(source)))
+    }
+
     /// Writes every element from `source`, which has this shape and device, and another storage.
     pub(super) fn fill_from(&self, context: &mut Context, source: &Self) -> Result<()> {
         // An integer must reach a narrow float in one rounding, so it stays an integer in the lane.

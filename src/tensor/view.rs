@@ -60,6 +60,15 @@ impl Tensor {
         self.view(self.layout.slice(axis, start, length, 1)?, view_record("narrow", reason).keeping_axes(self.rank()))
     }
 
+    /// An index within `axis`, counted from its end if negative.
+    pub(crate) fn index_along(&self, axis: usize, index: i128) -> Result<usize> {
+        let size = self.shape()[axis] as i128;
+        if !(-size..size).contains(&index) {
+            bail!("index {index} is out of range for axis {}, which has length {size}", self.axis_label(axis));
+        }
+        Ok(index.rem_euclid(size) as usize)
+    }
+
     pub(crate) fn select(&self, axis: usize, index: usize) -> Result<Self> {
         let record = view_record(
             "select",
@@ -73,7 +82,7 @@ impl Tensor {
 
     /// Adds an axis of length 1, with the stride that would step over the axis after it.
     pub(crate) fn unsqueeze(&self, axis: usize) -> Result<Self> {
-        let stride = self.layout.axes().nth(axis).map_or(1, |(size, stride)| size as isize * stride);
+        let stride = self.layout.stride_over(axis);
         let origins = (0..axis).map(Some).chain([None]).chain((axis..self.rank()).map(Some));
         let record = view_record("unsqueeze", "an axis of length 1 needs no memory").with_origins(origins);
         self.view(self.layout.insert_axis(axis, 1, stride)?, record)

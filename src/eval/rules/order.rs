@@ -2,8 +2,12 @@
 //! insertion sort in which a stride of 0 has no say. They differ on who wins a conflict.
 
 use std::cmp::Ordering;
+use std::ops::Range;
+
+use itertools::Itertools;
 
 use super::Rules;
+use crate::error::Result;
 use crate::layout::{Layout, column_major};
 
 impl Rules {
@@ -24,6 +28,24 @@ impl Rules {
         }
         inner_first.reverse();
         inner_first
+    }
+
+    /// The order of elements that `indices` pick. `base` has the result's shape, with stride 0
+    /// along the `picked` axes. NumPy puts those outermost, wherever they stand in the shape.
+    pub fn picked_order(self, base: &Layout, indices: &[&Layout], picked: Range<usize>) -> Result<Vec<usize>> {
+        if self == Self::NumPy {
+            let shape = &base.shape()[picked.clone()];
+            let indices: Vec<_> = indices.iter().map(|index| index.broadcast_to(shape)).try_collect()?;
+            let outer = self.result_order(&indices).into_iter().map(|axis| axis + picked.start);
+            return Ok(outer.chain(base.memory_order().into_iter().filter(|axis| !picked.contains(axis))).collect());
+        }
+        let mut inputs = vec![base.clone()];
+        for &index in indices {
+            let lined_up = (picked.end..base.rank())
+                .try_fold(index.clone(), |layout, _| layout.insert_axis(layout.rank(), 1, 0))?;
+            inputs.push(lined_up.broadcast_to(base.shape())?);
+        }
+        Ok(self.result_order(&inputs))
     }
 
     /// Whether `axis` should lie inside `other`; `None` if no input cares.
