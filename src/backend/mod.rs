@@ -10,7 +10,7 @@ mod watch;
 
 use itertools::Itertools;
 
-pub use cpu::set_threads;
+pub use cpu::{convert, set_threads};
 pub use device::Device;
 pub use host::for_overwrite as host_memory;
 pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};
@@ -67,4 +67,20 @@ pub fn fetch(window: Operand, out: &mut [u8], watch: &Watch) -> Result<()> {
         }
     }
     storage.check()
+}
+
+/// Shows `visit` a window in row-major order: in place if it lies that way, or else in `scratch`.
+pub fn peek<T>(window: Operand, scratch: &mut Vec<u8>, watch: &Watch, visit: impl FnOnce(&[u8]) -> T) -> Result<T> {
+    let Operand { storage, dtype, layout } = window;
+    let len = layout.count() * dtype.size();
+    if let Memory::Host(bytes) = &*storage.memory.read()
+        && len > 0
+        && layout.is_contiguous()
+    {
+        let seen = visit(&bytes.bytes()[layout.offset() as usize * dtype.size()..][..len]);
+        return bytes.check().map(|()| seen);
+    }
+    scratch.resize(len, 0);
+    fetch(window, scratch, watch)?;
+    Ok(visit(scratch))
 }

@@ -8,6 +8,7 @@ mod ops;
 mod simple;
 mod threads;
 
+pub use convert::convert;
 pub use threads::set_threads;
 
 use super::{Kernel, Watch};

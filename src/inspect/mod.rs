@@ -1,0 +1,14 @@
+//! Questions about tensors that change nothing: what reading one costs, what it holds, how two differ.
+
+mod cost;
+mod histogram;
+mod lanes;
+mod stats;
+mod tiles;
+
+pub use cost::{Cost, cost};
+pub use histogram::Histogram;
+pub use stats::{Health, Stats, health, stats};
+
+#[cfg(test)]
+mod fixtures;

@@ -1,0 +1,107 @@
+//! Walking tensors in cache-sized boxes, on all threads and in constant memory.
+
+use std::ops::ControlFlow;
+
+use itertools::{Itertools, izip};
+use rayon::prelude::*;
+
+use crate::backend::{self, Watch};
+use crate::error::Result;
+use crate::layout::{Layout, inverse};
+use crate::tensor::Tensor;
+
+const TILE_ELEMENTS: usize = 1 << 16;
+
+/// Tiles between two merges. It bounds the results held, and the work wasted by an early stop.
+const BATCH: usize = 64;
+
+/// A grid of boxes that covers a shape.
+pub struct Tiles {
+    shape: Vec<usize>,
+    tile: Vec<usize>,
+    grid: Layout,
+}
+
+pub struct Tile {
+    pub corner: Vec<usize>,
+    pub shape: Vec<usize>,
+}
+
+impl Tiles {
+    /// Boxes that are long where any of `layouts`, which have one shape, is dense.
+    pub fn new(layouts: &[&Layout]) -> Result<Self> {
+        let shape = layouts[0].shape().to_vec();
+        let orders = layouts.iter().map(|layout| layout.memory_order()).collect_vec();
+        let mut tile = vec![1; shape.len()];
+        for order in orders.iter().cycle() {
+            let room = tile.iter().product::<usize>() < TILE_ELEMENTS;
+            let Some(&axis) = order.iter().rfind(|&&axis| room && tile[axis] < shape[axis]) else { break };
+            tile[axis] = shape[axis].min(2 * tile[axis]);
+        }
+        let grid = Layout::contiguous(&shape.iter().zip(&tile).map(|(size, tile)| size.div_ceil(*tile)).collect_vec())?;
+        Ok(Self { shape, tile, grid })
+    }
+
+    pub fn count(&self) -> usize {
+        self.grid.count()
+    }
+
+    pub fn get(&self, number: usize) -> Tile {
+        let corner = self.grid.unravel(number).iter().zip(&self.tile).map(|(place, size)| place * size).collect_vec();
+        let shape =
+            izip!(&self.shape, &self.tile, &corner).map(|(size, &tile, start)| tile.min(size - start)).collect();
+        Tile { corner, shape }
+    }
+
+    /// The number of the tile that holds `index`.
+    pub fn holding(&self, index: &[usize]) -> usize {
+        self.grid.ravel(&index.iter().zip(&self.tile).map(|(at, size)| at / size).collect_vec())
+    }
+
+    /// Maps tiles in parallel and merges them in order, so that results do not depend on threads.
+    pub fn fold<Scratch: Default, T: Send>(
+        &self,
+        watch: &Watch,
+        map: impl Fn(&mut Scratch, Tile) -> Result<T> + Sync,
+        mut merge: impl FnMut(T) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let map = |scratch: &mut Scratch, number| watch.check().and_then(|()| map(scratch, self.get(number)));
+        for start in (0..self.count()).step_by(BATCH) {
+            let batch = start..self.count().min(start + BATCH);
+            let results: Result<Vec<T>> = match batch.len() {
+                1 => map(&mut Scratch::default(), start).map(|only| vec![only]),
+                _ => batch.into_par_iter().with_min_len(4).map_init(Scratch::default, map).collect(),
+            };
+            if results?.into_iter().try_for_each(&mut merge).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Tile {
+    pub fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Shows `visit` this box of `tensor` in row-major order: in place if it lies that way.
+    pub fn read<T>(
+        &self,
+        tensor: &Tensor,
+        scratch: &mut Vec<u8>,
+        watch: &Watch,
+        visit: impl FnOnce(&[u8]) -> T,
+    ) -> Result<T> {
+        let whole = tensor.layout();
+        let mut window = tensor.window(Layout::new(&self.shape, whole.strides(), whole.position(&self.corner))?)?;
+        let order = window.layout().memory_order();
+        if tensor.storage().is_encoded() && !order.is_sorted() {
+            // A decoder is quick only along its own order, so the transposing comes after it.
+            let decoded = window.window(window.layout().permute(&order))?;
+            let layout = Layout::contiguous(decoded.shape())?.permute(&inverse(&order));
+            window = Tensor::wrap(decoded.fetch(watch)?, tensor.dtype(), layout)?;
+        }
+        backend::peek(window.operand(), scratch, watch, visit)
+    }
+}
