@@ -1,20 +1,25 @@
 //! Arithmetic as each library does it: the dtype, the memory order, the rounding and the refusals.
 //! The functions here are Python's operators, and [`Math`] is what builtins compute with.
 
+mod comparison;
 mod elementwise;
 mod in_place;
 mod operand;
+mod plain;
 mod product;
+mod reduction;
 
+pub use comparison::compare;
 pub use operand::Operand;
 
 use super::call::Call;
-use super::{Array, Rules, Value};
+use super::convert::FromValue;
+use super::{Rules, Value};
 use crate::backend::{Binary, Unary};
-use crate::dtype::{DType, Scalar};
-use crate::error::{Result, error};
+use crate::dtype::DType;
+use crate::error::{Result, bail};
 use crate::syntax::ast::{BinaryOp, UnaryOp};
-use crate::tensor::Context;
+use crate::tensor::{Context, Kind, Tensor};
 
 /// Computes under one library's rules.
 pub struct Math<'a> {
@@ -29,61 +34,72 @@ impl Call<'_> {
 }
 
 impl<'a> Math<'a> {
-    /// Under the rules of the first of two values that is a tensor, with both as operands.
-    fn between(context: &'a mut Context, a: &Value, b: &Value) -> Result<(Self, [Operand; 2])> {
-        let rules = a.as_array().or(b.as_array()).map_or(Rules::Torch, |array| array.rules);
-        let mut math = Self { context, rules };
-        let operands = math.operands([a, b])?;
-        Ok((math, operands))
+    /// Under the rules of the first of two values that is a tensor, if one is.
+    fn between(context: &'a mut Context, a: &Value, b: &Value) -> Option<Self> {
+        Some(Self { context, rules: a.as_array().or(b.as_array())?.rules })
     }
 
-    fn is_torch(&self) -> bool {
+    pub fn is_torch(&self) -> bool {
         self.rules == Rules::Torch
     }
-}
 
-/// `a op b`, where at least one is a tensor.
-pub fn binary(context: &mut Context, op: BinaryOp, a: &Value, b: &Value) -> Result<Array> {
-    let (mut math, [a, b]) = Math::between(context, a, b)?;
-    let result = match (kernel_of(op), &a) {
-        (None, _) => math.matmul(&a.into_tensor(math.rules)?, &b.into_tensor(math.rules)?)?,
-        // PyTorch multiplies by the reciprocal here, and so rounds twice.
-        (Some(Binary::Div), &Operand::Number(number)) if math.is_torch() && number.to_complex() != 1.0.into() => {
-            let reciprocal = math.binary(Binary::Div, Scalar::Int(1), b)?;
-            math.binary(Binary::Mul, reciprocal, a)?
+    fn operator(&mut self, op: BinaryOp, [a, b]: [Operand; 2]) -> Result<Tensor> {
+        match (kernel_of(op), &a) {
+            (None, _) => self.matmul(&a.into_tensor(self.rules)?, &b.into_tensor(self.rules)?),
+            // PyTorch multiplies by the reciprocal here, and so rounds twice.
+            (Some(Binary::Div), Operand::Number(_)) if self.is_torch() => {
+                let reciprocal = self.binary(Binary::Div, 1, b)?;
+                self.binary(Binary::Mul, reciprocal, a)
+            }
+            (Some(op), _) => self.binary(op, a, b),
         }
-        (Some(op), _) => math.binary(op, a, b)?,
-    };
-    Ok(math.rules.array(result))
+    }
+
+    /// `+x`.
+    pub fn positive(&mut self, x: &Tensor) -> Result<Tensor> {
+        match x.dtype() {
+            DType::Bool => bail!("+ has no meaning for a bool tensor"),
+            _ if self.is_torch() => x.alias("positive", "PyTorch hands back the tensor itself"),
+            dtype => self.cast(x, dtype),
+        }
+    }
 }
 
-/// `a < b` and its kin, where at least one is a tensor.
-pub fn compare(context: &mut Context, op: Binary, a: &Value, b: &Value) -> Result<Array> {
-    let (mut math, [a, b]) = Math::between(context, a, b)?;
-    Ok(math.rules.array(math.binary(op, a, b)?))
+/// `a op b`.
+pub fn binary(context: &mut Context, op: BinaryOp, a: &Value, b: &Value) -> Result<Value> {
+    let Some(mut math) = Math::between(context, a, b) else { return plain::binary(context, op, a, b) };
+    let operands = math.operands([a, b])?;
+    Ok(math.rules.value(math.operator(op, operands)?))
 }
 
-/// `+x`, `-x` or `~x`.
-pub fn unary(context: &mut Context, op: UnaryOp, x: &Array) -> Result<Array> {
+/// `+x`, `-x`, `~x` or `not x`.
+pub fn unary(context: &mut Context, op: UnaryOp, x: &Value) -> Result<Value> {
+    if op == UnaryOp::Not {
+        return Ok((!bool::from_value(x, context, Rules::Torch)?).into());
+    }
+    let Some(x) = x.as_array() else { return plain::unary(op, x) };
     let mut math = Math { context, rules: x.rules };
-    let result = match op {
-        UnaryOp::Plus if x.dtype() == DType::Bool => return Err(error!("+ has no meaning for a bool tensor")),
-        UnaryOp::Plus if math.is_torch() => x.alias("positive", "PyTorch hands back the tensor itself")?,
-        UnaryOp::Plus => math.cast(x, x.dtype())?,
+    Ok(x.rules.value(match op {
+        UnaryOp::Plus => math.positive(x)?,
         UnaryOp::Minus => math.unary(Unary::Neg, x)?,
         UnaryOp::Invert | UnaryOp::Not => math.unary(Unary::Not, x)?,
-    };
-    Ok(x.rules.array(result))
+    }))
 }
 
-/// `target op= value`, written through the target.
-pub fn update(context: &mut Context, op: BinaryOp, target: &Array, value: &Value) -> Result<()> {
-    let mut math = Math { context, rules: target.rules };
-    let [_, operand] = math.operands([&target.clone().into(), value])?;
-    match kernel_of(op) {
-        Some(op) => math.in_place(target, &[&operand], |math| math.binary(op, &target.tensor, &operand)),
-        None => math.in_place(target, &[], |math| math.matmul(target, &operand.into_tensor(math.rules)?)),
-    }
+/// `target op= value`, giving the value that the target is bound to afterwards.
+pub fn update(context: &mut Context, op: BinaryOp, target: &Value, value: &Value) -> Result<Value> {
+    let x = match (target, value) {
+        // NumPy's scalars cannot change, and PyTorch has no matmul in place.
+        (Value::Array(x), _) if x.rules.either(op != BinaryOp::MatMul, x.rank() > 0 || x.step().record.kind == Kind::View) => x,
+        (Value::List(_), Value::Tuple(items)) if op == BinaryOp::Add => {
+            return binary(context, op, target, &Value::list(items.iter().cloned()));
+        }
+        _ => return binary(context, op, target, value),
+    };
+    let mut math = Math { context, rules: x.rules };
+    let operands = math.operands([target, value])?;
+    math.in_place(x, &[&operands[1].clone()], |math| math.operator(op, operands))?;
+    Ok(target.clone())
 }
 
 /// The elementwise kernel of an operator; `@` has none.

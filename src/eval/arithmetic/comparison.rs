@@ -1,0 +1,171 @@
+//! `==`, `<`, `in` and `is`, on any values.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use super::Math;
+use crate::backend::{Binary, ReduceOp};
+use crate::dtype::{DType, Scalar};
+use crate::error::{Result, bail};
+use crate::eval::convert::FromValue;
+use crate::eval::value::Owner;
+use crate::eval::{Key, Rules, Value};
+use crate::syntax::ast::CompareOp;
+use crate::tensor::{Context, Kind, Step};
+
+/// The calls that hand back the tensor itself when they have nothing to do.
+const MAY_RETURN_SELF: &str = "contiguous to type type_as cpu cuda float double half bfloat16 long int short bool \
+    positive asarray as_tensor ascontiguousarray asfortranarray astype dropout Dropout Identity";
+
+/// `a op b`: a tensor of bools if it compares a tensor with numbers, and else a bool.
+pub fn compare(context: &mut Context, op: CompareOp, a: &Value, b: &Value) -> Result<Value> {
+    let (kernel, holds): (_, fn(Ordering) -> bool) = match op {
+        CompareOp::In | CompareOp::NotIn => return Ok((contains(context, b, a)? == (op == CompareOp::In)).into()),
+        CompareOp::Is | CompareOp::IsNot => return Ok((is_same(a, b) == (op == CompareOp::Is)).into()),
+        CompareOp::Eq => (Binary::Eq, Ordering::is_eq),
+        CompareOp::Ne => (Binary::Ne, Ordering::is_ne),
+        CompareOp::Lt => (Binary::Lt, Ordering::is_lt),
+        CompareOp::Le => (Binary::Le, Ordering::is_le),
+        CompareOp::Gt => (Binary::Gt, Ordering::is_gt),
+        CompareOp::Ge => (Binary::Ge, Ordering::is_ge),
+    };
+    let asks_equality = matches!(op, CompareOp::Eq | CompareOp::Ne);
+    if let Some(mut math) = Math::between(context, a, b) {
+        let is_list = |value: &Value| value.as_sequence().is_some();
+        let is_operand = |value: &Value| value.as_array().is_some() || value.as_scalar().is_some();
+        if !asks_equality || [a, b].into_iter().all(|value| is_operand(value) || (is_list(value) && !math.is_torch())) {
+            let [a, b] = math.operands([a, b])?;
+            return Ok(math.rules.value(math.binary(kernel, a, b)?));
+        }
+        if is_list(a) || is_list(b) {
+            context.note("in PyTorch a tensor never equals a list or a tuple; compare its .tolist()");
+        }
+        return Ok((op == CompareOp::Ne).into());
+    }
+    Ok(Value::Bool(match asks_equality {
+        true => equal(context, a, b)? == (op == CompareOp::Eq),
+        false => order(context, a, b)?.is_some_and(holds),
+    }))
+}
+
+fn truth(context: &mut Context, op: CompareOp, a: &Value, b: &Value) -> Result<bool> {
+    let answer = compare(context, op, a, b)?;
+    bool::from_value(&answer, context, Rules::Torch)
+}
+
+/// Equality as containers ask it of their items.
+fn equal(context: &mut Context, a: &Value, b: &Value) -> Result<bool> {
+    Ok(match (a, b) {
+        (Value::Array(_), _) | (_, Value::Array(_)) => is_same(a, b) || truth(context, CompareOp::Eq, a, b)?,
+        (Value::Tuple(a), Value::Tuple(b)) | (Value::List(a), Value::List(b)) => {
+            a.len() == b.len() && first_difference(context, a, b)?.is_none()
+        }
+        (Value::Dict(a), Value::Dict(b)) => {
+            for (key, value) in a.iter() {
+                if !b.get(key).map_or(Ok(false), |other| equal(context, value, other))? {
+                    return Ok(false);
+                }
+            }
+            a.len() == b.len()
+        }
+        (Value::DType(dtype), other) | (other, Value::DType(dtype)) => {
+            DType::from_value(other, context, Rules::NumPy).is_ok_and(|other| other == *dtype)
+        }
+        (Value::Device(device), Value::Str(name)) | (Value::Str(name), Value::Device(device)) => {
+            device.to_string() == **name
+        }
+        _ => match a.as_scalar().zip(b.as_scalar()) {
+            Some((a, b)) => a.to_complex().im == b.to_complex().im && real_order(a, b) == Some(Ordering::Equal),
+            None => is_same(a, b),
+        },
+    })
+}
+
+fn first_difference<'a>(context: &mut Context, a: &'a [Value], b: &'a [Value]) -> Result<Option<[&'a Value; 2]>> {
+    for (a, b) in a.iter().zip(b) {
+        if !equal(context, a, b)? {
+            return Ok(Some([a, b]));
+        }
+    }
+    Ok(None)
+}
+
+/// `None` if a NaN decides.
+fn order(context: &mut Context, a: &Value, b: &Value) -> Result<Option<Ordering>> {
+    let is_real = |value: &Value| !matches!(value, Value::Complex(_));
+    Ok(match (a, b, a.as_scalar().zip(b.as_scalar())) {
+        (.., Some((x, y))) if is_real(a) && is_real(b) => real_order(x, y),
+        (Value::Str(a), Value::Str(b), _) => Some(a.cmp(b)),
+        (Value::Array(_), ..) | (_, Value::Array(_), _) => {
+            real_order(Scalar::from_value(a, context, Rules::Torch)?, Scalar::from_value(b, context, Rules::Torch)?)
+        }
+        (Value::Tuple(a), Value::Tuple(b), _) | (Value::List(a), Value::List(b), _) => {
+            match first_difference(context, a, b)? {
+                Some([a, b]) => order(context, a, b)?,
+                None => Some(a.len().cmp(&b.len())),
+            }
+        }
+        _ => bail!("there is no order between {} and {}", a.type_name(), b.type_name()),
+    })
+}
+
+/// The exact order of the real parts, which rounding an int to a float would blur.
+fn real_order(a: Scalar, b: Scalar) -> Option<Ordering> {
+    let whole = |number: Scalar| number.as_integer().unwrap_or(number.to_f64() as i128);
+    Some(a.to_f64().partial_cmp(&b.to_f64())?.then(whole(a).cmp(&whole(b))))
+}
+
+fn contains(context: &mut Context, container: &Value, item: &Value) -> Result<bool> {
+    match (container, item) {
+        (Value::Str(text), Value::Str(part)) => Ok(text.contains(&**part)),
+        (Value::Dict(items), _) => {
+            Ok(Key::from_value(item, context, Rules::Torch).is_ok_and(|key| items.contains_key(&key)))
+        }
+        (Value::Tuple(items) | Value::List(items), _) => {
+            items.iter().try_fold(false, |found, other| Ok(found || equal(context, other, item)?))
+        }
+        (Value::Array(x), _) => {
+            let mut math = Math { context, rules: x.rules };
+            let [a, b] = math.operands([container, item])?;
+            let matches = math.binary(Binary::Eq, a, b)?;
+            math.whole(ReduceOp::Any, &matches).map(Scalar::is_nonzero)
+        }
+        _ => bail!("cannot look for {} in {}", item.type_name(), container.type_name()),
+    }
+}
+
+fn is_same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::None, Value::None) | (Value::Ellipsis, Value::Ellipsis) => true,
+        (Value::Bool(a), Value::Bool(b)) => a == b,
+        (Value::Int(a), Value::Int(b)) => a == b,
+        (Value::Float(a), Value::Float(b)) => a.to_bits() == b.to_bits(),
+        (Value::Str(a), Value::Str(b)) => a == b,
+        (Value::Slice(a), Value::Slice(b)) => a == b,
+        (Value::DType(a), Value::DType(b)) => a == b,
+        (Value::Device(a), Value::Device(b)) => a == b,
+        (Value::Symbol(a), Value::Symbol(b)) | (Value::Module(a), Value::Module(b)) => a == b,
+        (Value::Tuple(a), Value::Tuple(b)) | (Value::List(a), Value::List(b)) => Arc::ptr_eq(a, b),
+        (Value::Dict(a), Value::Dict(b)) => Arc::ptr_eq(a, b),
+        (Value::Object(a), Value::Object(b)) => Arc::ptr_eq(a, b),
+        (Value::Array(a), Value::Array(b)) => a.rules == b.rules && identity(a.step()) == identity(b.step()),
+        (Value::Function(a), Value::Function(b)) => match (&a.owner, &b.owner) {
+            (Owner::Bare, Owner::Bare) => a.name == b.name,
+            (Owner::Module(first), Owner::Module(second)) => first == second && a.name == b.name,
+            _ => Arc::ptr_eq(a, b),
+        },
+        _ => false,
+    }
+}
+
+/// The step that made what Python would call this object.
+fn identity(mut step: &Step) -> u64 {
+    while let [source] = &step.sources[..]
+        && step.record.kind == Kind::View
+        && step.layout == source.layout
+        && MAY_RETURN_SELF.split(' ').any(|op| op == step.record.op)
+    {
+        step = source;
+    }
+    step.id
+}

@@ -1,0 +1,82 @@
+//! Folding axes away.
+
+use super::Math;
+use crate::backend::{Lane, ReduceOp};
+use crate::dtype::{DType, Family, Scalar};
+use crate::error::{Result, error};
+use crate::layout::row_major;
+use crate::tensor::Tensor;
+
+impl Math<'_> {
+    /// Folds `axes` down to length 1, into the dtype that the library chooses.
+    pub fn fold(&mut self, op: ReduceOp, x: &Tensor, axes: &[usize]) -> Result<Tensor> {
+        let dtype = self.dtype_to_fold(op, x.dtype())?;
+        self.fold_in(op, x, axes, dtype)
+    }
+
+    /// As [`Self::fold`], with the elements taken as values of `dtype`.
+    pub fn fold_in(&mut self, op: ReduceOp, x: &Tensor, axes: &[usize], dtype: DType) -> Result<Tensor> {
+        let result = match op {
+            ReduceOp::ArgMin | ReduceOp::ArgMax => DType::I64,
+            // PyTorch still takes uint8 for a mask here.
+            ReduceOp::Any | ReduceOp::All if self.is_torch() && dtype == DType::U8 => dtype,
+            ReduceOp::Any | ReduceOp::All => DType::Bool,
+            ReduceOp::Variance { .. } => dtype.real(),
+            _ => dtype,
+        };
+        let order = match op {
+            ReduceOp::ArgMin | ReduceOp::ArgMax => row_major(x.rank()),
+            _ => self.order_of_fold(x),
+        };
+        self.rounded(&x.into(), dtype)?.reduce(self.context, op, Lane::of(dtype), result, axes, &order)
+    }
+
+    /// Folds every axis, and reads the one value that is left.
+    pub fn whole(&mut self, op: ReduceOp, x: &Tensor) -> Result<Scalar> {
+        let folded = self.fold(op, x, &row_major(x.rank()))?;
+        self.rules.array(folded).item(self.context)
+    }
+
+    /// A running sum or product along `axis`, in `dtype` if one is asked for.
+    pub fn scan(&mut self, op: ReduceOp, x: &Tensor, axis: usize, dtype: Option<DType>) -> Result<Tensor> {
+        let dtype = dtype.map_or_else(|| self.dtype_to_fold(op, x.dtype()), Ok)?;
+        let lane = match dtype {
+            // PyTorch keeps the running total in double precision.
+            DType::F32 if self.is_torch() => Lane::F64,
+            _ => Lane::of(dtype),
+        };
+        let order = self.order_of_fold(x);
+        let x = if x.dtype() == dtype { x.clone() } else { self.rounded(&x.into(), dtype)? };
+        x.scan(self.context, op, lane, dtype, axis, &order)
+    }
+
+    /// NumPy follows the input's strides, and PyTorch starts afresh.
+    fn order_of_fold(&self, x: &Tensor) -> Vec<usize> {
+        self.rules.either(row_major(x.rank()), self.rules.result_order(std::slice::from_ref(x.layout())))
+    }
+
+    fn dtype_to_fold(&self, op: ReduceOp, dtype: DType) -> Result<DType> {
+        use ReduceOp::*;
+        Ok(match op {
+            Min | Max | ArgMin | ArgMax if dtype.family() == Family::Complex => {
+                return Err(error!("complex numbers have no order").with_fix("take abs(x), x.real or x.imag first"));
+            }
+            ArgMin | ArgMax if self.is_torch() && dtype == DType::Bool => {
+                return Err(error!("PyTorch finds no argmax or argmin of bools").with_fix("convert first: x.int()"));
+            }
+            _ if dtype.is_inexact() => dtype,
+            Sum | Prod if dtype.is_unsigned() && !self.is_torch() => DType::U64,
+            Sum | Prod => DType::I64,
+            Mean | Variance { .. } => self.need_floats("a mean or a variance", dtype).map(|()| DType::F64)?,
+            _ => dtype,
+        })
+    }
+
+    /// Refuses integers under PyTorch's rules, where `what` does not convert them.
+    pub fn need_floats(&self, what: &str, dtype: DType) -> Result<()> {
+        if self.is_torch() && !dtype.is_inexact() {
+            return Err(error!("PyTorch needs floats for {what}, not {dtype}").with_fix("convert first: x.float()"));
+        }
+        Ok(())
+    }
+}
