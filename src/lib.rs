@@ -4,6 +4,7 @@ mod backend;
 mod dtype;
 mod error;
 mod eval;
+mod figure;
 mod inspect;
 mod layout;
 mod syntax;

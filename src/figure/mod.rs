@@ -1,0 +1,14 @@
+//! The linked picture of a tensor's values and its memory, as plain cells with meanings.
+//!
+//! Nothing here knows how it will be shown: the explorer, text and SVG are renderers of the same
+//! cells. Every reader touches only the window that it is asked for.
+
+mod colour;
+mod grid;
+mod memory;
+mod numbers;
+
+pub use colour::{HeatScale, Rgb, Shading};
+pub use grid::{Cell, Grid, Plane, Run};
+pub use memory::{Coverage, Slot, Usage, address_sum, coverage, slots, storage_elements};
+pub use numbers::{Notation, exact};
