@@ -17,6 +17,12 @@ pub enum Device {
     Meta,
 }
 
+impl Device {
+    pub(crate) fn is_cuda(self) -> bool {
+        matches!(self, Self::Cuda(_))
+    }
+}
+
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

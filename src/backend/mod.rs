@@ -1,20 +1,24 @@
 //! Memory, and the kernels that run on it. Everything above sees one interface for all devices.
 
 mod cpu;
+mod cuda;
 mod device;
 mod host;
 mod kernel;
 mod plan;
 mod storage;
+mod transfer;
 mod watch;
 
 use itertools::Itertools;
 
 pub use cpu::{convert, set_threads};
+pub use cuda::{GpuFacts, expects_a_gpu, gpu_count, gpu_facts, gpus_in_use, synchronize};
 pub use device::Device;
 pub use host::for_overwrite as host_memory;
 pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};
-pub use storage::{Decoder, HostBytes, Storage};
+pub use storage::{Decoder, HostBytes, Pinning, Storage};
+pub use transfer::{Wait, goes_through_host, transfer};
 pub use watch::{Progress, Watch};
 
 use crate::dtype::DType;
@@ -35,6 +39,13 @@ pub fn run(kernel: Kernel, out: Operand, inputs: &[Operand], watch: &Watch) -> R
     if out.layout.count() == 0 {
         return Ok(());
     }
+    if goes_through_host(kernel, out, inputs) {
+        return transfer::run_through_host(kernel, out, inputs, watch);
+    }
+    if out.storage.device().is_cuda() {
+        watch.check()?;
+        return cuda::run(kernel, out, inputs);
+    }
     let locks: Vec<_> = inputs.iter().map(|input| input.storage.read(watch)).try_collect()?;
     let sources =
         inputs.iter().zip(&locks).map(|(input, bytes)| cpu::Source { bytes, dtype: input.dtype, layout: input.layout });
@@ -43,21 +54,17 @@ pub fn run(kernel: Kernel, out: Operand, inputs: &[Operand], watch: &Watch) -> R
     inputs.iter().try_for_each(|input| input.storage.check())
 }
 
-/// Copies between two storages on any devices. Dtypes and shapes are equal.
-pub fn transfer(out: Operand, input: Operand, watch: &Watch) -> Result<()> {
-    run(Kernel::Copy, out, &[input], watch)
-}
-
 /// Reads a window into `out`, in row-major order, touching no more of the storage than that.
 pub fn fetch(window: Operand, out: &mut [u8], watch: &Watch) -> Result<()> {
     let Operand { storage, dtype, layout } = window;
     match &*storage.memory.read() {
         Memory::Absent => return Err(storage.no_data()),
         _ if layout.count() == 0 => {}
-        Memory::Host(bytes) => {
+        Memory::Host(_) | Memory::Pinned(_) => {
             let target = cpu::Target { bytes: out, dtype, layout: &Layout::contiguous(layout.shape())? };
-            cpu::run(Kernel::Copy, target, &[cpu::Source { bytes: bytes.bytes(), dtype, layout }], watch)?;
+            cpu::run(Kernel::Copy, target, &[cpu::Source { bytes: &storage.read(watch)?, dtype, layout }], watch)?;
         }
+        Memory::Cuda(_) => transfer::download(window, out, watch)?,
         Memory::Encoded(decoder) => {
             let (starts, run) = layout.runs();
             for (start, bytes) in starts.positions().zip(out.chunks_mut(run * dtype.size())) {

@@ -8,7 +8,7 @@ use parking_lot::{
     RecursiveRwLockWriteGuard,
 };
 
-use super::{Device, Watch, host};
+use super::{Device, Watch, cuda, host};
 use crate::error::{Error, Result, error};
 
 /// Host memory that some owner keeps alive: an allocation, a mapped file, a caller's buffer.
@@ -39,14 +39,27 @@ pub trait Decoder: Send + Sync {
 
 pub(super) enum Memory {
     Host(Box<dyn HostBytes>),
+    /// Host memory that the driver has page-locked.
+    Pinned(cuda::Pinned),
+    Cuda(cuda::Buffer),
     Encoded(Box<dyn Decoder>),
     /// On `meta`, or left out by a preview.
     Absent,
 }
 
+/// Whether host memory is page-locked, so that a GPU can copy it without the CPU's help.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pinning {
+    Pageable,
+    Pinned,
+    /// Ordinary memory that counts as pinned, where there is no driver to lock it.
+    Simulated,
+}
+
 pub struct Storage {
     id: u64,
     device: Device,
+    pinning: Pinning,
     len: usize,
     version: AtomicU64,
     /// The small number that people see, given when the storage is first shown.
@@ -65,6 +78,7 @@ impl Storage {
         Self {
             id,
             device,
+            pinning: Pinning::Pageable,
             len,
             version: AtomicU64::new(0),
             label: OnceLock::new(),
@@ -78,15 +92,36 @@ impl Storage {
     }
 
     pub fn zeroed(device: Device, len: usize) -> Result<Self> {
-        Self::allocate(device, len, host::zeroed)
+        let storage = Self::allocate(device, len, host::zeroed)?;
+        if let Memory::Cuda(buffer) = &*storage.memory.read() {
+            buffer.zero()?;
+        }
+        Ok(storage)
     }
 
     fn allocate(device: Device, len: usize, on_host: fn(usize) -> Result<Box<dyn HostBytes>>) -> Result<Self> {
         match device {
             Device::Cpu | Device::Sim(_) => Ok(Self::new(device, len, Memory::Host(on_host(len)?))),
             Device::Meta => Ok(Self::absent(device, len)),
-            Device::Cuda(_) => Err(error!("this build has no CUDA backend").with_fix("\"sim:0\" is a pretend GPU")),
+            Device::Cuda(index) => Ok(Self::new(device, len, Memory::Cuda(cuda::Buffer::new(index, len)?))),
         }
+    }
+
+    /// Host memory that the caller is about to write: pinned if there is a GPU, and else marked so.
+    pub fn pinned(len: usize) -> Result<Self> {
+        Ok(match cuda::gpu_count() {
+            Ok(_) => Self::new(Device::Cpu, len, Memory::Pinned(cuda::Pinned::new(len)?)).marked(Pinning::Pinned),
+            Err(_) => Self::for_overwrite(Device::Cpu, len)?.marked(Pinning::Simulated),
+        })
+    }
+
+    /// What a preview plans in place of [`Self::pinned`].
+    pub fn planned_as_pinned(self) -> Self {
+        self.marked(if cuda::expects_a_gpu() { Pinning::Pinned } else { Pinning::Simulated })
+    }
+
+    fn marked(self, pinning: Pinning) -> Self {
+        Self { pinning, ..self }
     }
 
     /// A storage with a size and a place, and no data.
@@ -115,6 +150,10 @@ impl Storage {
         self.device
     }
 
+    pub fn pinning(&self) -> Pinning {
+        self.pinning
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
@@ -131,6 +170,7 @@ impl Storage {
     pub fn private_bytes(&self) -> usize {
         match &*self.memory.read() {
             Memory::Host(bytes) if bytes.is_private() => self.len,
+            Memory::Pinned(_) | Memory::Cuda(_) => self.len,
             _ => 0,
         }
     }
@@ -154,7 +194,7 @@ impl Storage {
         match &*self.memory.read() {
             Memory::Host(bytes) => bytes.check(),
             Memory::Encoded(decoder) => decoder.check(),
-            Memory::Absent => Ok(()),
+            Memory::Pinned(_) | Memory::Cuda(_) | Memory::Absent => Ok(()),
         }
     }
 
@@ -170,20 +210,31 @@ impl Storage {
     /// The bytes of a host storage, decoded once if they were not yet.
     pub(super) fn read(&self, watch: &Watch) -> Result<MappedRecursiveRwLockReadGuard<'_, [u8]>> {
         self.decode(watch)?;
-        RecursiveRwLockReadGuard::try_map(self.memory.read(), |memory| match memory {
-            Memory::Host(bytes) => Some(bytes.bytes()),
-            _ => None,
+        RecursiveRwLockReadGuard::try_map_or_err(self.memory.read(), |memory| match memory {
+            Memory::Host(bytes) => Ok(bytes.bytes()),
+            Memory::Pinned(pinned) => pinned.bytes(),
+            _ => Err(self.no_data()),
         })
-        .map_err(|_| self.no_data())
+        .map_err(|(_, error)| error)
     }
 
     pub(super) fn write(&self, watch: &Watch) -> Result<MappedRecursiveRwLockWriteGuard<'_, [u8]>> {
         self.decode(watch)?;
         RecursiveRwLockWriteGuard::try_map_or_err(self.memory.write(), |memory| match memory {
             Memory::Host(bytes) => bytes.bytes_mut(),
+            Memory::Pinned(pinned) => pinned.bytes_mut(),
             _ => Err(self.no_data()),
         })
         .map_err(|(_, error)| error)
+    }
+
+    /// The memory of a storage on a GPU. Its stream orders all access, so writers share it too.
+    pub(super) fn buffer(&self) -> Result<MappedRecursiveRwLockReadGuard<'_, cuda::Buffer>> {
+        RecursiveRwLockReadGuard::try_map(self.memory.read(), |memory| match memory {
+            Memory::Cuda(buffer) => Some(buffer),
+            _ => None,
+        })
+        .map_err(|_| self.no_data())
     }
 
     fn decode(&self, watch: &Watch) -> Result<()> {

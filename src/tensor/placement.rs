@@ -60,7 +60,7 @@ impl Tensor {
         let record = Record::new(Kind::Transfer, "to", format!("{} and {device} share no memory", self.device()));
         let result = Self::allocate(context, device, self.dtype, layout, record.keeping_axes(self.rank()), &[self])?;
         if result.has_data() {
-            backend::transfer(result.operand(), self.operand(), &context.watch)?;
+            backend::transfer(result.operand(), self.operand(), backend::Wait::UntilDone, &context.watch)?;
         }
         Ok(result.named_after(self))
     }

@@ -1,0 +1,218 @@
+//! Finding the driver, starting a GPU, and launching kernels on it.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::sync::OnceLock;
+
+use cudarc::driver::result::{self, DriverError};
+use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
+use parking_lot::Mutex;
+
+use crate::backend::Device;
+use crate::error::{Error, Result, bail, error};
+use crate::text;
+
+/// CUDA 12.0, which the embedded PTX needs.
+const OLDEST_DRIVER: i32 = 12_000;
+const USE_SIM: &str = "\"sim:0\" is a pretend GPU that works anywhere, and \"gpu\" picks it where there is no real one";
+
+/// A slot for each GPU, filled when that GPU is first used.
+static GPUS: OnceLock<Result<Vec<Mutex<Option<&'static Gpu>>>>> = OnceLock::new();
+
+/// How many GPUs there are, or why there is none. This starts the driver.
+pub fn gpu_count() -> Result<usize> {
+    slots().map(<[_]>::len)
+}
+
+/// Whether [`gpu_count`] has succeeded or is likely to, found without starting the driver.
+pub fn expects_a_gpu() -> bool {
+    GPUS.get().map_or_else(driver_is_installed, Result::is_ok)
+}
+
+/// The GPUs that have been started.
+pub fn gpus_in_use() -> impl Iterator<Item = usize> {
+    let slots = GPUS.get().and_then(|slots| slots.as_deref().ok()).unwrap_or_default();
+    slots.iter().filter_map(|slot| slot.lock().map(|gpu| gpu.index))
+}
+
+/// Waits for all work queued on a device. Only a started GPU can have any.
+pub fn synchronize(device: Device) -> Result<()> {
+    gpus_in_use().filter(|&index| device == Device::Cuda(index)).try_for_each(|index| Gpu::get(index)?.synchronize())
+}
+
+/// What the driver says about a GPU.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GpuFacts {
+    pub name: String,
+    pub total_bytes: usize,
+}
+
+/// Describes a GPU without starting it, which would take some of its memory.
+pub fn gpu_facts(index: usize) -> Result<GpuFacts> {
+    slot(index)?;
+    let facts = result::device::get(index as i32).and_then(|device| {
+        // SAFETY: the handle has just come from the driver.
+        let total_bytes = unsafe { result::device::total_mem(device) }?;
+        Ok(GpuFacts { name: result::device::get_name(device)?, total_bytes })
+    });
+    facts.map_err(|fault| failure(index, fault))
+}
+
+fn driver_is_installed() -> bool {
+    static INSTALLED: OnceLock<bool> = OnceLock::new();
+    // SAFETY: loading NVIDIA's library runs its initialisers, which ask nothing of the caller.
+    *INSTALLED.get_or_init(|| unsafe { sys::is_culib_present() })
+}
+
+fn slots() -> Result<&'static [Mutex<Option<&'static Gpu>>]> {
+    let slots = GPUS.get_or_init(|| Ok((0..start_driver()?).map(|_| Mutex::new(None)).collect()));
+    slots.as_deref().map_err(Error::clone)
+}
+
+fn slot(index: usize) -> Result<&'static Mutex<Option<&'static Gpu>>> {
+    let slots = slots()?;
+    slots.get(index).ok_or_else(|| {
+        error!("there is no cuda:{index}: this machine has {}", text::counted(slots.len(), "GPU", "GPUs"))
+            .with_fix(format!("use cuda:{}, or the pretend \"sim:{index}\"", slots.len() - 1))
+    })
+}
+
+/// cudarc panics on a missing library or symbol, so both are ruled out before any other call.
+fn start_driver() -> Result<usize> {
+    let unavailable = |why: String| error!("CUDA is not available: {why}").with_fix(USE_SIM);
+    if !driver_is_installed() {
+        return Err(unavailable("NVIDIA's driver (libcuda.so.1) is not installed".into()));
+    }
+    let mut version = 0;
+    // SAFETY: every driver has this function, and it writes one integer.
+    let asked = unsafe { sys::cuDriverGetVersion(&mut version) }.result();
+    if asked.is_ok() && version < OLDEST_DRIVER {
+        let found = format!("the driver is too old: it supports CUDA {}.{}", version / 1000, version % 1000 / 10);
+        return Err(unavailable(found).with_detail("tx needs CUDA 12.0, which came with driver R525"));
+    }
+    match asked.and_then(|()| result::init()).and_then(|()| result::device::get_count()) {
+        Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Err(unavailable("the driver finds no GPU".into())),
+        Ok(count) => Ok(count as usize),
+        Err(fault) => Err(unavailable(format!("the driver did not start: {}", describe(fault)))),
+    }
+}
+
+fn describe(fault: DriverError) -> String {
+    match (fault.error_string(), fault.error_name()) {
+        (Ok(words), Ok(name)) => format!("{} ({})", words.to_string_lossy(), name.to_string_lossy()),
+        _ => format!("error {}", fault.0 as u32),
+    }
+}
+
+fn failure(index: usize, fault: DriverError) -> Error {
+    error!("cuda:{index}: {}", describe(fault))
+}
+
+/// One file of kernels. Each is compiled when first needed, so a copy never waits for `matmul`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Module {
+    Copy,
+    Map,
+    Reduce,
+    Matmul,
+}
+
+impl Module {
+    fn ptx(self) -> &'static str {
+        match self {
+            Self::Copy => concat!(include_str!("ptx/copy.ptx"), "\0"),
+            Self::Map => concat!(include_str!("ptx/map.ptx"), "\0"),
+            Self::Reduce => concat!(include_str!("ptx/reduce.ptx"), "\0"),
+            Self::Matmul => concat!(include_str!("ptx/matmul.ptx"), "\0"),
+        }
+    }
+}
+
+/// A started GPU. It lasts as long as the process.
+pub struct Gpu {
+    pub index: usize,
+    pub context: sys::CUcontext,
+    pub stream: sys::CUstream,
+    /// Whether memory can be allocated and released in stream order.
+    pub has_pool: bool,
+    modules: Mutex<HashMap<Module, sys::CUmodule>>,
+}
+
+// SAFETY: the driver's handles may be used from any thread that has made their context current,
+// as `Gpu::call` does.
+unsafe impl Send for Gpu {}
+// SAFETY: as above; the driver does its own locking.
+unsafe impl Sync for Gpu {}
+
+impl Gpu {
+    pub fn get(index: usize) -> Result<&'static Self> {
+        let mut slot = slot(index)?.lock();
+        if let Some(gpu) = *slot {
+            return Ok(gpu);
+        }
+        let gpu = Self::start(index).map_err(|fault| failure(index, fault).with_fix(USE_SIM))?;
+        Ok(slot.insert(Box::leak(Box::new(gpu))))
+    }
+
+    fn start(index: usize) -> Result<Self, DriverError> {
+        let device = result::device::get(index as i32)?;
+        // SAFETY: every handle comes from the driver, and the release threshold is a `u64`.
+        unsafe {
+            let context = result::primary_ctx::retain(device)?;
+            result::ctx::set_current(context)?;
+            let pools = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
+            let has_pool = result::device::get_attribute(device, pools)? != 0;
+            if has_pool {
+                // Without this, every wait hands freed memory back, and the next allocation is slow.
+                let (mut keep, threshold) = (u64::MAX, sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+                let pool = result::device::get_default_mem_pool(device)?;
+                result::mem_pool::set_attribute(pool, threshold, (&raw mut keep).cast())?;
+            }
+            let stream = result::stream::create(result::stream::StreamKind::NonBlocking)?;
+            Ok(Self { index, context, stream, has_pool, modules: Mutex::default() })
+        }
+    }
+
+    /// Makes driver calls with this GPU current.
+    pub fn call<T>(&self, calls: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
+        // SAFETY: the context is never released.
+        unsafe { result::ctx::set_current(self.context) }.and_then(|()| calls()).map_err(|f| failure(self.index, f))
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the stream is never destroyed.
+        self.call(|| unsafe { result::stream::synchronize(self.stream) })
+    }
+
+    /// Queues `blocks` blocks of `threads` threads of the kernel `name`.
+    ///
+    /// # Safety
+    /// `argument` is laid out as the kernel's one parameter is, and makes the kernel touch only
+    /// live memory of this GPU.
+    pub unsafe fn launch<A>(
+        &self,
+        module: Module,
+        name: &str,
+        blocks: usize,
+        threads: u32,
+        argument: &A,
+    ) -> Result<()> {
+        debug_assert!(module.ptx().contains(&format!(" {name}_param_0[{}]", size_of::<A>())), "{name}'s argument");
+        let Ok(blocks) = i32::try_from(blocks) else {
+            bail!("cuda:{}: {blocks} blocks of threads is past the limit of 2^31 in one launch", self.index)
+        };
+        let name = CString::new(name).expect("a kernel's name has no NUL");
+        let mut modules = self.modules.lock();
+        // SAFETY: the PTX ends in NUL, modules are never unloaded, the driver copies the argument
+        // before it returns, and the caller vouches for the rest.
+        self.call(|| unsafe {
+            let loaded = match modules.get(&module) {
+                Some(&loaded) => loaded,
+                None => *modules.entry(module).or_insert(result::module::load_data(module.ptx().as_ptr().cast())?),
+            };
+            let parameters = &mut [std::ptr::from_ref(argument).cast_mut().cast()];
+            let function = result::module::get_function(loaded, name)?;
+            result::launch_kernel(function, (blocks as u32, 1, 1), (threads, 1, 1), 0, self.stream, parameters)
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! NVIDIA GPUs, through the driver alone.
+//!
+//! The driver is loaded when a GPU is first asked for. The kernels are written in `kernels/`, and
+//! `scripts/ptx` compiles them to the PTX in `ptx/`, which the driver turns into machine code.
+//!
+//! Each GPU has one stream, and everything that touches its memory is queued there: allocation,
+//! copies, kernels and release. So a buffer can be dropped while work on it is still waiting.
+
+#![allow(unsafe_code)]
+
+mod copy;
+mod driver;
+mod job;
+mod math;
+mod memory;
+
+pub use driver::{GpuFacts, expects_a_gpu, gpu_count, gpu_facts, gpus_in_use, synchronize};
+pub use memory::{Buffer, Pinned};
+
+use super::{Binary, Kernel, Lane, MapOp, Operand, ReduceOp, Unary};
+use crate::dtype::{DType, Family};
+use crate::error::Result;
+
+/// Whether a GPU can do this to operands of these dtypes. What has no meaning has no kernel
+/// either, so that the CPU words every refusal.
+pub fn has_kernel(kernel: Kernel, mut dtypes: impl Iterator<Item = DType>) -> bool {
+    use {Binary::*, Unary::*};
+    let (Kernel::Map(_, lane) | Kernel::Reduce(_, lane) | Kernel::Matmul(lane)) = kernel else {
+        return !matches!(kernel, Kernel::Scan(..));
+    };
+    let is_float = matches!(lane, Lane::F32 | Lane::F64);
+    let suits_the_lane = match kernel {
+        Kernel::Map(MapOp::Unary(Not) | MapOp::Binary(And | Or | Xor | Shl | Shr), _) => !is_float,
+        Kernel::Map(MapOp::Unary(op), _) => {
+            is_float || matches!(op, Neg | Abs | Sign | Floor | Ceil | Round | Trunc | IsNan | IsInf | IsFinite | Conj)
+        }
+        Kernel::Map(MapOp::Binary(Atan2), _) | Kernel::Reduce(ReduceOp::Mean | ReduceOp::Variance { .. }, _) => {
+            is_float
+        }
+        _ => true,
+    };
+    let is_real = |dtype: DType| dtype.family() != Family::Complex;
+    suits_the_lane && is_real(lane.dtype()) && dtypes.all(is_real)
+}
+
+/// Queues a kernel that [`has_kernel`] allows, for an output that is not empty.
+pub fn run(kernel: Kernel, out: Operand, inputs: &[Operand]) -> Result<()> {
+    match kernel {
+        Kernel::Copy => copy::copy(out, inputs[0]),
+        Kernel::Gather => copy::with_jumps("gather", [out, inputs[0], inputs[1]]),
+        Kernel::Scatter => copy::with_jumps("scatter", [out, inputs[0], inputs[1]]),
+        Kernel::Map(op, lane) => math::map(op, lane, out, inputs),
+        Kernel::Reduce(op, lane) => math::reduce(op, lane, out, inputs[0]),
+        Kernel::Matmul(lane) => math::matmul(lane, [out, inputs[0], inputs[1]]),
+        Kernel::Scan(..) => unreachable!("a scan goes through the host"),
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests;

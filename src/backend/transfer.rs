@@ -1,0 +1,132 @@
+//! Copies between devices, for any two layouts.
+//!
+//! Only a gapless run of bytes can cross to or from a GPU. Other layouts are packed before the
+//! crossing or spread out after it, on the GPU where possible, as its memory is the faster.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::plan::Plan;
+use super::storage::Memory;
+use super::{Device, Kernel, Operand, Storage, Watch, cuda, run};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::layout::Layout;
+
+/// Whether a transfer has to be over when the call returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    UntilDone,
+    /// A copy from or to pinned memory may go on. Whatever next touches that memory waits for it.
+    NonBlocking,
+}
+
+/// Copies between two storages on any devices. Dtypes and shapes are equal.
+pub fn transfer(out: Operand, input: Operand, wait: Wait, watch: &Watch) -> Result<()> {
+    let (to, from) = (out.storage.device(), input.storage.device());
+    if to == from || !(to.is_cuda() || from.is_cuda()) || out.layout.count() == 0 {
+        return run(Kernel::Copy, out, &[input], watch);
+    }
+    if is_one_run(out.layout, input.layout) {
+        return cross(out, input, wait, watch);
+    }
+    let extent = input.layout.extent();
+    if to.is_cuda() && extent.len() <= input.layout.count() {
+        let whole = Layout::new(&[extent.len()], &[1], extent.start)?;
+        let arrived = Staged::new(to, input.dtype, Layout::contiguous(whole.shape())?)?;
+        cross(arrived.operand(), Operand { layout: &whole, ..input }, wait, watch)?;
+        let layout = &Layout::new(input.layout.shape(), input.layout.strides(), input.layout.offset() - extent.start)?;
+        return run(Kernel::Copy, out, &[Operand { layout, ..arrived.operand() }], watch);
+    }
+    let packed = Layout::dense(out.layout.shape(), &out.layout.memory_order())?;
+    let (leaving, arrived);
+    let mut input = input;
+    if !is_one_run(&packed, input.layout) {
+        leaving = Staged::new(from, input.dtype, packed.clone())?;
+        run(Kernel::Copy, leaving.operand(), &[input], watch)?;
+        input = leaving.operand();
+    }
+    if is_one_run(out.layout, &packed) {
+        return cross(out, input, wait, watch);
+    }
+    arrived = Staged::new(to, input.dtype, packed)?;
+    cross(arrived.operand(), input, wait, watch)?;
+    run(Kernel::Copy, out, &[arrived.operand()], watch)
+}
+
+/// Whether `run` has no kernel for this on the output's GPU, and so moves the work to the CPU.
+pub fn goes_through_host(kernel: Kernel, out: Operand, inputs: &[Operand]) -> bool {
+    out.storage.device().is_cuda() && !cuda::has_kernel(kernel, inputs.iter().chain([&out]).map(|each| each.dtype))
+}
+
+pub(super) fn run_through_host(kernel: Kernel, out: Operand, inputs: &[Operand], watch: &Watch) -> Result<()> {
+    let on_host = |like: &Operand| {
+        Staged::new(Device::Cpu, like.dtype, Layout::dense(like.layout.shape(), &like.layout.memory_order())?)
+    };
+    let (result, copies): (_, Vec<_>) = (on_host(&out)?, inputs.iter().map(on_host).try_collect()?);
+    for (copy, &input) in copies.iter().zip(inputs) {
+        transfer(copy.operand(), input, Wait::UntilDone, watch)?;
+    }
+    run(kernel, result.operand(), &copies.iter().map(Staged::operand).collect_vec(), watch)?;
+    transfer(out, result.operand(), Wait::UntilDone, watch)
+}
+
+/// Reads a window of a GPU's memory in row-major order. Nothing outside it crosses.
+pub(super) fn download(window: Operand, out: &mut [u8], watch: &Watch) -> Result<()> {
+    if window.layout.is_contiguous() {
+        let bytes = bytes_of(window);
+        return window.storage.buffer()?.download(bytes.start, &mut out[..bytes.len()]);
+    }
+    let packed = Staged::new(window.storage.device(), window.dtype, Layout::contiguous(window.layout.shape())?)?;
+    run(Kernel::Copy, packed.operand(), &[window], watch)?;
+    download(packed.operand(), out, watch)
+}
+
+/// Dense elements on their way from one place to another.
+struct Staged {
+    storage: Storage,
+    dtype: DType,
+    layout: Layout,
+}
+
+impl Staged {
+    fn new(device: Device, dtype: DType, layout: Layout) -> Result<Self> {
+        Ok(Self { storage: Storage::for_overwrite(device, layout.count() * dtype.size())?, dtype, layout })
+    }
+
+    fn operand(&self) -> Operand<'_> {
+        Operand { storage: &self.storage, dtype: self.dtype, layout: &self.layout }
+    }
+}
+
+/// Whether both layouts are gapless, with their elements in the same order.
+fn is_one_run(a: &Layout, b: &Layout) -> bool {
+    matches!(Plan::new(&[a, b]).loops[..], [only] if only.size == 1 || only.strides[..2] == [1, 1])
+}
+
+fn bytes_of(run: Operand) -> Range<usize> {
+    let (extent, size) = (run.layout.extent(), run.dtype.size());
+    extent.start as usize * size..extent.end as usize * size
+}
+
+/// Moves one run of bytes to or from a GPU.
+fn cross(out: Operand, input: Operand, wait: Wait, watch: &Watch) -> Result<()> {
+    watch.check()?;
+    let (to, from) = (bytes_of(out), bytes_of(input));
+    if !out.storage.device().is_cuda() {
+        let source = input.storage.buffer()?;
+        if let (Wait::NonBlocking, Memory::Pinned(pinned)) = (wait, &mut *out.storage.memory.write()) {
+            return pinned.start_download(to, &source, from.start);
+        }
+        return source.download(from.start, &mut out.storage.write(watch)?[to]);
+    }
+    let target = out.storage.buffer()?;
+    match (wait, &*input.storage.memory.read()) {
+        (_, Memory::Cuda(peer)) => return target.copy_from_peer(to.start, peer, from),
+        (Wait::NonBlocking, Memory::Pinned(pinned)) => return pinned.start_upload(from, &target, to.start),
+        _ => {}
+    }
+    target.upload(to.start, &input.storage.read(watch)?[from])?;
+    input.storage.check()
+}
