@@ -21,6 +21,10 @@ impl Device {
     pub(crate) fn is_cuda(self) -> bool {
         matches!(self, Self::Cuda(_))
     }
+
+    pub(crate) fn is_simulated(self) -> bool {
+        matches!(self, Self::Sim(_))
+    }
 }
 
 impl fmt::Display for Device {

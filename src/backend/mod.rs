@@ -8,17 +8,19 @@ mod kernel;
 mod plan;
 mod storage;
 mod transfer;
+mod usage;
 mod watch;
 
 use itertools::Itertools;
 
 pub use cpu::{convert, set_threads};
-pub use cuda::{GpuFacts, expects_a_gpu, gpu_count, gpu_facts, gpus_in_use, synchronize};
+pub use cuda::{expect_gpu, gpu_count, synchronize};
 pub use device::Device;
 pub use host::for_overwrite as host_memory;
 pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};
 pub use storage::{Decoder, HostBytes, Pinning, Storage};
 pub use transfer::{Wait, goes_through_host, transfer};
+pub use usage::{DeviceFacts, devices};
 pub use watch::{Progress, Watch};
 
 use crate::dtype::DType;

@@ -8,6 +8,7 @@ use parking_lot::{
     RecursiveRwLockWriteGuard,
 };
 
+use super::usage::Counted;
 use super::{Device, Watch, cuda, host};
 use crate::error::{Error, Result, error};
 
@@ -65,6 +66,8 @@ pub struct Storage {
     /// The small number that people see, given when the storage is first shown.
     pub label: OnceLock<usize>,
     pub(super) memory: RecursiveRwLock<Memory>,
+    /// Set once the storage takes up memory, which an encoded one does only when it is decoded.
+    counted: OnceLock<Counted>,
 }
 
 /// Gives out ids and versions, so that a greater one is a later one.
@@ -75,7 +78,7 @@ const DECODE_CHUNK: usize = 4 << 20;
 impl Storage {
     fn new(device: Device, len: usize, memory: Memory) -> Self {
         let id = CLOCK.fetch_add(1, Relaxed);
-        Self {
+        let storage = Self {
             id,
             device,
             pinning: Pinning::Pageable,
@@ -83,7 +86,16 @@ impl Storage {
             version: AtomicU64::new(0),
             label: OnceLock::new(),
             memory: RecursiveRwLock::new(memory),
+            counted: OnceLock::new(),
+        };
+        if storage.private_bytes() > 0 {
+            storage.count();
         }
+        storage
+    }
+
+    fn count(&self) {
+        self.counted.get_or_init(|| Counted::new(self.device, self.len));
     }
 
     /// Memory whose every byte the caller is about to write.
@@ -117,7 +129,7 @@ impl Storage {
 
     /// What a preview plans in place of [`Self::pinned`].
     pub fn planned_as_pinned(self) -> Self {
-        self.marked(if cuda::expects_a_gpu() { Pinning::Pinned } else { Pinning::Simulated })
+        self.marked(if cuda::expect_gpu(0).is_ok() { Pinning::Pinned } else { Pinning::Simulated })
     }
 
     fn marked(self, pinning: Pinning) -> Self {
@@ -182,7 +194,12 @@ impl Storage {
 
     /// Records a write, and returns the version before it.
     pub fn bump_version(&self) -> u64 {
-        self.version.swap(CLOCK.fetch_add(1, Relaxed), Relaxed)
+        self.version.swap(Self::next_version(), Relaxed)
+    }
+
+    /// A version later than every one so far.
+    pub fn next_version() -> u64 {
+        CLOCK.fetch_add(1, Relaxed)
     }
 
     pub fn restore_version(&self, version: u64) {
@@ -250,6 +267,7 @@ impl Storage {
             }
             decoder.check()?;
             *memory = Memory::Host(decoded);
+            self.count();
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! crossing or spread out after it, on the GPU where possible, as its memory is the faster.
 
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
@@ -23,24 +24,28 @@ pub enum Wait {
 }
 
 /// Copies between two storages on any devices. Dtypes and shapes are equal.
-pub fn transfer(out: Operand, input: Operand, wait: Wait, watch: &Watch) -> Result<()> {
+///
+/// Returns how long the crossing took, if it was a real one and was waited for.
+pub fn transfer(out: Operand, input: Operand, wait: Wait, watch: &Watch) -> Result<Option<Duration>> {
     let (to, from) = (out.storage.device(), input.storage.device());
     if to == from || !(to.is_cuda() || from.is_cuda()) || out.layout.count() == 0 {
-        return run(Kernel::Copy, out, &[input], watch);
+        return run(Kernel::Copy, out, &[input], watch).map(|()| None);
     }
     if is_one_run(out.layout, input.layout) {
-        return cross(out, input, wait, watch);
+        return timed_cross(out, input, wait, watch);
     }
     let extent = input.layout.extent();
     if to.is_cuda() && extent.len() <= input.layout.count() {
         let whole = Layout::new(&[extent.len()], &[1], extent.start)?;
         let arrived = Staged::new(to, input.dtype, Layout::contiguous(whole.shape())?)?;
-        cross(arrived.operand(), Operand { layout: &whole, ..input }, wait, watch)?;
+        let time = timed_cross(arrived.operand(), Operand { layout: &whole, ..input }, wait, watch)?;
         let layout = &Layout::new(input.layout.shape(), input.layout.strides(), input.layout.offset() - extent.start)?;
-        return run(Kernel::Copy, out, &[Operand { layout, ..arrived.operand() }], watch);
+        run(Kernel::Copy, out, &[Operand { layout, ..arrived.operand() }], watch)?;
+        // Where elements repeat, fewer bytes crossed than arrived, and the time would flatter the link.
+        return Ok(time.filter(|_| extent.len() == input.layout.count()));
     }
     let packed = Layout::dense(out.layout.shape(), &out.layout.memory_order())?;
-    let (leaving, arrived);
+    let leaving;
     let mut input = input;
     if !is_one_run(&packed, input.layout) {
         leaving = Staged::new(from, input.dtype, packed.clone())?;
@@ -48,11 +53,11 @@ pub fn transfer(out: Operand, input: Operand, wait: Wait, watch: &Watch) -> Resu
         input = leaving.operand();
     }
     if is_one_run(out.layout, &packed) {
-        return cross(out, input, wait, watch);
+        return timed_cross(out, input, wait, watch);
     }
-    arrived = Staged::new(to, input.dtype, packed)?;
-    cross(arrived.operand(), input, wait, watch)?;
-    run(Kernel::Copy, out, &[arrived.operand()], watch)
+    let arrived = Staged::new(to, input.dtype, packed)?;
+    let time = timed_cross(arrived.operand(), input, wait, watch)?;
+    run(Kernel::Copy, out, &[arrived.operand()], watch).map(|()| time)
 }
 
 /// Whether `run` has no kernel for this on the output's GPU, and so moves the work to the CPU.
@@ -69,7 +74,7 @@ pub(super) fn run_through_host(kernel: Kernel, out: Operand, inputs: &[Operand],
         transfer(copy.operand(), input, Wait::UntilDone, watch)?;
     }
     run(kernel, result.operand(), &copies.iter().map(Staged::operand).collect_vec(), watch)?;
-    transfer(out, result.operand(), Wait::UntilDone, watch)
+    transfer(out, result.operand(), Wait::UntilDone, watch).map(drop)
 }
 
 /// Reads a window of a GPU's memory in row-major order. Nothing outside it crosses.
@@ -108,6 +113,17 @@ fn is_one_run(a: &Layout, b: &Layout) -> bool {
 fn bytes_of(run: Operand) -> Range<usize> {
     let (extent, size) = (run.layout.extent(), run.dtype.size());
     extent.start as usize * size..extent.end as usize * size
+}
+
+fn timed_cross(out: Operand, input: Operand, wait: Wait, watch: &Watch) -> Result<Option<Duration>> {
+    let devices = [out, input].map(|end| end.storage.device());
+    if wait == Wait::NonBlocking || devices.iter().any(|device| device.is_simulated()) {
+        return cross(out, input, wait, watch).map(|()| None);
+    }
+    // Kernels that are still queued are no part of the transfer's time.
+    devices.into_iter().try_for_each(|device| cuda::synchronize(Some(device)))?;
+    let start = Instant::now();
+    cross(out, input, wait, watch).map(|()| Some(start.elapsed()))
 }
 
 /// Moves one run of bytes to or from a GPU.

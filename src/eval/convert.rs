@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::value::Owner;
 use super::{Array, Key, Rules, Value};
-use crate::backend::Device;
+use crate::backend::{self, Device};
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Error, Result, bail, error};
 use crate::tensor::{Context, Tensor};
@@ -180,22 +180,38 @@ fn dtype_from_text(text: &str, rules: Rules) -> Result<DType> {
 
 impl FromValue for Device {
     fn from_value(value: &Value, context: &mut Context, _: Rules) -> Result<Self> {
-        match value {
-            Value::Device(device) => Ok(*device),
-            Value::Int(index) => device_named(context, &format!("cuda:{index}")),
-            Value::Str(text) => device_named(context, text),
-            _ => Err(expected("a device", value)),
+        let device = device(context, value)?;
+        // A preview never reaches the driver, and can still foresee this refusal.
+        if let Self::Cuda(index) = device {
+            backend::expect_gpu(index)?;
         }
+        Ok(device)
     }
 }
 
-pub fn device_named(_context: &mut Context, text: &str) -> Result<Device> {
+/// The device that a value names, whether or not this machine has it.
+pub fn device(context: &mut Context, value: &Value) -> Result<Device> {
+    match value {
+        Value::Device(device) => Ok(*device),
+        Value::Int(index) => device_named(context, &format!("cuda:{index}")),
+        Value::Str(text) => device_named(context, text),
+        _ => Err(expected("a device", value)),
+    }
+}
+
+pub fn device_named(context: &mut Context, text: &str) -> Result<Device> {
     let (kind, index) = text.split_once(':').map_or((text, Ok(0)), |(kind, index)| (kind, index.parse()));
     match (kind, index) {
         ("cpu", Ok(0)) => Ok(Device::Cpu),
         ("meta", Ok(0)) => Ok(Device::Meta),
         ("cuda", Ok(index)) => Ok(Device::Cuda(index)),
         ("sim", Ok(index)) => Ok(Device::Sim(index)),
+        ("gpu", Ok(0)) => {
+            let found = if context.is_preview() { backend::expect_gpu(0) } else { backend::gpu_count().map(drop) };
+            let Err(why) = found else { return Ok(Device::Cuda(0)) };
+            context.note(format!("\"gpu\" is the simulated sim:0 here ({})", why.message()));
+            Ok(Device::Sim(0))
+        }
         _ => Err(error!("{text:?} is no device").with_fix("the devices are cpu, cuda:N, sim:N, gpu and meta")),
     }
 }

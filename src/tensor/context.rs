@@ -5,7 +5,7 @@ use rand_pcg::Pcg64;
 
 use super::placement::Transfer;
 use super::{Overwritten, Tensor};
-use crate::backend::{Device, Storage, Watch};
+use crate::backend::{Device, Storage, Wait, Watch};
 use crate::error::{Error, Result};
 
 /// The bytes that a preview may read and write: a few milliseconds of work.
@@ -23,6 +23,7 @@ pub struct Context {
     pub journal: Vec<Overwritten>,
     /// All bytes written to fresh results, sources aside.
     pub bytes_copied: usize,
+    pub(super) wait: Wait,
     labels_given: usize,
     /// What is left of a preview's budget.
     budget: Option<usize>,
@@ -38,6 +39,7 @@ impl Default for Context {
             transfers: Vec::new(),
             journal: Vec::new(),
             bytes_copied: 0,
+            wait: Wait::UntilDone,
             labels_given: 0,
             budget: None,
         }

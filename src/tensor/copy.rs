@@ -33,7 +33,7 @@ impl Tensor {
 
     /// A copy in the same memory order, converted to `dtype`.
     pub(crate) fn duplicate(&self, context: &mut Context, dtype: DType) -> Result<Self> {
-        self.copy(context, dtype, Layout::dense(self.shape(), &self.layout.memory_order())?, "a working copy")
+        self.copy(context, dtype, self.packed_layout()?, "a working copy")
     }
 
     /// This tensor if it has `dtype`, or else a converted copy.
@@ -47,8 +47,11 @@ impl Tensor {
         Ok(sources.first().into_iter().fold(result, |result, source| result.named_after(source)))
     }
 
-    /// Writes every element from `source`, which has this shape and device, and another storage.
+    /// Writes every element from `source`, which has this shape and another storage.
     pub(super) fn fill_from(&self, context: &mut Context, source: &Self) -> Result<()> {
+        if source.device() != self.device() {
+            return self.receive(context, source, "copy");
+        }
         // An integer must reach a narrow float in one rounding, so it stays an integer in the lane.
         let lane = Lane::of(source.dtype);
         let is_exact_copy = self.dtype == source.dtype;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Context, Kind, Record, Tensor};
+use super::{Context, Kind, Place, Record, Tensor};
 use crate::backend::{self, Device, HostBytes, Storage};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail};
@@ -80,15 +80,15 @@ impl Tensor {
     /// One value throughout a dense layout.
     pub(crate) fn full(
         context: &mut Context,
-        device: Device,
+        place: impl Into<Place>,
         dtype: DType,
         layout: Layout,
         value: Scalar,
     ) -> Result<Self> {
         let result =
-            Self::allocate(context, device, dtype, layout, Record::new(Kind::Source, "full", NEW_STORAGE), &[])?;
+            Self::allocate(context, place, dtype, layout, Record::new(Kind::Source, "full", NEW_STORAGE), &[])?;
         if result.has_data() {
-            let value = Self::scalar(value, dtype)?.beside(context, device)?;
+            let value = Self::scalar(value, dtype)?.beside(context, result.device())?;
             result.fill_from(context, &value.window(value.layout.broadcast_to(result.shape())?)?)?;
         }
         Ok(result)

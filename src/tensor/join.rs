@@ -2,9 +2,11 @@
 
 use itertools::Itertools;
 
+use super::placement::{Place, common_device};
 use super::{Context, Kind, Record, Tensor};
+use crate::backend::Device;
 use crate::dtype::DType;
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
 use crate::layout::Layout;
 use crate::text;
 
@@ -17,10 +19,26 @@ impl Tensor {
         dtype: DType,
         order: &[usize],
     ) -> Result<Self> {
+        Self::concatenate_on(context, None, parts, axis, dtype, order)
+    }
+
+    /// As [`Tensor::concatenate`]. Given a `device` for the result, the parts may be anywhere.
+    pub(crate) fn concatenate_on(
+        context: &mut Context,
+        device: Option<Device>,
+        parts: &[Self],
+        axis: usize,
+        dtype: DType,
+        order: &[usize],
+    ) -> Result<Self> {
         let Some(first) = parts.first() else { bail!("there is nothing to join") };
         Self::check_joinable(parts, Some(axis))?;
         let inputs = parts.iter().collect_vec();
-        let device = super::placement::common_device(&inputs)?;
+        let gather_them =
+            |mixed: Error| mixed.with_fix("device= says where the result goes, and takes inputs from anywhere");
+        let device = device.map_or_else(|| common_device(&inputs).map_err(gather_them), Ok)?;
+        parts.iter().try_for_each(|part| part.check_movable(device))?;
+        let place = Place { device, pinned: first.is_pinned() };
         let mut shape = first.shape().to_vec();
         shape[axis] = 0;
         let mut ends = Vec::with_capacity(parts.len());
@@ -34,7 +52,7 @@ impl Tensor {
             text::counted(parts.len(), "input is", "inputs are")
         );
         let record = Record { seams: Some((axis, ends.clone())), ..Record::new(Kind::Copy, "cat", reason) };
-        let result = Self::allocate(context, device, dtype, layout, record.keeping_axes(shape.len()), &inputs)?;
+        let result = Self::allocate(context, place, dtype, layout, record.keeping_axes(shape.len()), &inputs)?;
         for (part, end) in parts.iter().zip(ends) {
             let length = part.shape()[axis];
             result.window(result.layout.slice(axis, end - length, length, 1)?)?.fill_from(context, part)?;

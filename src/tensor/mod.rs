@@ -9,6 +9,7 @@ mod context;
 mod copy;
 mod create;
 mod join;
+mod mirror;
 mod names;
 mod placement;
 mod read;
@@ -23,16 +24,19 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use context::Context;
+pub(crate) use mirror::{Mirror, MirrorState, Side};
+pub(crate) use placement::Transfer;
 pub(crate) use select::Selection;
 pub(crate) use step::{Kind, Record, Step};
 pub(crate) use write::{Overwritten, UNDO_BUDGET};
 
-use crate::backend::{self, Device, Kernel, Operand, Storage};
+use crate::backend::{Device, Operand, Storage};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::text;
 use names::Names;
+use placement::Place;
 
 /// A view of a shared storage. Cloning one is cheap and copies no data.
 #[derive(Clone)]
@@ -73,7 +77,7 @@ impl Tensor {
     /// A result that is about to be written whole. It has no data where the context only plans.
     fn allocate(
         context: &mut Context,
-        device: Device,
+        place: impl Into<Place>,
         dtype: DType,
         layout: Layout,
         record: Record,
@@ -83,20 +87,8 @@ impl Tensor {
         if record.kind != Kind::Source {
             context.bytes_copied = context.bytes_copied.saturating_add(bytes);
         }
-        let storage = match context.will_compute(device, bytes, sources) {
-            true => Storage::for_overwrite(device, bytes)?,
-            false => Storage::absent(device, bytes),
-        };
+        let storage = place.into().storage(context, bytes, sources)?;
         Self::bind(Arc::new(storage), dtype, layout, record, sources)
-    }
-
-    /// Runs a kernel into this tensor, unless it is only planned.
-    fn run(&self, context: &mut Context, kernel: Kernel, inputs: &[&Self]) -> Result<()> {
-        if !self.has_data() {
-            return Ok(());
-        }
-        let inputs: Vec<_> = inputs.iter().map(|input| input.operand()).collect();
-        backend::run(kernel, self.operand(), &inputs, &context.watch)
     }
 
     pub(crate) fn operand(&self) -> Operand<'_> {

@@ -57,6 +57,7 @@ impl Selection {
                 .with_fix("write to a .copy() of it, or to the array that it views"));
         }
         source.layout.broadcast_to(target.shape())?;
+        source.check_movable(target.device())?;
         if context.is_preview() || target.device() == Device::Meta {
             context.journal.push(Overwritten { place: self.clone(), old: None, version: None });
             return Ok(());
@@ -65,6 +66,7 @@ impl Selection {
         let room = UNDO_BUDGET.saturating_sub(context.journal.iter().map(Overwritten::bytes_kept).sum());
         let old = (target.nbytes() <= room).then(|| self.read(&mut context.unaccounted())).transpose()?;
         let mut writer = context.unaccounted();
+        writer.wait = context.wait;
         if old.is_none() {
             let (size, budget) = (text::bytes(target.nbytes()), text::bytes(UNDO_BUDGET));
             context.note(format!("this write of {size} cannot be undone: undo keeps at most {budget}"));
@@ -77,12 +79,13 @@ impl Selection {
         Ok(())
     }
 
-    /// The source as a kernel needs it: on the target's device, in another storage, and stretched.
+    /// The source in another storage, stretched, and on the target's device unless it can cross straight in.
     fn prepare(&self, context: &mut Context, source: &Tensor) -> Result<Tensor> {
         let target = &self.base;
         let mut source = match source.device() {
             device if device == target.device() => source.clone(),
             Device::Cpu if source.rank() == 0 => source.beside(context, target.device())?,
+            _ if self.jumps.is_none() && source.count() == target.count() => source.clone(),
             _ => source.transfer(context, target.device(), Layout::contiguous(source.shape())?)?,
         };
         if source.shares_storage(target) || (self.jumps.is_some() && source.dtype != target.dtype) {

@@ -14,48 +14,42 @@ use crate::text;
 
 /// CUDA 12.0, which the embedded PTX needs.
 const OLDEST_DRIVER: i32 = 12_000;
+const DRIVER_LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 const USE_SIM: &str = "\"sim:0\" is a pretend GPU that works anywhere, and \"gpu\" picks it where there is no real one";
 
-/// A slot for each GPU, filled when that GPU is first used.
-static GPUS: OnceLock<Result<Vec<Mutex<Option<&'static Gpu>>>>> = OnceLock::new();
+/// What the driver found when it was started, or why it found nothing.
+static FOUND: OnceLock<Result<Vec<FoundGpu>>> = OnceLock::new();
+
+/// A GPU as the driver describes it. Starting it takes some of its memory, so that waits for its first use.
+pub struct FoundGpu {
+    pub name: String,
+    pub total_bytes: usize,
+    started: Mutex<Option<&'static Gpu>>,
+}
 
 /// How many GPUs there are, or why there is none. This starts the driver.
 pub fn gpu_count() -> Result<usize> {
-    slots().map(<[_]>::len)
+    find_gpus().map(<[_]>::len)
 }
 
-/// Whether [`gpu_count`] has succeeded or is likely to, found without starting the driver.
-pub fn expects_a_gpu() -> bool {
-    GPUS.get().map_or_else(driver_is_installed, Result::is_ok)
+/// The GPUs, if the driver has been started.
+pub fn gpus_found() -> &'static [FoundGpu] {
+    FOUND.get().and_then(|found| found.as_deref().ok()).unwrap_or_default()
 }
 
-/// The GPUs that have been started.
-pub fn gpus_in_use() -> impl Iterator<Item = usize> {
-    let slots = GPUS.get().and_then(|slots| slots.as_deref().ok()).unwrap_or_default();
-    slots.iter().filter_map(|slot| slot.lock().map(|gpu| gpu.index))
+/// Fails if using this GPU is sure to, as far as that is known without starting the driver.
+pub fn expect_gpu(index: usize) -> Result<()> {
+    if FOUND.get().is_none() && driver_is_installed() { Ok(()) } else { find_gpu(index).map(drop) }
 }
 
-/// Waits for all work queued on a device. Only a started GPU can have any.
-pub fn synchronize(device: Device) -> Result<()> {
-    gpus_in_use().filter(|&index| device == Device::Cuda(index)).try_for_each(|index| Gpu::get(index)?.synchronize())
+pub fn gpus_in_use() -> impl Iterator<Item = &'static Gpu> {
+    gpus_found().iter().filter_map(|found| *found.started.lock())
 }
 
-/// What the driver says about a GPU.
-#[derive(Clone, Debug, PartialEq)]
-pub struct GpuFacts {
-    pub name: String,
-    pub total_bytes: usize,
-}
-
-/// Describes a GPU without starting it, which would take some of its memory.
-pub fn gpu_facts(index: usize) -> Result<GpuFacts> {
-    slot(index)?;
-    let facts = result::device::get(index as i32).and_then(|device| {
-        // SAFETY: the handle has just come from the driver.
-        let total_bytes = unsafe { result::device::total_mem(device) }?;
-        Ok(GpuFacts { name: result::device::get_name(device)?, total_bytes })
-    });
-    facts.map_err(|fault| failure(index, fault))
+/// Waits for all work queued on a device, or on every one.
+pub fn synchronize(device: Option<Device>) -> Result<()> {
+    let is_meant = |gpu: &&Gpu| device.is_none_or(|device| device == Device::Cuda(gpu.index));
+    gpus_in_use().filter(is_meant).try_for_each(Gpu::synchronize)
 }
 
 fn driver_is_installed() -> bool {
@@ -64,24 +58,23 @@ fn driver_is_installed() -> bool {
     *INSTALLED.get_or_init(|| unsafe { sys::is_culib_present() })
 }
 
-fn slots() -> Result<&'static [Mutex<Option<&'static Gpu>>]> {
-    let slots = GPUS.get_or_init(|| Ok((0..start_driver()?).map(|_| Mutex::new(None)).collect()));
-    slots.as_deref().map_err(Error::clone)
+fn find_gpus() -> Result<&'static [FoundGpu]> {
+    FOUND.get_or_init(start_driver).as_deref().map_err(Error::clone)
 }
 
-fn slot(index: usize) -> Result<&'static Mutex<Option<&'static Gpu>>> {
-    let slots = slots()?;
-    slots.get(index).ok_or_else(|| {
-        error!("there is no cuda:{index}: this machine has {}", text::counted(slots.len(), "GPU", "GPUs"))
-            .with_fix(format!("use cuda:{}, or the pretend \"sim:{index}\"", slots.len() - 1))
+fn find_gpu(index: usize) -> Result<&'static FoundGpu> {
+    let gpus = find_gpus()?;
+    gpus.get(index).ok_or_else(|| {
+        error!("there is no cuda:{index}: this machine has {}", text::counted(gpus.len(), "GPU", "GPUs"))
+            .with_fix(format!("use cuda:{}, or the pretend \"sim:{index}\"", gpus.len() - 1))
     })
 }
 
 /// cudarc panics on a missing library or symbol, so both are ruled out before any other call.
-fn start_driver() -> Result<usize> {
+fn start_driver() -> Result<Vec<FoundGpu>> {
     let unavailable = |why: String| error!("CUDA is not available: {why}").with_fix(USE_SIM);
     if !driver_is_installed() {
-        return Err(unavailable("NVIDIA's driver (libcuda.so.1) is not installed".into()));
+        return Err(unavailable(format!("NVIDIA's driver ({DRIVER_LIBRARY}) is not installed")));
     }
     let mut version = 0;
     // SAFETY: every driver has this function, and it writes one integer.
@@ -90,10 +83,17 @@ fn start_driver() -> Result<usize> {
         let found = format!("the driver is too old: it supports CUDA {}.{}", version / 1000, version % 1000 / 10);
         return Err(unavailable(found).with_detail("tx needs CUDA 12.0, which came with driver R525"));
     }
-    match asked.and_then(|()| result::init()).and_then(|()| result::device::get_count()) {
+    let found = |index| {
+        let device = result::device::get(index)?;
+        // SAFETY: the handle has just come from the driver.
+        let total_bytes = unsafe { result::device::total_mem(device) }?;
+        Ok(FoundGpu { name: result::device::get_name(device)?, total_bytes, started: Mutex::new(None) })
+    };
+    let count = asked.and_then(|()| result::init()).and_then(|()| result::device::get_count());
+    match count {
         Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Err(unavailable("the driver finds no GPU".into())),
-        Ok(count) => Ok(count as usize),
-        Err(fault) => Err(unavailable(format!("the driver did not start: {}", describe(fault)))),
+        _ => (count.and_then(|count| (0..count).map(found).collect()))
+            .map_err(|fault| unavailable(format!("the driver did not start: {}", describe(fault)))),
     }
 }
 
@@ -146,7 +146,7 @@ unsafe impl Sync for Gpu {}
 
 impl Gpu {
     pub fn get(index: usize) -> Result<&'static Self> {
-        let mut slot = slot(index)?.lock();
+        let mut slot = find_gpu(index)?.started.lock();
         if let Some(gpu) = *slot {
             return Ok(gpu);
         }

@@ -128,7 +128,7 @@ unsafe impl Sync for Pinned {}
 
 impl Pinned {
     pub fn new(len: usize) -> Result<Self> {
-        let owner = Gpu::get(gpus_in_use().next().unwrap_or(0))?;
+        let owner = gpus_in_use().next().map_or_else(|| Gpu::get(0), Ok)?;
         // SAFETY: the memory is initialised below, before anything can read it.
         let start =
             owner.call(|| if_it_fits(unsafe { result::malloc_host(len.max(1), sys::CU_MEMHOSTALLOC_PORTABLE) }))?;

@@ -14,7 +14,7 @@ mod job;
 mod math;
 mod memory;
 
-pub use driver::{GpuFacts, expects_a_gpu, gpu_count, gpu_facts, gpus_in_use, synchronize};
+pub use driver::{expect_gpu, gpu_count, gpus_found, synchronize};
 pub use memory::{Buffer, Pinned};
 
 use super::{Binary, Kernel, Lane, MapOp, Operand, ReduceOp, Unary};

@@ -90,7 +90,11 @@ pub fn unary(context: &mut Context, op: UnaryOp, x: &Value) -> Result<Value> {
 pub fn update(context: &mut Context, op: BinaryOp, target: &Value, value: &Value) -> Result<Value> {
     let x = match (target, value) {
         // NumPy's scalars cannot change, and PyTorch has no matmul in place.
-        (Value::Array(x), _) if x.rules.either(op != BinaryOp::MatMul, x.rank() > 0 || x.step().record.kind == Kind::View) => x,
+        (Value::Array(x), _)
+            if x.rules.either(op != BinaryOp::MatMul, x.rank() > 0 || x.step().record.kind == Kind::View) =>
+        {
+            x
+        }
         (Value::List(_), Value::Tuple(items)) if op == BinaryOp::Add => {
             return binary(context, op, target, &Value::list(items.iter().cloned()));
         }
