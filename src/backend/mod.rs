@@ -14,7 +14,7 @@ mod watch;
 use itertools::Itertools;
 
 pub use cpu::{convert, set_threads};
-pub use cuda::{expect_gpu, gpu_count, synchronize};
+pub use cuda::{driver_awaits_start, expect_gpu, gpu_count, release_unused, synchronize};
 pub use device::Device;
 pub use host::for_overwrite as host_memory;
 pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};

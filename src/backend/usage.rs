@@ -1,6 +1,6 @@
 //! How much memory the live storages hold on each device.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::Mutex;
 
@@ -42,20 +42,25 @@ pub struct DeviceFacts {
     pub total_bytes: Option<usize>,
 }
 
+impl DeviceFacts {
+    pub fn of(device: Device) -> Self {
+        let (bytes_in_use, buffers) = HELD.lock().get(&device).copied().unwrap_or_default();
+        let gpu = device.index().filter(|_| device.is_cuda()).and_then(|index| cuda::gpus_found().get(index));
+        let name = match (device, gpu) {
+            (_, Some(gpu)) => &gpu.name,
+            (Device::Cpu, _) => "host memory",
+            (Device::Cuda(_), _) => "GPU",
+            (Device::Sim(_), _) => "simulated GPU",
+            (Device::Meta, _) => "layouts without data",
+        };
+        Self { device, name: name.to_owned(), bytes_in_use, buffers, total_bytes: gpu.map(|gpu| gpu.total_bytes) }
+    }
+}
+
 /// The host, every GPU if the driver has been started, `sim:0`, and each other pretend GPU in use.
 pub fn devices() -> Vec<DeviceFacts> {
-    let mut held = HELD.lock().clone();
-    let gpus = cuda::gpus_found();
-    for device in [Device::Cpu, Device::Sim(0)].into_iter().chain((0..gpus.len()).map(Device::Cuda)) {
-        held.entry(device).or_default();
-    }
-    let facts = |(device, (bytes_in_use, buffers))| {
-        let (name, total_bytes) = match device {
-            Device::Cuda(index) => (gpus[index].name.as_str(), Some(gpus[index].total_bytes)),
-            Device::Sim(_) => ("simulated GPU", None),
-            _ => ("host memory", None),
-        };
-        DeviceFacts { device, name: name.to_owned(), bytes_in_use, buffers, total_bytes }
-    };
-    held.into_iter().map(facts).collect()
+    let mut devices: BTreeSet<_> = HELD.lock().keys().copied().collect();
+    devices.extend([Device::Cpu, Device::Sim(0)]);
+    devices.extend((0..cuda::gpus_found().len()).map(Device::Cuda));
+    devices.into_iter().map(DeviceFacts::of).collect()
 }

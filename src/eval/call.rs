@@ -1,9 +1,12 @@
 //! A call in progress: arguments matched to a builtin's parameters, and read as Rust types.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use super::convert::{self, FromValue};
-use super::{Array, Rules, Value};
+use super::{Array, Object, Rules, Value};
 use crate::backend::Device;
 use crate::error::{Error, Result, bail, error};
 use crate::tensor::{Context, Tensor};
@@ -97,6 +100,16 @@ impl<'a> Call<'a> {
     /// The tensor that is operated on, which every signature calls `x`.
     pub fn x(&mut self) -> Result<Tensor> {
         self.get("x")
+    }
+
+    /// An argument that has to be an object of type `T`, as the receiver of its methods is.
+    pub fn object<T: Object>(&self, parameter: &str) -> Result<Arc<T>> {
+        let value = self.given(parameter).unwrap_or(Value::None);
+        let object = match &value {
+            Value::Object(object) => (Arc::clone(object) as Arc<dyn Any + Send + Sync>).downcast().ok(),
+            _ => None,
+        };
+        object.ok_or_else(|| error!("{} does not apply to {}", self.name, value.type_name()))
     }
 
     /// The `device` argument, or else the default for new tensors.

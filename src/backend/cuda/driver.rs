@@ -37,9 +37,14 @@ pub fn gpus_found() -> &'static [FoundGpu] {
     FOUND.get().and_then(|found| found.as_deref().ok()).unwrap_or_default()
 }
 
+/// Whether there is a driver, and it has not been started.
+pub fn driver_awaits_start() -> bool {
+    FOUND.get().is_none() && driver_is_installed()
+}
+
 /// Fails if using this GPU is sure to, as far as that is known without starting the driver.
 pub fn expect_gpu(index: usize) -> Result<()> {
-    if FOUND.get().is_none() && driver_is_installed() { Ok(()) } else { find_gpu(index).map(drop) }
+    if driver_awaits_start() { Ok(()) } else { find_gpu(index).map(drop) }
 }
 
 pub fn gpus_in_use() -> impl Iterator<Item = &'static Gpu> {
@@ -50,6 +55,11 @@ pub fn gpus_in_use() -> impl Iterator<Item = &'static Gpu> {
 pub fn synchronize(device: Option<Device>) -> Result<()> {
     let is_meant = |gpu: &&Gpu| device.is_none_or(|device| device == Device::Cuda(gpu.index));
     gpus_in_use().filter(is_meant).try_for_each(Gpu::synchronize)
+}
+
+/// Gives back the memory that the GPUs keep for their next allocations.
+pub fn release_unused() -> Result<()> {
+    gpus_in_use().try_for_each(Gpu::trim)
 }
 
 fn driver_is_installed() -> bool {
@@ -133,8 +143,8 @@ pub struct Gpu {
     pub index: usize,
     pub context: sys::CUcontext,
     pub stream: sys::CUstream,
-    /// Whether memory can be allocated and released in stream order.
-    pub has_pool: bool,
+    /// Where memory is allocated and released in stream order, if the GPU can do that.
+    pool: Option<sys::CUmemoryPool>,
     modules: Mutex<HashMap<Module, sys::CUmodule>>,
 }
 
@@ -162,14 +172,14 @@ impl Gpu {
             result::ctx::set_current(context)?;
             let pools = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
             let has_pool = result::device::get_attribute(device, pools)? != 0;
-            if has_pool {
+            let pool = has_pool.then(|| result::device::get_default_mem_pool(device)).transpose()?;
+            if let Some(pool) = pool {
                 // Without this, every wait hands freed memory back, and the next allocation is slow.
                 let (mut keep, threshold) = (u64::MAX, sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
-                let pool = result::device::get_default_mem_pool(device)?;
                 result::mem_pool::set_attribute(pool, threshold, (&raw mut keep).cast())?;
             }
             let stream = result::stream::create(result::stream::StreamKind::NonBlocking)?;
-            Ok(Self { index, context, stream, has_pool, modules: Mutex::default() })
+            Ok(Self { index, context, stream, pool, modules: Mutex::default() })
         }
     }
 
@@ -182,6 +192,17 @@ impl Gpu {
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is never destroyed.
         self.call(|| unsafe { result::stream::synchronize(self.stream) })
+    }
+
+    pub fn has_pool(&self) -> bool {
+        self.pool.is_some()
+    }
+
+    /// Finishes the queued releases, and hands the freed memory back to the driver.
+    pub fn trim(&self) -> Result<()> {
+        self.synchronize()?;
+        // SAFETY: trimming gives back only what no allocation uses.
+        self.pool.map_or(Ok(()), |pool| self.call(|| unsafe { result::mem_pool::trim_to(pool, 0) }))
     }
 
     /// Queues `blocks` blocks of `threads` threads of the kernel `name`.

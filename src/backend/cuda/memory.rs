@@ -31,20 +31,16 @@ impl Buffer {
         // The driver refuses to allocate nothing.
         let (gpu, size) = (Gpu::get(index)?, len.max(1));
         // SAFETY: the stream is this GPU's, and the memory is used on no other.
-        let allocate =
-            || unsafe { if gpu.has_pool { result::malloc_async(gpu.stream, size) } else { result::malloc_sync(size) } };
-        if let Some(start) = gpu.call(|| if_it_fits(allocate()))? {
-            return Ok(Self { gpu, start, len });
+        let allocate = || unsafe {
+            if gpu.has_pool() { result::malloc_async(gpu.stream, size) } else { result::malloc_sync(size) }
+        };
+        let mut start = gpu.call(|| if_it_fits(allocate()))?;
+        if start.is_none() {
+            gpu.trim()?;
+            start = gpu.call(|| if_it_fits(allocate()))?;
         }
-        if gpu.has_pool {
-            gpu.synchronize()?;
-            // SAFETY: trimming gives back only what no allocation uses.
-            gpu.call(|| unsafe {
-                result::mem_pool::trim_to(result::device::get_default_mem_pool(result::device::get(index as i32)?)?, 0)
-            })?;
-            if let Some(start) = gpu.call(|| if_it_fits(allocate()))? {
-                return Ok(Self { gpu, start, len });
-            }
+        if let Some(start) = start {
+            return Ok(Self { gpu, start, len });
         }
         let (free, total) = gpu.call(result::mem_get_info)?;
         Err(error!("cuda:{index} is out of memory: it cannot hold {} more", text::bytes(len))
@@ -101,7 +97,7 @@ impl Drop for Buffer {
         let Self { gpu, start, .. } = *self;
         // SAFETY: all work on the buffer is on this stream, and so comes before its release.
         let release = || unsafe {
-            match gpu.has_pool {
+            match gpu.has_pool() {
                 true => result::free_async(start, gpu.stream),
                 false => result::stream::synchronize(gpu.stream).and_then(|()| result::free_sync(start)),
             }

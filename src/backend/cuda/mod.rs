@@ -14,7 +14,7 @@ mod job;
 mod math;
 mod memory;
 
-pub use driver::{expect_gpu, gpu_count, gpus_found, synchronize};
+pub use driver::{driver_awaits_start, expect_gpu, gpu_count, gpus_found, release_unused, synchronize};
 pub use memory::{Buffer, Pinned};
 
 use super::{Binary, Kernel, Lane, MapOp, Operand, ReduceOp, Unary};

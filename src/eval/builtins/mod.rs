@@ -1,5 +1,8 @@
 //! The one table of builtins, which feeds dispatch, help, completion and the reference page.
 
+mod devices;
+pub mod mirrors;
+
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
@@ -15,6 +18,8 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     // Arithmetic
 
     // Files, comparing, devices and figures
+    ("Devices", devices::ROWS),
+    ("Mirrors", mirrors::ROWS),
 
     // Inspection and Python
 ];

@@ -1,0 +1,77 @@
+//! Mirrors as values.
+
+use super::Effect::{Answers, Creates, ViewsOrCopies};
+use super::{Builtin, row};
+use crate::error::{Error, Result};
+use crate::eval::call::Call;
+use crate::eval::{Array, Object, Rules, Value, convert};
+use crate::tensor::{Mirror, Side, Tensor};
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("mirror", "x, device=\"gpu\"", Creates,
+        "Keeps x's values on both the host and a GPU, and copies only when a stale side is asked for.",
+        "mirror(arange(4), \"sim:0\")", mirror),
+    row("mirror.on_host", "m", ViewsOrCopies,
+        "The host's side of a mirror, brought up to date first.",
+        "mirror(arange(4), \"sim:0\").on_host()", |call| side(call, Side::Host)),
+    row("mirror.on_device", "m", ViewsOrCopies,
+        "The GPU's side of a mirror, brought up to date first.",
+        "mirror(arange(4), \"sim:0\").on_device()", |call| side(call, Side::Device)),
+    row("mirror.state", "self", Answers,
+        "\"host\" or \"device\" (the side that is current), \"synced\", or \"empty\" (never written).",
+        "mirror(arange(4), \"sim:0\").state", state),
+];
+
+pub struct MirrorValue {
+    pub mirror: Mirror,
+    rules: Rules,
+}
+
+impl MirrorValue {
+    fn tagged(&self, tensor: Tensor) -> Value {
+        Array { tensor, rules: self.rules }.into()
+    }
+}
+
+impl Object for MirrorValue {
+    fn type_name(&self) -> &'static str {
+        "mirror"
+    }
+
+    fn describe(&self) -> String {
+        let (side, state) = (self.mirror.device(), self.mirror.state().name());
+        format!("mirror of {} on cpu and {}, state \"{state}\"", side.summary(), side.device().labelled())
+    }
+
+    fn fields(&self) -> Vec<(&'static str, Value)> {
+        vec![
+            ("state", self.mirror.state().name().into()),
+            ("device", self.mirror.device().device().into()),
+            ("host_side", self.tagged(self.mirror.host().clone())),
+            ("device_side", self.tagged(self.mirror.device().clone())),
+        ]
+    }
+}
+
+fn mirror(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    let device = match call.optional("device")? {
+        Some(device) => device,
+        None if x.device().index().is_some() => x.device(),
+        None => convert::device_named(call.context, "gpu")?,
+    };
+    Ok(Value::object(MirrorValue { mirror: Mirror::new(call.context, &x, device)?, rules: call.rules }))
+}
+
+fn side(call: &mut Call, side: Side) -> Result<Value> {
+    let m = call.object::<MirrorValue>("m")?;
+    Ok(m.tagged(m.mirror.current(call.context, side)?))
+}
+
+fn state(call: &mut Call) -> Result<Value> {
+    if call.context.is_preview() && !call.context.journal.is_empty() {
+        return Err(Error::known_after_enter());
+    }
+    Ok(call.object::<MirrorValue>("self")?.mirror.state().name().into())
+}
