@@ -129,3 +129,10 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Self {
+        let words = cause.to_string();
+        Self::new(words.split(" (os error").next().unwrap_or_default().to_lowercase())
+    }
+}

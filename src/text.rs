@@ -41,6 +41,11 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
+/// A path, as a message names it.
+pub fn path(path: &std::path::Path) -> String {
+    inert(&path.to_string_lossy()).into_owned()
+}
+
 /// The candidate that `typed` is most likely a slip for.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();

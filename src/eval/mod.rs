@@ -6,9 +6,11 @@ pub mod builtins;
 mod call;
 mod convert;
 mod indexing;
+mod loading;
 mod rules;
 mod value;
 
 pub use array::Array;
+pub use loading::load;
 pub use rules::Rules;
 pub use value::{Key, Object, Value};

@@ -10,15 +10,11 @@ use num_complex::Complex64;
 
 use super::Array;
 use super::call::{Arguments, Site};
+use super::loading::Origin;
 use crate::backend::Device;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail};
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Key {
-    Str(String),
-    Int(i128),
-}
+pub use crate::formats::Key;
 
 /// The most values that one list, tuple or dict may hold, counting those inside others.
 pub const MAX_ITEMS: usize = 1 << 26;
@@ -61,6 +57,7 @@ pub struct Nested<Items> {
     items: Items,
     /// The attribute names of a named tuple's items.
     pub fields: &'static [&'static str],
+    origin: Option<Box<Origin>>,
     depth: usize,
     total: usize,
 }
@@ -104,7 +101,7 @@ impl<Items> Deref for Nested<Items> {
 }
 
 fn nest<Items>(items: Items, fields: &'static [&'static str], (depth, total): (usize, usize)) -> Arc<Nested<Items>> {
-    Arc::new(Nested { items, fields, depth, total })
+    Arc::new(Nested { items, fields, origin: None, depth, total })
 }
 
 fn bulk_of<'a>(items: impl IntoIterator<Item = &'a Value>) -> (usize, usize) {
@@ -145,6 +142,27 @@ impl Value {
 
     pub fn object(object: impl Object) -> Self {
         Self::Object(Arc::new(object))
+    }
+
+    /// Marks a fresh container as the contents of a file.
+    pub fn with_origin(mut self, origin: Origin) -> Self {
+        let slot = match &mut self {
+            Self::Tuple(items) | Self::List(items) => Arc::get_mut(items).map(|items| &mut items.origin),
+            Self::Dict(items) => Arc::get_mut(items).map(|items| &mut items.origin),
+            _ => None,
+        };
+        if let Some(slot) = slot {
+            *slot = Some(Box::new(origin));
+        }
+        self
+    }
+
+    pub fn origin(&self) -> Option<&Origin> {
+        match self {
+            Self::Tuple(items) | Self::List(items) => items.origin.as_deref(),
+            Self::Dict(items) => items.origin.as_deref(),
+            _ => None,
+        }
     }
 
     fn bulk(&self) -> (usize, usize) {

@@ -5,7 +5,7 @@ use rand_pcg::Pcg64;
 
 use super::placement::Transfer;
 use super::{Overwritten, Tensor};
-use crate::backend::{Device, Storage, Wait, Watch};
+use crate::backend::{Device, Stamps, Storage, Wait, Watch};
 use crate::error::{Error, Result};
 
 /// The bytes that a preview may read and write: a few milliseconds of work.
@@ -24,6 +24,8 @@ pub struct Context {
     /// All bytes written to fresh results, sources aside.
     pub bytes_copied: usize,
     pub(super) wait: Wait,
+    /// The files that were loaded, to notice when they change.
+    pub files: Stamps,
     labels_given: usize,
     /// What is left of a preview's budget.
     budget: Option<usize>,
@@ -40,6 +42,7 @@ impl Default for Context {
             journal: Vec::new(),
             bytes_copied: 0,
             wait: Wait::UntilDone,
+            files: Stamps::default(),
             labels_given: 0,
             budget: None,
         }

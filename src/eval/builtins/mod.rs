@@ -2,6 +2,7 @@
 
 mod devices;
 pub mod mirrors;
+mod files;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -20,6 +21,7 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     // Files, comparing, devices and figures
     ("Devices", devices::ROWS),
     ("Mirrors", mirrors::ROWS),
+    ("Files", files::ROWS),
 
     // Inspection and Python
 ];

@@ -1,0 +1,208 @@
+//! Loading and saving.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use super::Effect::{Acts, Answers, Steps};
+use super::{Builtin, row};
+use crate::dtype::DType;
+use crate::error::{Result, bail, error};
+use crate::eval::call::Call;
+use crate::eval::{Key, Rules, Value, loading};
+use crate::formats::{self, Element, Format, raw};
+use crate::text;
+
+pub const ROWS: &[Builtin] = &[
+    row(
+        "load *.load load_file",
+        "path|file|f|filename, map_location|device|mmap_mode=None, *, weights_only=None, mmap=None, allow_pickle=None",
+        Steps,
+        "Maps a file of any known format: a tensor, or a dict for a container. Nothing in the file is ever run.",
+        "save(arange(6), \"x.npy\"); load(\"x.npy\")",
+        load,
+    ),
+    row(
+        "np.loadtxt np.genfromtxt",
+        "path|fname, *, delimiter=None",
+        Steps,
+        "A table of numbers as float64, without its axes of length 1. The separator and a header are found by looking.",
+        "save(eye(2), \"x.csv\"); np.loadtxt(\"x.csv\", delimiter=\",\")",
+        load_text,
+    ),
+    row(
+        "np.fromfile",
+        "path|file, dtype=float64, count=-1, sep=\"\", offset=0",
+        Steps,
+        "Maps a raw dump as one axis of `count` elements, from byte `offset`.",
+        "arange(6).float().tofile(\"x.raw\"); np.fromfile(\"x.raw\", np.float32).reshape(2, 3)",
+        from_file,
+    ),
+    row(
+        "metadata",
+        "container",
+        Answers,
+        "The metadata of the file that a container was loaded from, as a dict.",
+        "save({\"w\": eye(2)}, \"w.safetensors\", {\"step\": 3}); metadata(load(\"w.safetensors\"))",
+        metadata,
+    ),
+    row(
+        "save torch.save save_file",
+        "x|obj|tensors, path|f|filename, metadata=None",
+        Acts,
+        "Writes a tensor or a dict as .npy, .npz, .safetensors, .png or .csv, whole or not at all.",
+        "save({\"w\": eye(2), \"b\": zeros(2)}, \"layer.safetensors\")",
+        save,
+    ),
+    row(
+        "np.save",
+        "path|file, x|arr, allow_pickle=None",
+        Acts,
+        "As `save`, with the path first. It gets .npy added unless it names a format.",
+        "np.save(\"x\", np.arange(6))",
+        numpy_save,
+    ),
+    row(
+        "np.savez np.savez_compressed",
+        "path|file, *arrays, **named",
+        Acts,
+        "Writes arrays to one .npz, under their keywords or as arr_0, arr_1…. Members are stored, so that they can be mapped.",
+        "np.savez(\"xy\", x=np.arange(6), y=np.eye(2))",
+        numpy_save_archive,
+    ),
+    row(
+        ".tofile",
+        "x, path|fid|file, sep=\"\"",
+        Acts,
+        "Writes the elements in row-major order, with no header.",
+        "np.arange(6).tofile(\"x.raw\")",
+        to_file,
+    ),
+];
+
+/// The `path` argument. A leading `~` is the home folder, as at a shell's prompt.
+fn path(call: &mut Call) -> Result<PathBuf> {
+    let typed: String = call.get("path")?;
+    if typed.is_empty() {
+        bail!("the path is empty");
+    }
+    let in_home = typed.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+    Ok(in_home.unwrap_or_else(|| typed.into()))
+}
+
+fn load(call: &mut Call) -> Result<Value> {
+    let path = path(call)?;
+    let stays_here = match call.given("map_location") {
+        Some(Value::Str(place)) => matches!(&*place, "cpu" | "r" | "c"),
+        Some(Value::Device(device)) => device == crate::Device::Cpu,
+        place => place.is_none(),
+    };
+    if !stays_here {
+        call.context.note("a file is mapped on the cpu, and writes never reach it; .to(device) moves a tensor");
+    }
+    loading::load(call.context, &path)
+}
+
+fn load_text(call: &mut Call) -> Result<Value> {
+    let path = path(call)?;
+    match loading::load(call.context, &path)? {
+        Value::Array(table) => Ok(Rules::NumPy.value(table.squeeze(&Vec::from_iter(0..table.rank()))?)),
+        _ => bail!("{}: it is not a table of numbers", text::path(&path)),
+    }
+}
+
+fn refuse_text_mode(call: &mut Call) -> Result<()> {
+    match call.get_or("sep", String::new())?.is_empty() {
+        true => Ok(()),
+        false => Err(error!("{} handles binary dumps only, so sep must be empty", call.name)
+            .with_fix("load and save read and write text as .csv")),
+    }
+}
+
+fn from_file(call: &mut Call) -> Result<Value> {
+    let path = path(call)?;
+    refuse_text_mode(call)?;
+    call.rules = Rules::NumPy;
+    let Element { dtype, big_endian } = match call.given("dtype") {
+        Some(Value::Str(code)) if code.starts_with('>') => {
+            formats::element(&code).map_err(|_| error!("{code:?} is no dtype"))?
+        }
+        _ => Element { dtype: call.get_or("dtype", DType::F64)?, big_endian: false },
+    };
+    let (count, offset) = (usize::try_from(call.get_or::<isize>("count", -1)?).ok(), call.get_or("offset", 0)?);
+    let opened = raw::open_dump(&path, Element { dtype, big_endian }, count, offset)?;
+    Ok(loading::adopt(call.context, &path, opened))
+}
+
+fn metadata(call: &mut Call) -> Result<Value> {
+    let container: Value = call.get("container")?;
+    let origin = container.origin().ok_or_else(|| {
+        error!("this {} has no metadata: only a container that was loaded from a file does", container.type_name())
+    })?;
+    Ok(Value::record(origin.metadata.iter().map(|(key, value)| (key.as_str(), value.clone()))))
+}
+
+fn save(call: &mut Call) -> Result<Value> {
+    if let Some(Value::Str(_)) = call.given("x") {
+        return Err(error!("{} takes the tensor first, and then the path", call.name)
+            .with_fix("swap them, or write np.save(path, x)"));
+    }
+    let (path, value) = (path(call)?, call.get("x")?);
+    write(call, &path, Format::of(&path)?, &value)
+}
+
+fn numpy_save(call: &mut Call) -> Result<Value> {
+    let (mut path, value) = (path(call)?, call.get("x")?);
+    if Format::of(&path).is_err() {
+        path.as_mut_os_string().push(".npy");
+    }
+    write(call, &path, Format::of(&path)?, &value)
+}
+
+fn numpy_save_archive(call: &mut Call) -> Result<Value> {
+    let mut path = path(call)?;
+    if Format::of(&path).ok() != Some(Format::Npz) {
+        path.as_mut_os_string().push(".npz");
+    }
+    let mut arrays = match call.given("named") {
+        Some(Value::Dict(named)) => IndexMap::clone(&named),
+        _ => IndexMap::new(),
+    };
+    for (index, array) in call.given("arrays").iter().filter_map(Value::as_sequence).flatten().enumerate() {
+        if arrays.insert(Key::Str(format!("arr_{index}")), array.clone()).is_some() {
+            bail!("the name arr_{index} is used twice");
+        }
+    }
+    write(call, &path, Format::Npz, &Value::dict(arrays))
+}
+
+fn write(call: &mut Call, path: &Path, format: Format, value: &Value) -> Result<Value> {
+    let stack = !format.is_container() || call.name.starts_with("savez");
+    // Python's floats have 64 bits, and a file should not round them.
+    let root = loading::to_entry(call.context, value, Rules::NumPy, stack)?;
+    let metadata = metadata_to_save(call)?;
+    formats::save(path, format, &root, &metadata, &call.context.watch)?;
+    call.context.files.forget(path);
+    Ok(Value::None)
+}
+
+fn metadata_to_save(call: &Call) -> Result<Vec<(String, String)>> {
+    let text = |(key, value): (&Key, &Value)| match value {
+        Value::Str(text) => Ok((key.to_string(), text.to_string())),
+        Value::Int(number) => Ok((key.to_string(), number.to_string())),
+        _ => Err(error!("metadata holds strings, and {:?} is {}", key.to_string(), value.type_name())),
+    };
+    match call.given("metadata") {
+        Some(Value::Dict(fields)) => fields.iter().map(text).collect(),
+        Some(other) => bail!("metadata is a dict of strings, not {}", other.type_name()),
+        None => Ok(Vec::new()),
+    }
+}
+
+fn to_file(call: &mut Call) -> Result<Value> {
+    refuse_text_mode(call)?;
+    let (path, x) = (path(call)?, call.x()?);
+    raw::save(&path, &x, &call.context.watch)?;
+    call.context.files.forget(&path);
+    Ok(Value::None)
+}

@@ -1,0 +1,92 @@
+//! A file's entries as values, and values as entries to save.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::convert::FromValue;
+use super::{Key, Object, Rules, Value};
+use crate::error::{Error, Result};
+use crate::formats::{self, Entry, Opened};
+use crate::tensor::{Context, Tensor};
+use crate::text;
+
+/// The notes of one file that are shown; the rest are counted.
+const MAX_NOTES: usize = 5;
+
+/// The file that a container was loaded from.
+pub struct Origin {
+    pub path: PathBuf,
+    pub format: &'static str,
+    pub metadata: Vec<(String, Value)>,
+}
+
+/// An entry that tx cannot represent, with the reason.
+pub struct Opaque(pub String);
+
+impl Object for Opaque {
+    fn type_name(&self) -> &'static str {
+        "opaque"
+    }
+
+    fn describe(&self) -> String {
+        format!("<opaque: {}>", text::inert(&self.0))
+    }
+}
+
+/// What the file holds, under the rules of the library that writes its format.
+pub fn load(context: &mut Context, path: &Path) -> Result<Value> {
+    if context.is_preview() && !formats::opens_quickly(path) {
+        return Err(Error::known_after_enter());
+    }
+    let opened = formats::open(path, &context.watch)?;
+    adopt(context, path, opened).within_limits()
+}
+
+/// The value of an opened file. Its notes go to the context, which also starts to watch it.
+pub fn adopt(context: &mut Context, path: &Path, opened: Opened) -> Value {
+    let rules = if opened.numpy { Rules::NumPy } else { Rules::Torch };
+    let metadata = opened.metadata.into_iter().map(|(key, entry)| (key, to_value(entry, rules))).collect();
+    let origin = Origin { path: path.into(), format: opened.format, metadata };
+
+    let more = opened.notes.len().checked_sub(MAX_NOTES + 1).map(|more| format!("and {} more notes", more + 1));
+    for note in opened.notes.iter().take(MAX_NOTES).chain(&more) {
+        context.note(format!("{}: {}", text::path(path), text::inert(note)));
+    }
+    context.files.extend(opened.files);
+    to_value(opened.root, rules).with_origin(origin)
+}
+
+fn to_value(entry: Entry, rules: Rules) -> Value {
+    let inner = |entry| to_value(entry, rules);
+    match entry {
+        Entry::Tensor(tensor) => rules.value(tensor),
+        Entry::Dict(dict) => Value::dict(dict.into_iter().map(|(key, entry)| (key, inner(entry)))),
+        Entry::List(items) => Value::list(items.into_iter().map(inner)),
+        Entry::Tuple(items) => Value::tuple(items.into_iter().map(inner)),
+        Entry::Scalar(number) => number.into(),
+        Entry::Str(text) => text.into(),
+        Entry::None => Value::None,
+        Entry::Opaque(reason) => Value::object(Opaque(reason)),
+    }
+}
+
+/// A number, or a sequence of numbers, becomes a tensor. So does a sequence of tensors if `stack` is set.
+pub fn to_entry(context: &mut Context, value: &Value, rules: Rules, stack: bool) -> Result<Entry> {
+    let mut inner = |value| to_entry(context, value, rules, stack);
+    Ok(match value {
+        Value::Dict(dict) => Entry::Dict(
+            dict.iter().map(|(key, value)| Ok::<(Key, _), Error>((key.clone(), inner(value)?))).try_collect()?,
+        ),
+        Value::List(items) | Value::Tuple(items) if !stack && !is_numeric(value) => {
+            Entry::List(items.iter().map(inner).try_collect()?)
+        }
+        Value::Array(array) => Entry::Tensor(array.tensor.clone()),
+        _ if stack || is_numeric(value) => Entry::Tensor(Tensor::from_value(value, context, rules)?),
+        _ => Entry::Opaque(value.type_name().into()),
+    })
+}
+
+fn is_numeric(value: &Value) -> bool {
+    value.as_sequence().map_or(value.as_scalar().is_some(), |items| items.iter().all(is_numeric))
+}

@@ -1,0 +1,118 @@
+//! Tensor files: one module for each format, behind [`open`] and [`save`].
+//!
+//! A reader looks at the header alone, holds every size in it against the file, and leaves the data
+//! where it lies. Only text and pictures have to be decoded to be opened.
+
+mod archive;
+mod atomic;
+mod blob;
+mod entry;
+mod library;
+mod limits;
+mod npy;
+mod npy_header;
+pub mod raw;
+mod safetensors;
+mod shards;
+mod sniff;
+mod write;
+
+use std::path::Path;
+
+pub use atomic::write_atomically;
+pub use entry::{Entry, Key};
+pub use library::{load, save as save_named};
+pub use npy_header::{Element, element};
+pub use write::{Format, save};
+
+use crate::backend::{FileBytes, Stamps, Watch};
+use crate::error::{Result, bail, error};
+use crate::text;
+use sniff::Kind;
+
+/// What a preview may decode to open a file.
+const QUICK_TO_DECODE: usize = 32 << 10;
+
+/// What a file, or a checkpoint of several, holds.
+pub struct Opened {
+    pub root: Entry,
+    pub format: &'static str,
+    /// Whether its tensors follow NumPy's rules.
+    pub numpy: bool,
+    pub metadata: Vec<(String, Entry)>,
+    pub notes: Vec<String>,
+    /// The files that were read, as they were then.
+    pub files: Stamps,
+    checksummed: Vec<archive::Member>,
+}
+
+impl Opened {
+    fn new(format: &'static str, root: Entry) -> Self {
+        let (metadata, notes, files, checksummed) = Default::default();
+        Self { root, format, numpy: false, metadata, notes, files, checksummed }
+    }
+
+    /// Holds the data against the checksums that the format keeps, if any.
+    pub fn verify(&self, watch: &Watch) -> Result<()> {
+        let running = watch.begin("checksums", self.checksummed.iter().map(|member| member.len).sum());
+        self.checksummed.iter().try_for_each(|member| member.verify(watch).map(|()| running.advance(member.len)))
+    }
+}
+
+/// Opens a file of any format, an index of shards, or the folder of a checkpoint.
+pub fn open(path: &Path, watch: &Watch) -> Result<Opened> {
+    naming(path, || if path.is_dir() { shards::open_folder(path, watch) } else { open_file(path, watch) })
+}
+
+/// Whether the file says what it holds, as a raw dump does not.
+pub fn has_header(path: &Path) -> Result<bool> {
+    Ok(path.is_dir() || sniff::kind(&naming(path, || FileBytes::open(path))?, path) != Kind::Unknown)
+}
+
+/// Whether opening costs no more than a preview can afford.
+pub fn opens_quickly(path: &Path) -> bool {
+    !FileBytes::open(path).is_ok_and(|file| {
+        file.len() > QUICK_TO_DECODE && matches!(sniff::kind(&file, path), Kind::Png | Kind::Jpeg | Kind::Table)
+    })
+}
+
+fn open_file(path: &Path, watch: &Watch) -> Result<Opened> {
+    let file = FileBytes::open(path)?;
+    let mut opened = match sniff::kind(&file, path) {
+        Kind::Json => shards::open_index(&file, watch)?,
+        _ => open_alone(&file, watch)?,
+    };
+    opened.files.insert(&file);
+    Ok(opened)
+}
+
+/// Reads one file, and follows it to no other shard.
+fn open_alone(file: &FileBytes, watch: &Watch) -> Result<Opened> {
+    watch.check()?;
+    let opened = match sniff::kind(file, file.path()) {
+        Kind::Npy => npy::open(file),
+        Kind::Zip => open_archive(file),
+        Kind::Safetensors => safetensors::open(file),
+        Kind::Json => Err(error!("it is JSON, and holds no tensors")),
+        Kind::Foreign(what, fix) => Err(error!("it is {what}").with_fix(fix)),
+        Kind::Empty => Err(error!("the file is empty: it was cut short, or is still being written")),
+        _ => Err(sniff::unknown(file, file.path())),
+    };
+    // A file that changed under the reader explains any other failure.
+    file.check()?;
+    match opened? {
+        Opened { root: Entry::Opaque(reason), .. } => bail!("it holds {reason}, which tx cannot represent"),
+        opened => Ok(opened),
+    }
+}
+
+fn open_archive(file: &FileBytes) -> Result<Opened> {
+    let members = archive::members(file)?;
+    let opened = npy::open_archive(file, &members)?;
+    Ok(Opened { checksummed: members.into_values().collect(), ..opened })
+}
+
+/// Puts the path in front of a failure.
+fn naming<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    work().map_err(|error| error.about(text::path(path)))
+}

@@ -1,0 +1,98 @@
+//! NumPy's `.npy` files, and the `.npz` archives of them.
+
+use std::io::{Seek, Write};
+
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
+
+use super::archive::{Member, Members};
+use super::blob::{self, Blob};
+use super::npy_header::{self, Element, Header};
+use super::write::Sink;
+use super::{Entry, Opened};
+use crate::backend::FileBytes;
+use crate::dtype::DType;
+use crate::error::{Result, bail, error};
+use crate::layout::{self, Layout};
+use crate::tensor::Tensor;
+use crate::text;
+
+/// How much more than its array a deflated member may hold.
+const MAX_DEFLATED_SURPLUS: usize = 1 << 20;
+
+pub fn open(file: &FileBytes) -> Result<Opened> {
+    let mut notes = Vec::new();
+    let root = array(npy_header::parse(file)?, &Blob::Plain(file.clone()), file, &mut |note| notes.push(note))?;
+    Ok(Opened { numpy: true, notes, ..Opened::new("npy", root) })
+}
+
+pub fn open_archive(file: &FileBytes, members: &Members) -> Result<Opened> {
+    let (mut entries, mut notes) = (Vec::new(), Vec::new());
+    for (name, member) in members {
+        let name = name.strip_suffix(".npy").unwrap_or(name);
+        let entry = member_array(member, file, &mut |note| notes.push(format!("{name:?}: {note}")));
+        entries.push((name.to_owned(), entry.map_err(|error| error.about(format_args!("{name:?}")))?));
+    }
+    Ok(Opened { numpy: true, notes, ..Opened::new("npz", Entry::named(entries)?) })
+}
+
+fn member_array(member: &Member, file: &FileBytes, note: &mut dyn FnMut(String)) -> Result<Entry> {
+    let head = member.head(npy_header::PREAMBLE);
+    if head.len() < npy_header::PREAMBLE.min(member.len) {
+        bail!("the member is damaged: it cannot be inflated");
+    }
+    if !head.starts_with(npy_header::MAGIC) {
+        return Ok(Entry::Opaque("a member that is not a .npy file".into()));
+    }
+    let header = npy_header::parse(&member.head(npy_header::extent(&head)?.end))?;
+    array(header, &member.contents(), file, note)
+}
+
+fn array(header: Header, contents: &Blob, file: &FileBytes, note: &mut dyn FnMut(String)) -> Result<Entry> {
+    let Header { element, fortran, shape, data_start } = header;
+    let Element { dtype, big_endian } = match element {
+        Ok(element) => element,
+        Err(reason) => return Ok(Entry::Opaque(reason)),
+    };
+    let len = blob::byte_size(dtype, &shape)?;
+    let data = contents.part(data_start, len, &format!("{dtype} {}", text::list(&shape)))?;
+    match (contents.len() - data_start - len, contents) {
+        (0, _) => {}
+        (surplus, Blob::Encoded { .. }) if surplus > MAX_DEFLATED_SURPLUS => {
+            bail!("it looks like a zip bomb: it inflates to {} more than its array", text::bytes(surplus))
+        }
+        (surplus, _) => note(format!("the array is followed by {}", text::counted(surplus, "unused trailing byte", "unused trailing bytes"))),
+    }
+    if big_endian {
+        note(blob::BIG_ENDIAN_NOTE.into());
+    }
+    if dtype == DType::BF16 {
+        note("two-byte void elements are read as bfloat16, which NumPy saves that way".into());
+    }
+    let order = if fortran { layout::column_major(shape.len()) } else { layout::row_major(shape.len()) };
+    let storage = data.native(dtype, big_endian).into_storage();
+    blob::loaded(storage, dtype, Layout::dense(&shape, &order)?, file.path()).map(Entry::Tensor)
+}
+
+pub fn write(out: &mut dyn Write, tensor: &Tensor, sink: &Sink) -> Result<()> {
+    let (dtype, layout) = (tensor.dtype(), tensor.layout());
+    if matches!(dtype, DType::F8E4M3 | DType::F8E5M2) {
+        return Err(error!("NumPy's files cannot record {dtype}").with_fix("save it as .safetensors, or as float32"));
+    }
+    // As NumPy does, so that the strides survive.
+    let reversed = layout::column_major(layout.rank());
+    let fortran = !layout.is_contiguous() && layout.is_dense_in(&reversed);
+    out.write_all(&npy_header::encode(dtype, fortran, layout.shape()))?;
+    if fortran { sink.elements(out, &tensor.window(layout.permute(&reversed))?) } else { sink.elements(out, tensor) }
+}
+
+pub fn write_archive(out: impl Write + Seek, tensors: &[(String, Tensor)], sink: &Sink) -> Result<()> {
+    let mut archive = ZipWriter::new(out);
+    let options = SimpleFileOptions::default().compression_method(CompressionMethod::STORE);
+    for (name, tensor) in tensors {
+        archive.start_file(format!("{name}.npy"), options.large_file(true).with_alignment(64))?;
+        write(&mut archive, tensor, sink).map_err(|error| error.about(format_args!("{name:?}")))?;
+    }
+    archive.finish()?;
+    Ok(())
+}

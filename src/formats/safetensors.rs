@@ -1,0 +1,127 @@
+//! Safetensors: the length of a JSON header, the header, and then every tensor's bytes.
+
+use std::cmp::Reverse;
+use std::io::Write;
+use std::ops::Range;
+
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
+
+use super::blob::{self, Blob};
+use super::write::Sink;
+use super::{Entry, Opened, limits};
+use crate::backend::FileBytes;
+use crate::dtype::DType;
+use crate::error::{Result, bail, error};
+use crate::tensor::Tensor;
+use crate::text;
+
+const METADATA: &str = "__metadata__";
+
+const DTYPES: [(&str, DType); 16] = [
+    ("BOOL", DType::Bool),
+    ("I8", DType::I8),
+    ("I16", DType::I16),
+    ("I32", DType::I32),
+    ("I64", DType::I64),
+    ("U8", DType::U8),
+    ("U16", DType::U16),
+    ("U32", DType::U32),
+    ("U64", DType::U64),
+    ("F8_E4M3", DType::F8E4M3),
+    ("F8_E5M2", DType::F8E5M2),
+    ("F16", DType::F16),
+    ("BF16", DType::BF16),
+    ("F32", DType::F32),
+    ("F64", DType::F64),
+    ("C64", DType::C64),
+];
+
+pub fn open(file: &FileBytes) -> Result<Opened> {
+    let header_len = file.first_chunk().map_or(0, |len| u64::from_le_bytes(*len) as usize);
+    limits::check_header_size(header_len)?;
+    let header = blob::part(file, 8, header_len, "the header")?;
+    limits::check_text(&header)?;
+    let header: Map<String, Value> = serde_json::from_slice(&header)
+        .map_err(|cause| error!("the safetensors header is damaged: {cause}"))?;
+    let data_start = 8 + header_len;
+    let data = blob::part(file, data_start, file.len() - data_start, "the data")?;
+
+    let (mut entries, mut extents, mut metadata) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, description) in header {
+        if name == METADATA {
+            metadata = json_metadata(&description);
+            continue;
+        }
+        let (entry, extent) = tensor(&description, &data).map_err(|error| error.about(format_args!("{name:?}")))?;
+        extents.push((extent, entries.len()));
+        entries.push((name, entry));
+    }
+
+    extents.retain(|(extent, _)| !extent.is_empty());
+    extents.sort_by_key(|(extent, _)| extent.start);
+    if let Some((first, second)) = extents.iter().tuple_windows().find(|(first, second)| second.0.start < first.0.end) {
+        bail!("the header is wrong: the bytes of {:?} and {:?} overlap", entries[first.1].0, entries[second.1].0);
+    }
+    let unused = data.len() - extents.iter().map(|(extent, _)| extent.len()).sum::<usize>();
+    let notes = Vec::from_iter((unused > 0).then(|| format!("no tensor uses {} of the data", text::bytes(unused))));
+    Ok(Opened { metadata, notes, ..Opened::new("safetensors", Entry::named(entries)?) })
+}
+
+/// The fields of a JSON object, as text.
+pub fn json_metadata(object: &Value) -> Vec<(String, Entry)> {
+    let shown = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    object.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), Entry::Str(shown(value)))).collect()
+}
+
+fn tensor(description: &Value, data: &FileBytes) -> Result<(Entry, Range<usize>)> {
+    let sizes = |field: &str| -> Option<Vec<usize>> {
+        description[field].as_array()?.iter().map(|size| size.as_u64()?.try_into().ok()).collect()
+    };
+    let (Some(code), Some(shape), Some(&[start, end])) =
+        (description["dtype"].as_str(), sizes("shape"), sizes("data_offsets").as_deref())
+    else {
+        bail!("the header is damaged: it lacks a valid dtype, shape or pair of data_offsets");
+    };
+    let len = end.checked_sub(start).ok_or_else(|| error!("the header is wrong: its offsets {start} to {end} run backwards"))?;
+    let described = format!("{} {}", text::inert(code), text::list(&shape));
+    let Some(&(_, dtype)) = DTYPES.iter().find(|(known, _)| *known == code) else {
+        blob::part(data, start, len, &described)?;
+        return Ok((Entry::Opaque(format!("a tensor of a dtype that tx lacks: {described}")), start..end));
+    };
+    let needed = blob::byte_size(dtype, &shape)?;
+    if needed != len {
+        bail!("the header is wrong: {described} takes {needed} bytes, and its offsets {start} to {end} give {len}");
+    }
+    let bytes = blob::part(data, start, len, &format!("{described} at offset {start}"))?;
+    Ok((Entry::Tensor(Blob::Plain(bytes).into_tensor(dtype, &shape, data.path())?), start..end))
+}
+
+pub fn write(out: &mut dyn Write, tensors: &[(String, Tensor)], metadata: &[(String, String)], sink: &Sink) -> Result<()> {
+    let mut header = Map::new();
+    if !metadata.is_empty() {
+        header.insert(METADATA.into(), metadata.iter().cloned().collect());
+    }
+    for (name, tensor) in tensors {
+        let Some((code, _)) = DTYPES.iter().find(|(_, dtype)| *dtype == tensor.dtype()) else {
+            return Err(error!("{name:?}: safetensors has no {}", tensor.dtype()).with_fix("save it as .npz"));
+        };
+        if name == METADATA {
+            bail!("safetensors keeps the name {METADATA:?} for itself");
+        }
+        header.insert(name.clone(), json!({ "dtype": code, "shape": tensor.layout().shape() }));
+    }
+    // Wide elements go first, so that every tensor is aligned with no padding between them.
+    let in_file_order = tensors.iter().sorted_by_key(|(_, tensor)| Reverse(tensor.dtype().size())).collect_vec();
+    let mut start = 0;
+    for (name, tensor) in &in_file_order {
+        let end = start + tensor.nbytes();
+        header[name]["data_offsets"] = json!([start, end]);
+        start = end;
+    }
+    let mut header = Value::Object(header).to_string().into_bytes();
+    header.resize(header.len().next_multiple_of(8), b' ');
+    out.write_all(&(header.len() as u64).to_le_bytes())?;
+    out.write_all(&header)?;
+    in_file_order.iter().try_for_each(|(_, tensor)| sink.elements(out, tensor))
+}

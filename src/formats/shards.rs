@@ -1,0 +1,128 @@
+//! One checkpoint in several files: an index that names them, or a folder that holds them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::{Entry, Key, Opened, limits, safetensors};
+use crate::backend::{FileBytes, Watch};
+use crate::dtype::Scalar;
+use crate::error::{Result, bail, error};
+use crate::text;
+
+/// How the files that stand for a folder end, from the most telling to the least.
+const FOLDER_CONTENTS: [&str; 5] = [".safetensors.index.json", ".safetensors", ".index.json", ".bin", ".gguf"];
+
+pub fn open_index(file: &FileBytes, watch: &Watch) -> Result<Opened> {
+    limits::check_text(file)?;
+    let index: Value = serde_json::from_slice(file).map_err(|cause| error!("its JSON is cut short or damaged: {cause}"))?;
+    let Some(weight_map) = index["weight_map"].as_object() else {
+        bail!("it is JSON, but not an index of shards: it has no \"weight_map\"");
+    };
+    let mut shards = IndexMap::new();
+    for (name, shard) in weight_map {
+        let shard = shard.as_str().ok_or_else(|| error!("the index names no file for {name:?}"))?;
+        shards.entry(shard).or_insert_with(Vec::new).push(name);
+    }
+    let paths: Vec<_> = shards.keys().map(|shard| beside(file.path(), shard, "shard")).try_collect()?;
+    let mut opened = merge(&paths, watch)?;
+    for (shard, names) in shards {
+        let has = |name: &&String| matches!(&opened.root, Entry::Dict(dict) if dict.contains_key(&Key::Str(name.to_string())));
+        if let Some(name) = names.into_iter().find(|name| !has(name)) {
+            bail!("the index puts {name:?} in the shard {shard:?}, which does not hold it");
+        }
+    }
+    opened.metadata.extend(safetensors::json_metadata(&index["metadata"]));
+    Ok(opened)
+}
+
+pub fn open_folder(folder: &Path, watch: &Watch) -> Result<Opened> {
+    let names: Vec<_> = fs::read_dir(folder)?.map_ok(|entry| entry.file_name().to_string_lossy().into_owned()).try_collect()?;
+    let is_weights = |name: &&String| !name.starts_with('.') && (!name.ends_with(".bin") || name.contains("model"));
+    let ending_in = |ending| names.iter().filter(is_weights).filter(|name| name.ends_with(ending)).sorted().collect_vec();
+    let Some(found) = FOLDER_CONTENTS.into_iter().map(ending_in).find(|found| !found.is_empty()) else {
+        return Err(error!("the folder holds no checkpoint: no *.index.json, .safetensors or .gguf file")
+            .with_fix("name a file in it"));
+    };
+    let several = || {
+        error!("the folder holds several checkpoints: {}", text::inert(&found.iter().take(8).join(", ")))
+            .with_fix("name the one to open")
+    };
+    let first = folder.join(found[0]);
+    match Numbered::parse(found[0]) {
+        Some(numbered) => {
+            let paths = numbered.paths(&first)?;
+            if paths.len() == found.len() { merge(&paths, watch) } else { Err(several()) }
+        }
+        None if found.len() == 1 => super::naming(Path::new(found[0]), || super::open_file(&first, watch)),
+        None if found[0].ends_with(".safetensors") => {
+            let paths = found.iter().map(|name| folder.join(name)).collect_vec();
+            merge(&paths, watch).map_err(|error| error.with_fix("name the one to open"))
+        }
+        None => Err(several()),
+    }
+}
+
+/// A name such as `model-00002-of-00005.safetensors`.
+pub struct Numbered<'a> {
+    stem: &'a str,
+    digits: usize,
+    count: usize,
+    /// What follows `-of-`.
+    tail: &'a str,
+}
+
+impl<'a> Numbered<'a> {
+    pub fn parse(name: &'a str) -> Option<Self> {
+        let (head, tail) = name.rsplit_once("-of-")?;
+        let (stem, number) = head.rsplit_once('-')?;
+        let count = tail.split_once('.')?.0.parse().ok()?;
+        (1..=count).contains(&number.parse().ok()?).then_some(Self { stem, digits: number.len(), count, tail })
+    }
+
+    /// Every file of the series that `path` belongs to.
+    pub fn paths(&self, path: &Path) -> Result<Vec<PathBuf>> {
+        let Self { stem, digits, count, tail } = *self;
+        (1..=count).map(|number| beside(path, &format!("{stem}-{number:0digits$}-of-{tail}"), "shard")).collect()
+    }
+}
+
+/// The file that the one at `path` refers to as `name`. Links are followed, but a name may not leave the folder.
+pub fn beside(path: &Path, name: &str, role: &str) -> Result<PathBuf> {
+    if name.starts_with(['/', '\\']) || name.get(1..2) == Some(":") {
+        bail!("the {role} {name:?} is refused: its path is absolute");
+    }
+    if name.split(['/', '\\']).any(|part| part == "..") {
+        bail!("the {role} {name:?} is refused: its path holds \"..\", and could lead outside the folder");
+    }
+    let path = path.with_file_name(name);
+    if !path.try_exists()? {
+        return Err(error!("the {role} {name:?} is missing").with_fix("put it in the same folder"));
+    }
+    Ok(path)
+}
+
+/// The entries of all the files, in one dict.
+pub fn merge(paths: &[PathBuf], watch: &Watch) -> Result<Opened> {
+    let mut merged = Opened::new("shards", Entry::None);
+    let (mut entries, mut metadata) = (Vec::new(), IndexMap::new());
+    for path in paths.iter().sorted() {
+        let name = Path::new(path.file_name().unwrap_or_default());
+        let file = super::naming(name, || FileBytes::open(path))?;
+        let shard = super::naming(name, || super::open_alone(&file, watch))?;
+        merged.files.insert(&file);
+        let Entry::Dict(dict) = shard.root else { bail!("the shard {name:?} holds no named tensors") };
+        entries.extend(dict.into_iter().map(|(key, entry)| (key.to_string(), entry)));
+        for (key, value) in shard.metadata {
+            metadata.entry(key).or_insert(value);
+        }
+        merged.notes.extend(shard.notes.iter().map(|note| format!("{name:?}: {note}")));
+        merged.checksummed.extend(shard.checksummed);
+        merged.format = shard.format;
+    }
+    metadata.insert("shards".into(), Entry::Scalar(Scalar::Int(paths.len() as i128)));
+    Ok(Opened { root: Entry::named(entries)?, metadata: metadata.into_iter().collect(), ..merged })
+}

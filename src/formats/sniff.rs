@@ -1,0 +1,88 @@
+//! Telling a file's format by its content.
+
+use std::path::Path;
+
+use super::npy_header;
+use crate::error::{Error, error};
+
+const SAMPLE: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Npy,
+    Zip,
+    Safetensors,
+    Pickle,
+    Gguf,
+    Onnx,
+    Png,
+    Jpeg,
+    Json,
+    Table,
+    /// Something that tx knows and does not read: what it is, and what to do.
+    Foreign(&'static str, &'static str),
+    Empty,
+    Unknown,
+}
+
+const UNPACK: &str = "unpack it first";
+const CONVERT: &str = "save its arrays as .npz or .safetensors";
+const TO_PNG: &str = "convert it to PNG";
+
+const SIGNATURES: [(&[u8], Kind); 16] = [
+    (npy_header::MAGIC, Kind::Npy),
+    (b"PK\x03\x04", Kind::Zip),
+    (b"PK\x05\x06", Kind::Zip),
+    (b"GGUF", Kind::Gguf),
+    (b"\x89PNG", Kind::Png),
+    (b"\xff\xd8\xff", Kind::Jpeg),
+    (b"version https://git-lfs", Kind::Foreign("a Git LFS pointer, not the data itself", "fetch it: git lfs pull")),
+    (b"/annex/objects/", Kind::Foreign("a git-annex pointer, not the data itself", "fetch it: git annex get")),
+    (b"\x1f\x8b\x08", Kind::Foreign("compressed with gzip", UNPACK)),
+    (b"\x28\xb5\x2f\xfd", Kind::Foreign("compressed with zstd", UNPACK)),
+    (b"\xfd7zXZ\0", Kind::Foreign("compressed with xz", UNPACK)),
+    (b"\x89HDF\r\n", Kind::Foreign("an HDF5 file, which tx does not read", CONVERT)),
+    (b"MATLAB 5.0", Kind::Foreign("a MATLAB file, which tx does not read", CONVERT)),
+    (b"GIF89a", Kind::Foreign("a GIF picture, which tx does not read", TO_PNG)),
+    (b"tjgg", Kind::Foreign("a GGML file from before GGUF", "convert it to GGUF")),
+    (b"lmgg", Kind::Foreign("a GGML file from before GGUF", "convert it to GGUF")),
+];
+
+/// The extension settles only what the content leaves open.
+pub fn kind(bytes: &[u8], path: &Path) -> Kind {
+    let sample = &bytes[..bytes.len().min(SAMPLE)];
+    if let Some(&(_, kind)) = SIGNATURES.iter().find(|(signature, _)| sample.starts_with(signature)) {
+        return kind;
+    }
+    let (text, ..) = encoding_rs::UTF_8.decode(sample);
+    let is_text = !text.contains(|c: char| c < ' ' && !c.is_whitespace() && c != '\x1a');
+    let named = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
+    match sample {
+        [] => Kind::Empty,
+        [_, _, _, _, _, _, _, 0 | 0x7f.., b'{', b'"' | b'}' | b' ' | b'\n' | b'\r' | b'\t', ..] => Kind::Safetensors,
+        // An opcode that can start a pickle follows the protocol.
+        [0x80, 2..=5, next, ..] if b"\x8a\x95c}]()XKMJGN".contains(next) => Kind::Pickle,
+        // The version is field 1, and another field of the model follows it.
+        [0x08, 1..=30, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] if !named("raw") && !named("bin") => Kind::Onnx,
+        _ if is_text => match text.trim_start().as_bytes().first() {
+            Some(b'{') => Kind::Json,
+            Some(b'<') if text.to_ascii_lowercase().contains("html") => {
+                Kind::Foreign("a web page, not the data itself", "download it again, from the link to the raw file")
+            }
+            _ => Kind::Table,
+        },
+        _ if named("onnx") => Kind::Onnx,
+        _ => Kind::Unknown,
+    }
+}
+
+/// Why a file of no known format cannot be opened.
+pub fn unknown(bytes: &[u8], path: &Path) -> Error {
+    if bytes.len() < 10 {
+        return error!("the file is cut short: it has {} bytes, too few for a header", bytes.len());
+    }
+    let start = bytes[..bytes.len().min(12)].escape_ascii();
+    error!("it has no header that tx knows: it is a raw dump, damaged, or in another format")
+        .with_detail(format!("it has {} bytes, and starts with b\"{start}\"", bytes.len()))
+        .with_fix(format!("for a raw dump, name the dtype: np.fromfile({path:?}, dtype=np.float32)"))
+}
