@@ -23,6 +23,11 @@ pub fn tuple(items: &[impl Display]) -> String {
     }
 }
 
+/// `137,022,720`.
+pub fn grouped(count: usize) -> String {
+    indicatif::HumanCount(count as u64).to_string()
+}
+
 /// `1 axis`, `3 axes`.
 pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })

@@ -24,6 +24,9 @@ use crate::text;
 /// Up to this size a copy costs about as much as a map, and nothing can change it afterwards.
 const COPY_LIMIT: usize = 1 << 20;
 
+#[cfg(unix)]
+const FAULT_AROUND: usize = 64 << 10;
+
 /// A range of a file's bytes. Clones and slices share the file.
 #[derive(Clone)]
 pub struct FileBytes {
@@ -82,10 +85,10 @@ impl FileBytes {
             file.take(COPY_LIMIT as u64).read_to_end(&mut bytes)?;
             Contents::Read(bytes)
         } else {
-        // SAFETY: another program can change these bytes, which no map can prevent. They are only
-        // ever read as plain bytes with checked indices, and `check` reports the change.
-        let map = unsafe { MmapOptions::new().len(len).map(&file) };
-        Contents::Mapped { map: Guarded::new(map, len)?, file }
+            // SAFETY: another program can change these bytes, which no map can prevent. They are only
+            // ever read as plain bytes with checked indices, and `check` reports the change.
+            let map = unsafe { MmapOptions::new().len(len).map(&file) };
+            Contents::Mapped { map: Guarded::new(map, len)?, file }
         };
         Ok(Self::whole(Source { path: path.into(), stamp: Some(stamp), contents }))
     }
@@ -120,6 +123,20 @@ impl FileBytes {
             return Err(self.changed());
         }
         Ok(())
+    }
+
+    /// Takes a scanned range out of the resident memory. Reading it again maps it again.
+    pub fn release(&self, range: Range<usize>) {
+        #[cfg(unix)]
+        if let Contents::Mapped { map, .. } = &self.source.contents {
+            // A fault also maps pages before its address, which an earlier call has let go of.
+            let start = (self.range.start + range.start).saturating_sub(FAULT_AROUND);
+            let len = self.range.start + range.end.min(self.len()) - start;
+            // SAFETY: the map is shared and read-only, so its pages come back with the same bytes.
+            unsafe { map.pages.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, start, len) }.ok();
+        }
+        #[cfg(not(unix))]
+        let _ = range;
     }
 
     fn changed(&self) -> Error {
@@ -205,6 +222,12 @@ impl HostBytes for CopyOnWrite {
             Self::Shared(bytes) => matches!(bytes.source.contents, Contents::Read(_)),
             Self::Copied(_) => true,
             Self::Private(..) => false,
+        }
+    }
+
+    fn release(&self, range: Range<usize>) {
+        if let Self::Shared(bytes) = self {
+            bytes.release(range);
         }
     }
 }

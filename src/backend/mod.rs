@@ -21,11 +21,11 @@ pub use cuda::{driver_awaits_start, expect_gpu, gpu_count, release_unused, synch
 pub use device::Device;
 pub use host::for_overwrite as host_memory;
 pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};
-pub use storage::{Decoder, HostBytes, Pinning, Storage};
-pub use transfer::{Wait, goes_through_host, transfer};
-pub use usage::{DeviceFacts, devices};
 pub use mapping::FileBytes;
 pub use stamps::Stamps;
+pub use storage::{Decoder, HostBytes, Packing, Pinning, Storage};
+pub use transfer::{Wait, goes_through_host, transfer};
+pub use usage::{DeviceFacts, devices};
 pub use watch::{Progress, Running, Watch};
 
 use crate::dtype::DType;

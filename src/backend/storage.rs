@@ -1,5 +1,6 @@
 //! A run of bytes on a device, shared by every view of it.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -27,6 +28,9 @@ pub trait HostBytes: Send + Sync {
     fn is_private(&self) -> bool {
         true
     }
+
+    /// Lets go of pages in `range` that can be read from their file again.
+    fn release(&self, _range: Range<usize>) {}
 }
 
 /// Bytes that are kept in another form: quantised, big-endian or compressed.
@@ -36,6 +40,21 @@ pub trait Decoder: Send + Sync {
 
     /// As [`HostBytes::check`].
     fn check(&self) -> Result<()>;
+
+    /// As [`HostBytes::release`], for a range of the decoded bytes.
+    fn release(&self, _range: Range<usize>) {}
+
+    fn packing(&self) -> Option<Packing> {
+        None
+    }
+}
+
+/// A quantisation, which keeps each block of `elements` in `bytes`.
+#[derive(Clone, Copy, Debug)]
+pub struct Packing {
+    pub name: &'static str,
+    pub elements: usize,
+    pub bytes: usize,
 }
 
 pub(super) enum Memory {
@@ -176,6 +195,23 @@ impl Storage {
 
     pub fn is_encoded(&self) -> bool {
         matches!(*self.memory.read(), Memory::Encoded(_))
+    }
+
+    /// The quantisation of a storage that has not been decoded.
+    pub fn packing(&self) -> Option<Packing> {
+        match &*self.memory.read() {
+            Memory::Encoded(decoder) => decoder.packing(),
+            _ => None,
+        }
+    }
+
+    /// Tells a mapped file that `range` has been scanned, so that it does not stay resident.
+    pub fn release(&self, range: Range<usize>) {
+        match &*self.memory.read() {
+            Memory::Host(bytes) => bytes.release(range),
+            Memory::Encoded(decoder) => decoder.release(range),
+            _ => {}
+        }
     }
 
     /// The memory that dropping this storage would give back.

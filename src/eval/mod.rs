@@ -6,6 +6,7 @@ pub mod builtins;
 mod call;
 mod convert;
 mod indexing;
+pub mod listing;
 mod loading;
 mod rules;
 mod value;

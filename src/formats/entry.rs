@@ -63,7 +63,8 @@ impl Entry {
     }
 
     fn collect_leaves<'a>(&'a self, name: Option<String>, leaves: &mut Vec<(String, &'a Self)>) {
-        let below = |key: &dyn fmt::Display| Some(name.as_ref().map_or(key.to_string(), |name| format!("{name}.{key}")));
+        let below =
+            |key: &dyn fmt::Display| Some(name.as_ref().map_or(key.to_string(), |name| format!("{name}.{key}")));
         match self {
             Self::Dict(dict) => dict.iter().for_each(|(key, entry)| entry.collect_leaves(below(key), leaves)),
             Self::List(items) | Self::Tuple(items) => {

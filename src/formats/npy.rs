@@ -61,7 +61,10 @@ fn array(header: Header, contents: &Blob, file: &FileBytes, note: &mut dyn FnMut
         (surplus, Blob::Encoded { .. }) if surplus > MAX_DEFLATED_SURPLUS => {
             bail!("it looks like a zip bomb: it inflates to {} more than its array", text::bytes(surplus))
         }
-        (surplus, _) => note(format!("the array is followed by {}", text::counted(surplus, "unused trailing byte", "unused trailing bytes"))),
+        (surplus, _) => note(format!(
+            "the array is followed by {}",
+            text::counted(surplus, "unused trailing byte", "unused trailing bytes")
+        )),
     }
     if big_endian {
         note(blob::BIG_ENDIAN_NOTE.into());

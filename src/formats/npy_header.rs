@@ -109,7 +109,8 @@ pub fn element(descr: &str) -> Result<Element, String> {
 /// Everything in a file before the data.
 pub fn encode(dtype: DType, fortran: bool, shape: &[usize]) -> Vec<u8> {
     let order = if fortran { "True" } else { "False" };
-    let dict = format!("{{'descr': '{}', 'fortran_order': {order}, 'shape': {}, }}", dtype.typestr(), text::tuple(shape));
+    let dict =
+        format!("{{'descr': '{}', 'fortran_order': {order}, 'shape': {}, }}", dtype.typestr(), text::tuple(shape));
     let len = (10 + dict.len() + 1).next_multiple_of(64) - 10;
     [MAGIC, &[1, 0], &(len as u16).to_le_bytes(), format!("{dict:0$}\n", len - 1).as_bytes()].concat()
 }
@@ -142,7 +143,9 @@ fn literal(input: &str, depth: usize) -> IResult<&str, Literal<'_>> {
 
 fn string(input: &str) -> IResult<&str, &str> {
     let quoted = |quote, stops| delimited(char(quote), opt(escaped(is_not(stops), '\\', anychar)), char(quote));
-    preceded(opt(one_of("ub")), alt((quoted('\'', "'\\"), quoted('"', "\"\\")))).map(Option::unwrap_or_default).parse(input)
+    preceded(opt(one_of("ub")), alt((quoted('\'', "'\\"), quoted('"', "\"\\"))))
+        .map(Option::unwrap_or_default)
+        .parse(input)
 }
 
 fn items<'a, T>(

@@ -42,8 +42,8 @@ pub fn open(file: &FileBytes) -> Result<Opened> {
     limits::check_header_size(header_len)?;
     let header = blob::part(file, 8, header_len, "the header")?;
     limits::check_text(&header)?;
-    let header: Map<String, Value> = serde_json::from_slice(&header)
-        .map_err(|cause| error!("the safetensors header is damaged: {cause}"))?;
+    let header: Map<String, Value> =
+        serde_json::from_slice(&header).map_err(|cause| error!("the safetensors header is damaged: {cause}"))?;
     let data_start = 8 + header_len;
     let data = blob::part(file, data_start, file.len() - data_start, "the data")?;
 
@@ -83,7 +83,9 @@ fn tensor(description: &Value, data: &FileBytes) -> Result<(Entry, Range<usize>)
     else {
         bail!("the header is damaged: it lacks a valid dtype, shape or pair of data_offsets");
     };
-    let len = end.checked_sub(start).ok_or_else(|| error!("the header is wrong: its offsets {start} to {end} run backwards"))?;
+    let len = end
+        .checked_sub(start)
+        .ok_or_else(|| error!("the header is wrong: its offsets {start} to {end} run backwards"))?;
     let described = format!("{} {}", text::inert(code), text::list(&shape));
     let Some(&(_, dtype)) = DTYPES.iter().find(|(known, _)| *known == code) else {
         blob::part(data, start, len, &described)?;
@@ -97,7 +99,12 @@ fn tensor(description: &Value, data: &FileBytes) -> Result<(Entry, Range<usize>)
     Ok((Entry::Tensor(Blob::Plain(bytes).into_tensor(dtype, &shape, data.path())?), start..end))
 }
 
-pub fn write(out: &mut dyn Write, tensors: &[(String, Tensor)], metadata: &[(String, String)], sink: &Sink) -> Result<()> {
+pub fn write(
+    out: &mut dyn Write,
+    tensors: &[(String, Tensor)],
+    metadata: &[(String, String)],
+    sink: &Sink,
+) -> Result<()> {
     let mut header = Map::new();
     if !metadata.is_empty() {
         header.insert(METADATA.into(), metadata.iter().cloned().collect());

@@ -18,7 +18,8 @@ const FOLDER_CONTENTS: [&str; 5] = [".safetensors.index.json", ".safetensors", "
 
 pub fn open_index(file: &FileBytes, watch: &Watch) -> Result<Opened> {
     limits::check_text(file)?;
-    let index: Value = serde_json::from_slice(file).map_err(|cause| error!("its JSON is cut short or damaged: {cause}"))?;
+    let index: Value =
+        serde_json::from_slice(file).map_err(|cause| error!("its JSON is cut short or damaged: {cause}"))?;
     let Some(weight_map) = index["weight_map"].as_object() else {
         bail!("it is JSON, but not an index of shards: it has no \"weight_map\"");
     };
@@ -40,9 +41,11 @@ pub fn open_index(file: &FileBytes, watch: &Watch) -> Result<Opened> {
 }
 
 pub fn open_folder(folder: &Path, watch: &Watch) -> Result<Opened> {
-    let names: Vec<_> = fs::read_dir(folder)?.map_ok(|entry| entry.file_name().to_string_lossy().into_owned()).try_collect()?;
+    let names: Vec<_> =
+        fs::read_dir(folder)?.map_ok(|entry| entry.file_name().to_string_lossy().into_owned()).try_collect()?;
     let is_weights = |name: &&String| !name.starts_with('.') && (!name.ends_with(".bin") || name.contains("model"));
-    let ending_in = |ending| names.iter().filter(is_weights).filter(|name| name.ends_with(ending)).sorted().collect_vec();
+    let ending_in =
+        |ending| names.iter().filter(is_weights).filter(|name| name.ends_with(ending)).sorted().collect_vec();
     let Some(found) = FOLDER_CONTENTS.into_iter().map(ending_in).find(|found| !found.is_empty()) else {
         return Err(error!("the folder holds no checkpoint: no *.index.json, .safetensors or .gguf file")
             .with_fix("name a file in it"));

@@ -63,7 +63,9 @@ pub fn kind(bytes: &[u8], path: &Path) -> Kind {
         // An opcode that can start a pickle follows the protocol.
         [0x80, 2..=5, next, ..] if b"\x8a\x95c}]()XKMJGN".contains(next) => Kind::Pickle,
         // The version is field 1, and another field of the model follows it.
-        [0x08, 1..=30, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] if !named("raw") && !named("bin") => Kind::Onnx,
+        [0x08, 1..=30, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] if !named("raw") && !named("bin") => {
+            Kind::Onnx
+        }
         _ if is_text => match text.trim_start().as_bytes().first() {
             Some(b'{') => Kind::Json,
             Some(b'<') if text.to_ascii_lowercase().contains("html") => {

@@ -17,7 +17,8 @@ pub enum Format {
     Safetensors,
 }
 
-const EXTENSIONS: [(&str, Format); 3] = [("npy", Format::Npy), ("npz", Format::Npz), ("safetensors", Format::Safetensors)];
+const EXTENSIONS: [(&str, Format); 3] =
+    [("npy", Format::Npy), ("npz", Format::Npz), ("safetensors", Format::Safetensors)];
 
 impl Format {
     /// The format that a path's extension asks for.

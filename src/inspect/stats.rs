@@ -84,9 +84,9 @@ pub fn stats(tensor: &Tensor, watch: &Watch) -> Result<Stats> {
     Ok(Stats { min, max, mean: moments.mean, std: moments.std(), health, histogram })
 }
 
-/// One cheap pass.
+/// One cheap pass, which leaves no mapped file resident.
 pub fn health(tensor: &Tensor, watch: &Watch) -> Result<Health> {
-    let stream = Stream::new(tensor, watch)?;
+    let stream = Stream { releases: true, ..Stream::new(tensor, watch)? };
     let running = watch.begin("checking", stream.distinct.nbytes());
     let mut total = Health::default();
     let of_block = |health: &mut Health, values: &mut [f64], _: &[u8]| health.add(Health::of(values), 1);
@@ -178,6 +178,8 @@ struct Stream<'a> {
     /// The elements in memory order, without the axes that only repeat them.
     distinct: Tensor,
     repeats: usize,
+    /// Whether a mapped file's pages are let go once they are read.
+    releases: bool,
     watch: &'a Watch,
 }
 
@@ -187,7 +189,7 @@ impl<'a> Stream<'a> {
         let moving = sorted.axes().filter(|&(size, stride)| stride != 0 || size == 0);
         let (shape, strides): (Vec<_>, Vec<_>) = moving.map(|(size, stride)| (size, stride.abs())).unzip();
         let distinct = tensor.window(Layout::new(&shape, &strides, sorted.extent().start)?)?;
-        Ok(Self { repeats: tensor.count() / distinct.count().max(1), distinct, watch })
+        Ok(Self { repeats: tensor.count() / distinct.count().max(1), distinct, releases: false, watch })
     }
 
     fn summary(&self, progress: impl Fn(usize) + Sync) -> Result<Summary> {
@@ -218,14 +220,18 @@ impl<'a> Stream<'a> {
     ) -> Result<()> {
         let dtype = self.distinct.dtype();
         let of_tile = |scratch: &mut Vec<u8>, tile: Tile| {
-            tile.read(&self.distinct, scratch, self.watch, |bytes| {
+            let result = tile.read(&self.distinct, scratch, self.watch, |bytes| {
                 let (mut result, mut block) = (start(), [0.0; BLOCK]);
                 for bytes in bytes.chunks(BLOCK * dtype.size()) {
                     of_block(&mut result, lanes::widen(dtype, bytes, &mut block), bytes);
                 }
                 progress(bytes.len());
                 result
-            })
+            });
+            if self.releases {
+                tile.release(&self.distinct)?;
+            }
+            result
         };
         Tiles::new(&[self.distinct.layout()])?.fold(self.watch, of_tile, |tile| {
             merge(tile);

@@ -93,8 +93,7 @@ impl Tile {
         watch: &Watch,
         visit: impl FnOnce(&[u8]) -> T,
     ) -> Result<T> {
-        let whole = tensor.layout();
-        let mut window = tensor.window(Layout::new(&self.shape, whole.strides(), whole.position(&self.corner))?)?;
+        let mut window = self.of(tensor)?;
         let order = window.layout().memory_order();
         if tensor.storage().is_encoded() && !order.is_sorted() {
             // A decoder is quick only along its own order, so the transposing comes after it.
@@ -103,5 +102,17 @@ impl Tile {
             window = Tensor::wrap(decoded.fetch(watch)?, tensor.dtype(), layout)?;
         }
         backend::peek(window.operand(), scratch, watch, visit)
+    }
+
+    /// Lets a mapped file's pages under this box of `tensor` go.
+    pub fn release(&self, tensor: &Tensor) -> Result<()> {
+        let span = self.of(tensor)?.span();
+        tensor.storage().release(span.start as usize..span.end as usize);
+        Ok(())
+    }
+
+    fn of(&self, tensor: &Tensor) -> Result<Tensor> {
+        let whole = tensor.layout();
+        tensor.window(Layout::new(&self.shape, whole.strides(), whole.position(&self.corner))?)
     }
 }

@@ -1,0 +1,224 @@
+//! What a container holds, row by row: the model behind the piped listing and the explorer's tree.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::loading::Opaque;
+use super::{Array, Key, Value};
+use crate::text;
+
+/// The most characters of a value that a row or a line of metadata shows.
+const BRIEF: usize = 100;
+
+pub struct Listing {
+    /// Everything that is not a container, in order. A sequence of plain values is one row.
+    pub rows: Vec<Row>,
+    /// That of the file which the container was loaded from.
+    pub format: Option<&'static str>,
+    /// The file's metadata, as short lines that are safe to print.
+    pub metadata: Vec<(String, String)>,
+    pub totals: Totals,
+}
+
+pub struct Row {
+    /// The subscripts from the container to the value. A lone value has none.
+    pub keys: Vec<Key>,
+    /// The keys between dots, as the file has them: print it through `text::inert`.
+    pub name: String,
+    pub value: Value,
+    pub sharing: Option<Sharing>,
+    /// Elements that no other row counts.
+    own: usize,
+}
+
+/// How a tensor relates to another in the same storage, by that one's name.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sharing {
+    /// The same elements in the same layout, as tied weights are.
+    Tied(String),
+    /// A view within the other's elements.
+    ViewOf(String),
+    /// Another part of the storage.
+    Beside(String),
+}
+
+/// Tied weights and views of other rows count as tensors, but their elements count once.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    pub tensors: usize,
+    pub parameters: usize,
+    pub bytes: usize,
+}
+
+impl Listing {
+    pub fn of(value: &Value) -> Self {
+        let mut rows = Vec::new();
+        collect(value, &mut Vec::new(), &mut rows);
+        mark_sharing(&mut rows);
+        let metadata = value.origin().into_iter().flat_map(|origin| &origin.metadata);
+        Self {
+            format: value.origin().map(|origin| origin.format),
+            metadata: metadata.map(|(key, value)| (shortened(key), brief(value))).collect(),
+            totals: Totals::of(&rows),
+            rows,
+        }
+    }
+
+    /// `safetensors, 160 tensors, 137,022,720 parameters, 522.7 MiB`.
+    pub fn headline(&self) -> String {
+        let Totals { tensors, parameters, bytes } = self.totals;
+        let count = |count, noun| format!("{} {noun}{}", text::grouped(count), if count == 1 { "" } else { "s" });
+        let figures = [count(tensors, "tensor"), count(parameters, "parameter"), text::bytes(bytes)];
+        self.format.map(str::to_owned).into_iter().chain(figures).join(", ")
+    }
+}
+
+impl Totals {
+    pub fn of<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Self {
+        rows.into_iter().filter(|row| row.array().is_some()).fold(Self::default(), |sum, row| Self {
+            tensors: sum.tensors + 1,
+            parameters: sum.parameters.saturating_add(row.own),
+            bytes: sum.bytes.saturating_add(row.bytes_of(row.own)),
+        })
+    }
+}
+
+impl Row {
+    pub fn array(&self) -> Option<&Array> {
+        self.value.as_array()
+    }
+
+    /// What follows the container's name to reach this value: `["model"]["0.weight"]`.
+    pub fn subscript(&self) -> String {
+        let subscript = |key: &Key| match key {
+            Key::Str(name) => format!("[{}]", serde_json::Value::from(name.as_str())),
+            Key::Int(index) => format!("[{index}]"),
+        };
+        self.keys.iter().map(subscript).collect()
+    }
+
+    /// How the file stores a quantised tensor, such as `Q4_K`.
+    pub fn quantisation(&self) -> Option<&'static str> {
+        Some(self.array()?.storage().packing()?.name)
+    }
+
+    /// `f32`, or the quantisation. Like the shape, it is empty for what is no tensor.
+    pub fn dtype(&self) -> &'static str {
+        self.quantisation().or(self.array().map(|array| array.dtype().short_name())).unwrap_or_default()
+    }
+
+    pub fn shape(&self) -> String {
+        self.array().map(|array| text::list(array.shape())).unwrap_or_default()
+    }
+
+    /// Elements × item size, or what a quantised tensor takes in its file.
+    pub fn bytes(&self) -> usize {
+        self.bytes_of(self.array().map_or(0, |array| array.count()))
+    }
+
+    fn bytes_of(&self, count: usize) -> usize {
+        self.array().map_or(0, |array| match array.storage().packing() {
+            Some(packing) => count.div_ceil(packing.elements) * packing.bytes,
+            None => count * array.dtype().size(),
+        })
+    }
+
+    /// Why tx cannot represent the entry, if it cannot.
+    pub fn opaque(&self) -> Option<&str> {
+        self.value.as_object::<Opaque>().map(|Opaque(reason)| reason.as_str())
+    }
+
+    /// A tensor's sharing and unusual strides, or any other value in brief. It is safe to print.
+    pub fn remark(&self) -> String {
+        let Some(array) = self.array() else { return brief(&self.value) };
+        let sharing = self.sharing.as_ref().map(|sharing| match sharing {
+            Sharing::Tied(name) => format!("tied to {}", shortened(name)),
+            Sharing::ViewOf(name) => format!("view of {}", shortened(name)),
+            Sharing::Beside(name) => format!("shares a storage with {}", shortened(name)),
+        });
+        let layout = array.layout();
+        let strides = (!layout.is_contiguous()).then(|| format!("strides {}", text::list(layout.strides())));
+        let offset = (layout.offset() != 0).then(|| format!("offset {}", layout.offset()));
+        let place = (!array.has_data()).then(|| array.device().to_string());
+        [sharing, strides, offset, place].into_iter().flatten().join(", ")
+    }
+}
+
+fn collect(value: &Value, keys: &mut Vec<Key>, rows: &mut Vec<Row>) {
+    let mut descend = |key, value| {
+        keys.push(key);
+        collect(value, keys, rows);
+        keys.pop();
+    };
+    match value {
+        Value::Dict(dict) => dict.iter().for_each(|(key, value)| descend(key.clone(), value)),
+        Value::List(items) | Value::Tuple(items) if !is_plain(value) => {
+            (0..).zip(items.iter()).for_each(|(index, value)| descend(Key::Int(index), value));
+        }
+        _ => {
+            let own = value.as_array().map_or(0, |array| array.count());
+            rows.push(Row {
+                keys: keys.clone(),
+                name: keys.iter().join("."),
+                value: value.clone(),
+                sharing: None,
+                own,
+            });
+        }
+    }
+}
+
+fn is_plain(value: &Value) -> bool {
+    let is_leaf = !matches!(value, Value::Array(_) | Value::Dict(_) | Value::Object(_));
+    value.as_sequence().map_or(is_leaf, |items| items.iter().all(is_plain))
+}
+
+/// Relates each tensor to the first with its very layout, or else to the widest in its storage.
+fn mark_sharing(rows: &mut [Row]) {
+    let arrays = rows.iter().enumerate().filter_map(|(index, row)| Some((index, row.array()?)));
+    let by_storage = arrays.filter(|(_, array)| array.count() > 0).into_group_map_by(|(_, array)| array.storage().id());
+    let mut marks = Vec::new();
+    for group in by_storage.values().filter(|group| group.len() > 1) {
+        let widest = group.iter().rev().max_by_key(|(_, array)| (array.span().len(), array.layout().is_dense()));
+        let Some(&(base_index, base)) = widest else { continue };
+        let mut first_with_layout = HashMap::new();
+        for &(index, array) in group {
+            let first = *first_with_layout.entry((array.dtype(), array.layout())).or_insert(index);
+            let is_within = base.span().start <= array.span().start && array.span().end <= base.span().end;
+            let base_name = || rows[base_index].name.clone();
+            marks.push(match () {
+                () if first != index => (index, Sharing::Tied(rows[first].name.clone())),
+                () if index == base_index => continue,
+                () if is_within && base.layout().is_dense() => (index, Sharing::ViewOf(base_name())),
+                () => (index, Sharing::Beside(base_name())),
+            });
+        }
+    }
+    for (index, sharing) in marks {
+        if !matches!(sharing, Sharing::Beside(_)) {
+            rows[index].own = 0;
+        }
+        rows[index].sharing = Some(sharing);
+    }
+}
+
+fn brief(value: &Value) -> String {
+    match value {
+        Value::Str(text) => shortened(text),
+        Value::Bool(value) => if *value { "True" } else { "False" }.into(),
+        Value::Int(number) => number.to_string(),
+        Value::Float(number) => format!("{number:?}"),
+        Value::Complex(number) => number.to_string(),
+        Value::Object(object) => object.describe(),
+        Value::List(items) | Value::Tuple(items) => shortened(&text::list(items.iter().take(BRIEF).map(brief))),
+        other => other.type_name().into(),
+    }
+}
+
+fn shortened(text: &str) -> String {
+    match text.char_indices().nth(BRIEF) {
+        Some((end, _)) => format!("{}…", text::inert(&text[..end])),
+        None => text::inert(text).into(),
+    }
+}
