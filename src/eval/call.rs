@@ -80,6 +80,11 @@ impl<'a> Call<'a> {
         (!matches!(value, Value::None)).then(|| value.clone())
     }
 
+    /// Whether the argument was passed, even as `None`.
+    pub fn is_bound(&self, parameter: &str) -> bool {
+        self.bound.iter().any(|(name, _)| *name == parameter)
+    }
+
     pub fn get<T: FromValue>(&mut self, parameter: &str) -> Result<T> {
         let value = self.given(parameter).unwrap_or(Value::None);
         self.convert(&value).map_err(|error| error.about(format_args!("argument {parameter} of {}", self.name)))

@@ -148,6 +148,11 @@ impl Layout {
         self.is_dense_in(&row_major(self.rank()))
     }
 
+    /// Whether it is contiguous in Fortran's order.
+    pub(crate) fn is_column_major(&self) -> bool {
+        self.is_dense_in(&column_major(self.rank()))
+    }
+
     /// Whether the axes lie in `order`, outermost first, without gaps. Axes of length 1 are free.
     pub(crate) fn is_dense_in(&self, order: &[usize]) -> bool {
         let mut expected = 1;

@@ -82,7 +82,10 @@ impl Tensor {
 
     /// Adds an axis of length 1, with the stride that would step over the axis after it.
     pub(crate) fn unsqueeze(&self, axis: usize) -> Result<Self> {
-        let stride = self.layout.stride_over(axis);
+        self.new_axis(axis, self.layout.stride_over(axis))
+    }
+
+    pub(crate) fn new_axis(&self, axis: usize, stride: isize) -> Result<Self> {
         let origins = (0..axis).map(Some).chain([None]).chain((axis..self.rank()).map(Some));
         let record = view_record("unsqueeze", "an axis of length 1 needs no memory").with_origins(origins);
         self.view(self.layout.insert_axis(axis, 1, stride)?, record)

@@ -79,6 +79,16 @@ impl Selection {
         Ok(())
     }
 
+    /// Writes to a result that is still being made, and so has no past to undo.
+    pub fn initialise(&self, context: &mut Context, source: &Tensor) -> Result<()> {
+        source.layout.broadcast_to(self.base.shape())?;
+        if !self.base.has_data() {
+            return Ok(());
+        }
+        let source = self.prepare(context, source)?;
+        self.store(context, &source)
+    }
+
     /// The source in another storage, stretched, and on the target's device unless it can cross straight in.
     fn prepare(&self, context: &mut Context, source: &Tensor) -> Result<Tensor> {
         let target = &self.base;

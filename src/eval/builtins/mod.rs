@@ -3,6 +3,7 @@
 mod devices;
 pub mod mirrors;
 mod files;
+mod shaping;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -15,6 +16,15 @@ use crate::error::Result;
 #[rustfmt::skip]
 pub const SECTIONS: &[(&str, &[Builtin])] = &[
     // Constructors and layout
+    ("Constructors", shaping::construct::ROWS),
+    ("Ranges and grids", shaping::ranges::ROWS),
+    ("Properties", shaping::properties::ROWS),
+    ("Memory", shaping::memory::ROWS),
+    ("Reordering axes", shaping::axes::ROWS),
+    ("Setting strides", shaping::strided::ROWS),
+    ("Splitting", shaping::splits::ROWS),
+    ("Reshaping", shaping::reshapes::ROWS),
+    ("Copies and casts", shaping::casts::ROWS),
 
     // Arithmetic
 

@@ -32,7 +32,7 @@ pub fn read(context: &mut Context, x: &Array, index: &Value) -> Result<Array> {
 
 impl Rules {
     /// The stride of an axis that `None` puts in front of `axis`.
-    fn new_axis_stride(self, layout: &Layout, axis: usize) -> isize {
+    pub fn new_axis_stride(self, layout: &Layout, axis: usize) -> isize {
         self.either(layout.stride_over(axis), 0)
     }
 }

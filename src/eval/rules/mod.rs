@@ -1,8 +1,10 @@
 //! Where PyTorch and NumPy disagree, as policies that the tensor core takes as arguments.
 
+mod memory_format;
 mod order;
 mod promotion;
 
+pub use memory_format::MemoryFormat;
 pub use promotion::{Standing, holds};
 
 use super::{Array, Value};

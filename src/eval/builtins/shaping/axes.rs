@@ -1,0 +1,202 @@
+//! Views that reorder axes, or add and drop those of length 1.
+
+use itertools::Itertools;
+
+use super::needs_rank;
+use crate::error::{Result, bail, error};
+use crate::eval::builtins::Effect::Views;
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::{Rules, Value, convert};
+use crate::layout::{column_major, row_major};
+use crate::tensor::{Context, Step, Tensor};
+use crate::text;
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("Tensor.transpose torch.transpose *.swapaxes .swapaxes Tensor.swapdims torch.swapdims",
+        "x|input|a, dim0|axis0|axis1, dim1|axis2, *more", Views,
+        "Swaps two axes, by swapping their sizes and strides.",
+        "torch.zeros(2, 3, 4).transpose(1, 2)", swap),
+    row("Tensor.permute torch.permute", "x|input, *dims", Views,
+        "Puts the axes in the given order.",
+        "torch.zeros(2, 3, 4).permute(2, 0, 1)", permute),
+    row("ndarray.transpose np.transpose np.permute_dims", "x|a, *dims|axes", Views,
+        "Puts the axes in the given order, or reverses them.",
+        "np.zeros((2, 3, 4)).transpose(2, 0, 1)", permute),
+    row(".T", "self", Views, "Reverses the order of the axes.",
+        "torch.zeros(2, 3).T", reversed),
+    row("Tensor.t torch.t", "x|input", Views, "Transposes a matrix.",
+        "torch.zeros(2, 3).t()", reversed),
+    row(".mT", "self", Views, "Swaps the last two axes.",
+        "torch.zeros(2, 3, 4).mT", matrix_transpose),
+    row("np.matrix_transpose", "x", Views, "Swaps the last two axes.",
+        "np.matrix_transpose(np.zeros((2, 3, 4)))", matrix_transpose),
+    row("Tensor.H Tensor.mH", "self", Views,
+        "Swaps the last two axes; complex values are conjugated, in a copy.",
+        "torch.zeros(2, 3).H", adjoint),
+    row("Tensor.movedim torch.movedim Tensor.moveaxis *.moveaxis", "x|input|a, source, destination", Views,
+        "Moves axes to new places; the others keep their order.",
+        "torch.zeros(2, 3, 4).movedim(0, -1)", move_axes),
+    row("np.rollaxis", "x|a, axis, start=0", Views, "Moves an axis to just before another.",
+        "np.rollaxis(np.zeros((2, 3, 4)), 2)", roll_axis),
+    row(".squeeze *.squeeze", "x|input|a, *dim|axis", Views,
+        "Drops axes of length 1: the given ones, or all.",
+        "torch.zeros(1, 3, 1).squeeze()", squeeze),
+    row("Tensor.unsqueeze torch.unsqueeze", "x|input, dim|axis", Views, "Adds an axis of length 1.",
+        "torch.zeros(2, 3).unsqueeze(1)", unsqueeze),
+    row("np.expand_dims", "x|a, axis", Views, "Adds axes of length 1.",
+        "np.expand_dims(np.zeros((2, 3)), (0, -1))", expand_dims),
+    row("*.atleast_1d *.atleast_2d *.atleast_3d", "*tensors", Views,
+        "Adds axes of length 1 until there are that many.",
+        "np.atleast_3d(np.zeros(4))", at_least),
+];
+
+fn swap(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    if call.given("more").is_some() {
+        return Err(error!("{}'s {} swaps two axes", call.rules.library(), call.name)
+            .with_fix(format!("{} takes the order of them all", call.rules.either("permute", "transpose"))));
+    }
+    let (a, b) = (call.lenient_axis("dim0", &x, 0)?, call.lenient_axis("dim1", &x, 0)?);
+    call.returns(if x.rank() == 0 { x.permute(&[])? } else { x.swap_axes(a, b)? })
+}
+
+fn permute(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    let is_left_out = call.given("dims").is_none_or(|dims| matches!(dims.as_sequence(), Some([Value::None])));
+    let order = match is_left_out {
+        true if call.name == "permute" => bail!("permute needs the order of the axes"),
+        true => column_major(x.rank()),
+        false => call.axes("dims", &x)?.unwrap_or_default(),
+    };
+    let view = x.permute(&order).map_err(|refusal| match order[..] {
+        [a, b] => refusal.with_fix(format!("{}({a}, {b}) swaps two axes", call.rules.either("transpose", "swapaxes"))),
+        _ => refusal,
+    });
+    call.returns(view?)
+}
+
+fn reversed(call: &mut Call) -> Result<Value> {
+    let x = call.subject()?;
+    if x.rank() > 2 && call.name == "t" {
+        return Err(error!("t() takes at most 2 axes, and the shape is {}", text::list(x.shape()))
+            .with_fix(".mT swaps the last two"));
+    }
+    if x.rank() > 2 && !call.is_numpy() {
+        call.context.note(".T reverses every axis, which PyTorch deprecates past 2; .mT swaps the last two");
+    }
+    call.returns(x.permute(&column_major(x.rank()))?)
+}
+
+fn last_two_swapped(call: &mut Call) -> Result<Tensor> {
+    let x = call.subject()?;
+    if x.rank() == 0 && !call.is_numpy() {
+        return x.permute(&[]);
+    }
+    needs_rank(call, &x, 2)?;
+    x.swap_axes(x.rank() - 2, x.rank() - 1)
+}
+
+fn matrix_transpose(call: &mut Call) -> Result<Value> {
+    last_two_swapped(call).and_then(|view| call.returns(view))
+}
+
+fn adjoint(call: &mut Call) -> Result<Value> {
+    let mut result = last_two_swapped(call)?;
+    if call.name == "H" && result.rank() > 2 {
+        return Err(error!(".H takes a matrix, not {} axes", result.rank()).with_fix(".mH takes a stack of them"));
+    }
+    if result.dtype() != result.dtype().real() {
+        result = call.math().unary(crate::backend::Unary::Conj, &result)?;
+    }
+    call.returns(result)
+}
+
+/// Each of `sources` goes to its destination, and the other axes fill the gaps in order.
+fn moved(x: &Tensor, sources: &[usize], destinations: &[usize]) -> Result<Tensor> {
+    let mut order = (0..x.rank()).filter(|axis| !sources.contains(axis)).collect_vec();
+    for (&destination, &source) in destinations.iter().zip(sources).sorted() {
+        order.insert(destination, source);
+    }
+    x.permute(&order)
+}
+
+fn move_axes(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    let sources = call.lenient_axes("source", &x)?.unwrap_or_default();
+    let destinations = call.lenient_axes("destination", &x)?.unwrap_or_default();
+    if sources.len() != destinations.len() {
+        bail!("each axis needs one destination, and {} go to {}", text::tuple(&sources), text::tuple(&destinations));
+    }
+    call.returns(moved(&x, &sources, &destinations)?)
+}
+
+fn roll_axis(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    let axis = call.axis("axis", &x, 0)?;
+    let is_past_last = matches!(call.given("start"), Some(Value::Int(start)) if start == x.rank() as i128);
+    let before = if is_past_last { x.rank() } else { call.axis("start", &x, 0)? };
+    call.returns(moved(&x, &[axis], &[before - usize::from(axis < before)])?)
+}
+
+fn squeeze(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    let is_all = call.given("dim").is_none_or(|dim| matches!(dim.as_sequence(), Some([Value::None])));
+    // Here NumPy too lets a 0-d array have an axis.
+    let rules = std::mem::replace(&mut call.rules, Rules::Torch);
+    let given = if is_all { None } else { call.lenient_axes("dim", &x)? };
+    call.rules = rules;
+    if let Some(&axis) = given.iter().flatten().find(|&&axis| x.shape()[axis] != 1) {
+        let fact = format!("axis {} has length {}", x.axis_label(axis), x.shape()[axis]);
+        match rules {
+            Rules::NumPy => bail!("{fact}, and only one of length 1 can be squeezed"),
+            Rules::Torch => call.context.note(format!("{fact}, so PyTorch's squeeze leaves it")),
+        }
+    }
+    call.returns(x.squeeze(&given.unwrap_or(row_major(x.rank())))?)
+}
+
+fn unsqueeze(call: &mut Call) -> Result<Value> {
+    let (x, dim) = (call.x()?, call.get("dim")?);
+    let axis = convert::axis(call.context, &dim, &x, x.rank() + 1)?;
+    call.returns(x.unsqueeze(axis)?)
+}
+
+/// Axes of length 1 at `places` of the result, with the strides that the library gives them.
+pub(super) fn with_new_axes(context: &mut Context, x: &Tensor, places: &[usize], rules: Rules) -> Result<Tensor> {
+    let unsqueezed = places.iter().sorted().try_fold(x.clone(), |x, &axis| x.unsqueeze(axis))?;
+    match rules {
+        Rules::NumPy if !places.is_empty() => x.reshape(context, unsqueezed.shape(), rules.reshape()),
+        _ => Ok(unsqueezed),
+    }
+}
+
+fn expand_dims(call: &mut Call) -> Result<Value> {
+    let (x, given) = (call.x()?, call.get::<Value>("axis")?);
+    let places = convert::axes(call.context, &given, &x, x.rank() + given.as_sequence().map_or(1, <[_]>::len))?;
+    let view = with_new_axes(call.context, &x, &places, call.rules)?;
+    call.returns(view)
+}
+
+/// A vector becomes a row, and a third axis comes last.
+pub(super) fn with_at_least(x: &Tensor, rank: usize, rules: Rules) -> Result<Tensor> {
+    let places: &[usize] = match (x.rank(), rank) {
+        (0, _) => return super::with_rank(x.clone(), rank),
+        (1, 2) => &[0],
+        (1, 3) => &[0, 2],
+        (2, 3) => &[2],
+        _ => &[],
+    };
+    places.iter().try_fold(x.clone(), |x, &axis| x.new_axis(axis, rules.new_axis_stride(x.layout(), axis)))
+}
+
+fn at_least(call: &mut Call) -> Result<Value> {
+    let rank = ["atleast_1d", "atleast_2d"].iter().take_while(|&&name| name != call.name).count() + 1;
+    let (mark, given) = (Step::mark(), call.get::<Value>("tensors")?);
+    let mut views = Vec::new();
+    for item in given.as_sequence().unwrap_or_default() {
+        views.push(with_at_least(&call.convert(item)?, rank, call.rules)?);
+    }
+    Ok(call.returns_each(mark, views).into_iter().exactly_one().unwrap_or_else(Value::tuple))
+}

@@ -1,0 +1,264 @@
+//! The same values in other memory, another dtype, on another device, or under the other rules.
+
+use crate::backend::Device;
+use crate::dtype::DType;
+use crate::error::{Result, bail, error};
+use crate::eval::builtins::Effect::{Copies, Views, ViewsOrCopies};
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::rules::{MemoryFormat, holds};
+use crate::eval::{Array, Rules, Value};
+use crate::layout::Layout;
+use crate::tensor::Tensor;
+use crate::text;
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("Tensor.contiguous", "x, memory_format=contiguous_format", ViewsOrCopies,
+        "x itself if its elements lie in the format's order without gaps, or else a copy where they do.",
+        "torch.zeros(2, 3).T.contiguous()", contiguous),
+    row("np.ascontiguousarray np.asfortranarray", "x|a, dtype=None", ViewsOrCopies,
+        "x itself if it is in C (or Fortran) order without gaps, or else a copy that is.",
+        "np.asfortranarray(np.zeros((2, 3)))", as_ordered),
+    row("Tensor.clone torch.clone np.copy", "x|input|a, memory_format|order=preserve_format", Copies,
+        "A copy that keeps the order of the axes in memory.",
+        "torch.zeros(2, 3).T.clone()", |call| copy(call, MemoryFormat::Preserve)),
+    row("ndarray.copy", "x, memory_format|order=\"C\"", Copies, "A copy, in C order unless told otherwise.",
+        "np.zeros((2, 3)).T.copy()", |call| copy(call, MemoryFormat::RowMajor)),
+    row("Tensor.to ndarray.to_device",
+        "x, *targets, device=None, dtype=None, non_blocking=False, copy=False, memory_format=preserve_format",
+        ViewsOrCopies, "x with another dtype, device or memory format, or those of another tensor; x itself if it has them.",
+        "torch.arange(3).to(torch.float16)", to),
+    row("ndarray.astype np.astype", "x, dtype, order=\"K\", casting=\"unsafe\", *, copy=True", Copies,
+        "A copy with another dtype.",
+        "np.arange(3).astype(np.float32)", astype),
+    row("Tensor.type Tensor.type_as", "x, *targets|dtype|other, non_blocking=False", ViewsOrCopies,
+        "x with a dtype, or with the dtype and device of another tensor.",
+        "torch.arange(3).type_as(torch.ones(1))", to),
+    row("Tensor.float Tensor.double Tensor.half Tensor.bfloat16 Tensor.long Tensor.int Tensor.short Tensor.char \
+         Tensor.byte Tensor.bool Tensor.cfloat Tensor.cdouble", "x, *, memory_format=preserve_format", ViewsOrCopies,
+        "x with the named dtype; x itself if it has it.",
+        "torch.arange(3).half()", to),
+    row("ndarray.byteswap", "x", Copies, "A copy with the bytes of each number in reverse order.",
+        "np.arange(3, dtype=np.int16).byteswap()", byteswap),
+    row("Tensor.numpy", "x, *, force=False", Views, "The same memory under NumPy's rules.",
+        "torch.arange(3).numpy()[::-1]", |call| switch_rules(call, Rules::NumPy)),
+    row("torch.from_numpy", "x|ndarray", Views, "The same memory under PyTorch's rules.",
+        "torch.from_numpy(np.arange(3))", from_numpy),
+    row("Tensor.detach torch.detach Tensor.requires_grad_ Tensor.detach_", "x|input, mode=True", Views,
+        "x itself: there are no gradients here.",
+        "torch.ones(2).detach()", detach),
+    row("Tensor.data", "self", Views, "x itself: there are no gradients here.",
+        "torch.ones(2).data", detach),
+];
+
+/// `x` with this dtype, device and format. It is copied only where one differs, or `always`.
+pub(super) fn convert(
+    call: &mut Call,
+    x: &Tensor,
+    dtype: Option<DType>,
+    device: Option<Device>,
+    format: MemoryFormat,
+    always: bool,
+) -> Result<Tensor> {
+    let (dtype, device) = (dtype.unwrap_or(x.dtype()), device.unwrap_or(x.device()));
+    let layout = call.rules.copy_layout(x.layout(), format)?;
+    let has_format = match (format, call.rules) {
+        (MemoryFormat::Preserve, _) | (MemoryFormat::Any, Rules::NumPy) => true,
+        (_, Rules::Torch) if MemoryFormat::suggested_by(x.layout()) == format => true,
+        (MemoryFormat::ColumnMajor, _) | (_, Rules::NumPy) => x.layout().is_dense_in(&format.order(x.rank())?),
+        _ => false,
+    };
+    if device != x.device() {
+        let may_return_early = call.get_or("non_blocking", false)?;
+        let send = |call: &mut Call, x: &Tensor| {
+            call.context.non_blocking(may_return_early, |context| x.transfer(context, device, layout.clone()))
+        };
+        // As in PyTorch, a cast on the way to or from a device is done on the host.
+        return match x.device() {
+            _ if dtype == x.dtype() => send(call, x),
+            Device::Cpu if device != Device::Meta => cast(call, x, dtype, layout.clone()).and_then(|x| send(call, &x)),
+            _ => send(call, x).and_then(|moved| cast(call, &moved, dtype, layout)),
+        };
+    }
+    if dtype != x.dtype() {
+        return cast(call, x, dtype, layout);
+    }
+    if always || !has_format {
+        return x.copy(call.context, dtype, layout.clone(), &restrided(x, &layout));
+    }
+    if format != MemoryFormat::Preserve && !call.is_numpy() && !x.layout().is_dense_in(&format.order(x.rank())?) {
+        call.context.note("PyTorch's to() takes these strides for that format, and copies nothing; contiguous() would");
+    }
+    x.alias("to", "it already has that dtype, device and format, so nothing moves")
+}
+
+fn cast(call: &mut Call, x: &Tensor, dtype: DType, layout: Layout) -> Result<Tensor> {
+    x.copy(call.context, dtype, layout, &format!("each {} is converted to {dtype}", x.dtype()))
+}
+
+fn restrided(x: &Tensor, layout: &Layout) -> String {
+    match (text::list(x.layout().strides()), text::list(layout.strides())) {
+        (old, new) if old == new => "a copy was asked for; the strides stay".to_owned(),
+        (old, new) => format!("strides {old} become {new}"),
+    }
+}
+
+fn contiguous(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    let format = match call.get_or("memory_format", MemoryFormat::RowMajor)? {
+        MemoryFormat::Preserve if x.layout().is_contiguous() => MemoryFormat::RowMajor,
+        format => format,
+    };
+    x.packed(call.context, &format.order(x.rank())?).and_then(|result| call.returns(result))
+}
+
+fn as_ordered(call: &mut Call) -> Result<Value> {
+    call.rules = Rules::NumPy;
+    let format = if call.name == "asfortranarray" { MemoryFormat::ColumnMajor } else { MemoryFormat::RowMajor };
+    let (x, dtype) = (super::with_rank(call.x()?, 1)?, call.optional("dtype")?);
+    convert(call, &x, dtype, None, format, false).and_then(|result| call.returns(result))
+}
+
+fn copy(call: &mut Call, default: MemoryFormat) -> Result<Value> {
+    let (x, format) = (call.x()?, call.get_or("memory_format", default)?);
+    convert(call, &x, None, None, format, true).and_then(|result| call.returns(result))
+}
+
+fn dtype_of_method(name: &str) -> Option<DType> {
+    Some(match name {
+        "float" => DType::F32,
+        "double" => DType::F64,
+        "half" => DType::F16,
+        "bfloat16" => DType::BF16,
+        "long" => DType::I64,
+        "int" => DType::I32,
+        "short" => DType::I16,
+        "char" => DType::I8,
+        "byte" => DType::U8,
+        "bool" => DType::Bool,
+        "cfloat" => DType::C64,
+        "cdouble" => DType::C128,
+        _ => return None,
+    })
+}
+
+fn to(call: &mut Call) -> Result<Value> {
+    let (x, mut device) = (call.x()?, call.optional("device")?);
+    let (mut dtype, mut flags) = (call.optional("dtype")?.or(dtype_of_method(call.name)), Vec::new());
+    for target in call.get_or::<Vec<Value>>("targets", Vec::new())? {
+        match &target {
+            Value::Array(other) => (dtype, device) = (Some(other.dtype()), Some(other.device())),
+            Value::Bool(flag) => flags.push(*flag),
+            Value::None => {}
+            Value::Device(_) | Value::Int(_) => device = Some(call.convert(&target)?),
+            Value::Str(_)
+                if call.name != "type" && call.convert::<DType>(&target).is_err() && !is_type_code(&target) =>
+            {
+                device = Some(call.convert(&target)?);
+            }
+            _ => dtype = Some(call.convert(&target)?),
+        }
+    }
+    if call.name.starts_with("type") && dtype.is_none() {
+        return Err(error!("{} needs a dtype or a tensor", call.name).with_fix("x.dtype is the one that it has"));
+    }
+    let always = call.get_or("copy", flags.get(1) == Some(&true))?;
+    let format = call.get_or("memory_format", MemoryFormat::Preserve)?;
+    convert(call, &x, dtype, device, format, always).and_then(|result| call.returns(result))
+}
+
+/// Whether text that is no dtype was still meant as one, as `"u8"` is under PyTorch's rules.
+fn is_type_code(value: &Value) -> bool {
+    matches!(value, Value::Str(text) if text.ends_with(|c: char| c.is_ascii_digit()) && !text.contains(':'))
+}
+
+/// Refuses a conversion that NumPy's `casting=` does not allow.
+pub(super) fn check_casting(call: &mut Call, from: DType, to: DType, default: &str) -> Result<()> {
+    let casting = call.get_or("casting", default.to_owned())?;
+    let is_safe = holds(to, from) || Rules::NumPy.promote(from, to) == to;
+    let is_allowed = match casting.as_str() {
+        "no" | "equiv" => from == to,
+        "safe" => is_safe,
+        "same_kind" => is_safe || Rules::NumPy.may_store(from, to),
+        "unsafe" => true,
+        _ => bail!("casting is \"no\", \"equiv\", \"safe\", \"same_kind\" or \"unsafe\", not {casting:?}"),
+    };
+    if !is_allowed {
+        return Err(
+            error!("{from} cannot be cast to {to} under the rule {casting:?}").with_fix("pass casting=\"unsafe\"")
+        );
+    }
+    Ok(())
+}
+
+fn astype(call: &mut Call) -> Result<Value> {
+    let (x, dtype, format) = (call.x()?, call.get("dtype")?, call.get_or("order", MemoryFormat::Preserve)?);
+    check_casting(call, x.dtype(), dtype, "unsafe")?;
+    let always = call.get_or("copy", true)?;
+    convert(call, &x, Some(dtype), None, format, always).and_then(|result| call.returns(result))
+}
+
+fn byteswap(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    let (size, part) = (x.dtype().size(), x.dtype().real().size());
+    let layout = call.rules.copy_layout(x.layout(), MemoryFormat::Any)?;
+    let order = layout.memory_order();
+    // In the result's memory order, as bytes, with the two parts of a complex number apart.
+    let bytes = x.permute(&order)?.unsqueeze(x.rank())?.reinterpret(DType::U8)?.windows(x.rank(), part, part)?;
+    let swapped = bytes.flip(&[x.rank() + 1])?;
+    let reason = format!("the {size} B of each element change order");
+    let copy = swapped.copy(call.context, DType::U8, Layout::contiguous(swapped.shape())?, &reason)?;
+    let record = copy.step().record.clone().keeping_axes(x.rank());
+    call.returns(copy.view_as_dtype(x.dtype(), layout, record.clone())?.retold(record, &[&x])?)
+}
+
+/// The tensor, if the call's library can take it over from the other one.
+pub(super) fn adopt(call: &mut Call, x: &Array) -> Result<Tensor> {
+    match call.rules {
+        rules if rules == x.rules => {}
+        Rules::NumPy if matches!(x.device(), Device::Cuda(_) | Device::Sim(_)) => {
+            return Err(error!("NumPy cannot reach memory on {}", x.device()).with_fix("call .cpu() first"));
+        }
+        Rules::NumPy if x.dtype().typestr().contains('V') => {
+            return Err(error!("NumPy has no {}", x.dtype()).with_fix("call .float() first"));
+        }
+        Rules::NumPy => {}
+        Rules::Torch => {
+            if let Some(axis) = x.layout().strides().iter().position(|&stride| stride < 0) {
+                let (label, stride) = (x.axis_label(axis), x.layout().strides()[axis]);
+                return Err(error!("PyTorch has no negative strides, and axis {label} has stride {stride}")
+                    .with_fix(format!("pass a .copy() of the array, which copies {}", text::bytes(x.nbytes()))));
+            }
+            if x.is_read_only() {
+                call.context.note("the array is read-only, and PyTorch does not protect it: writes will go through");
+                return Ok(x.tensor.clone().into_writable());
+            }
+        }
+    }
+    Ok(x.tensor.clone())
+}
+
+fn switch_rules(call: &mut Call, rules: Rules) -> Result<Value> {
+    let mut x: Array = call.get("x")?;
+    if call.get_or("force", false)? {
+        x.tensor = convert(call, &x, None, Some(Device::Cpu), MemoryFormat::Preserve, false)?;
+    }
+    call.rules = rules;
+    let view = adopt(call, &x)?.alias(call.name, &format!("the same memory, under {}'s rules", rules.library()))?;
+    call.returns(view)
+}
+
+fn from_numpy(call: &mut Call) -> Result<Value> {
+    match call.get::<Value>("x")? {
+        Value::Array(x) if x.rules == Rules::NumPy => switch_rules(call, Rules::Torch),
+        Value::Array(_) => Err(error!("from_numpy takes a NumPy array, and this is already a PyTorch tensor")),
+        other => {
+            Err(error!("from_numpy takes a NumPy array, not {}", other.type_name()).with_fix("use torch.tensor(…)"))
+        }
+    }
+}
+
+fn detach(call: &mut Call) -> Result<Value> {
+    call.subject().and_then(|x| call.returns(x.alias(call.name, "there are no gradients to leave behind")?))
+}

@@ -1,0 +1,207 @@
+//! New tensors: from literals, or filled with one value.
+
+use crate::backend::Device;
+use crate::dtype::{DType, Family, Scalar};
+use crate::error::{Result, bail};
+use crate::eval::builtins::Effect::{Answers, Creates, ViewsOrCopies};
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::indexing::storable;
+use crate::eval::rules::MemoryFormat;
+use crate::eval::{Array, Rules, Value};
+use crate::layout::{Layout, ReshapeRule, infer_shape};
+use crate::tensor::Tensor;
+use crate::text;
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("torch.tensor", "data, *, dtype=None, device=None, pin_memory=False, size=None", Creates,
+        "A tensor holding a copy of a number, nested lists or another tensor.",
+        "torch.tensor([[1, 2], [3, 4]])", |call| from_data(call, Rules::Torch, Some(true))),
+    row("np.array", "data|object, dtype=None, *, copy=True, order=\"K\", ndmin=0, device=None, shape=None", Creates,
+        "An array holding a copy of a number, nested lists or another array.",
+        "np.array([[1, 2], [3, 4]], order=\"F\")", array),
+    row("torch.as_tensor torch.asarray", "data|obj, dtype=None, device=None, *, copy=None", ViewsOrCopies,
+        "As tensor, but a tensor or array that already has the dtype and device is not copied.",
+        "torch.as_tensor(np.arange(3))", |call| as_array(call, Rules::Torch)),
+    row("np.asarray np.asanyarray", "data|a, dtype=None, order=\"K\", *, device=None, copy=None", ViewsOrCopies,
+        "As array, but an array or tensor that already has the dtype and order is not copied.",
+        "np.asarray(torch.arange(3))", |call| as_array(call, Rules::NumPy)),
+    row("torch.Tensor torch.FloatTensor torch.DoubleTensor torch.HalfTensor torch.LongTensor torch.IntTensor \
+         torch.ByteTensor torch.BoolTensor", "*data", Creates,
+        "A tensor of the named type, from a list of values or from sizes.",
+        "torch.LongTensor([1, 2, 3])", typed),
+    row("torch.zeros torch.ones torch.empty",
+        "*shape|size, dtype=None, device=None, layout=None, pin_memory=False, memory_format|order=None", Creates,
+        "A tensor of zeros or ones; an empty one holds zeros.",
+        "torch.zeros(2, 3)", filled),
+    row("np.zeros np.ones np.empty", "shape, dtype=None, memory_format|order=\"C\", *, device=None", Creates,
+        "An array of zeros or ones; an empty one holds zeros.",
+        "np.ones((2, 3), order=\"F\")", filled),
+    row("*.full",
+        "shape|size, fill_value, dtype=None, memory_format|order=None, *, device=None, layout=None, pin_memory=False",
+        Creates, "A tensor with one value throughout.",
+        "torch.full((2, 3), 7)", filled),
+    row("*.zeros_like *.ones_like *.empty_like",
+        "x|input|a|prototype, dtype=None, memory_format|order=None, *, shape=None, device=None, layout=None, \
+         pin_memory=False", Creates,
+        "Zeros or ones with the shape, dtype, device and memory order of x.",
+        "torch.zeros_like(torch.ones(2, 3).T)", like),
+    row("*.full_like",
+        "x|input|a, fill_value, dtype=None, memory_format|order=None, *, shape=None, device=None, layout=None, \
+         pin_memory=False", Creates,
+        "One value, with the shape, dtype, device and memory order of x.",
+        "torch.full_like(torch.ones(2, 3), 7)", like),
+    row("Tensor.new_zeros Tensor.new_ones Tensor.new_empty",
+        "x, *shape|size, dtype=None, device=None, layout=None, pin_memory=False", Creates,
+        "Zeros or ones of any shape, with the dtype and device of x.",
+        "torch.arange(3).new_zeros(2, 2)", filled),
+    row("Tensor.new_full", "x, shape|size, fill_value, *, dtype=None, device=None, layout=None, pin_memory=False",
+        Creates, "One value in any shape, with the dtype and device of x.",
+        "torch.arange(3).new_full((2, 2), 7)", filled),
+    row("Tensor.new_tensor", "x, data, *, dtype=None, device=None, pin_memory=False", Creates,
+        "As tensor, with the dtype and device of x.",
+        "torch.ones(1).new_tensor([1, 2])", |call| from_data(call, call.rules, Some(true))),
+    row("torch.empty_strided",
+        "shape|size, strides|stride, *, dtype=None, device=None, layout=None, pin_memory=False", Creates,
+        "Zeros with any strides, negative or padded too, in a storage of exactly their span.",
+        "empty_strided((2, 3), (4, 1))", empty_strided),
+    row("torch.Size", "sizes=()", Answers,
+        "A shape, which is a tuple of ints.",
+        "torch.Size([2, 3])", |call| Ok(Value::tuple(call.get_or::<Vec<isize>>("sizes", Vec::new())?))),
+];
+
+impl Call<'_> {
+    /// Hands back a new tensor, page-locked if `pin_memory=` says so.
+    pub(super) fn returns_new(&mut self, tensor: Tensor) -> Result<Value> {
+        let tensor = if self.get_or("pin_memory", false)? { tensor.pinned(self.context)? } else { tensor };
+        self.returns(tensor)
+    }
+
+    /// The dtype and device that were asked for, or else those of the model `x`, if there is one.
+    fn wanted(&mut self) -> Result<(Option<DType>, Option<Device>)> {
+        let model = self.optional::<Tensor>("x")?;
+        Ok((
+            self.optional("dtype")?.or(model.as_ref().map(Tensor::dtype)),
+            self.optional("device")?.or(model.as_ref().map(Tensor::device)),
+        ))
+    }
+}
+
+fn array(call: &mut Call) -> Result<Value> {
+    let copy = if call.is_bound("copy") { call.optional("copy")? } else { Some(true) };
+    from_data(call, Rules::NumPy, copy)
+}
+
+fn as_array(call: &mut Call, rules: Rules) -> Result<Value> {
+    let copy = call.optional("copy")?;
+    from_data(call, rules, copy)
+}
+
+/// `copy` demands a copy of a tensor, forbids one, or leaves it to need.
+fn from_data(call: &mut Call, rules: Rules, copy: Option<bool>) -> Result<Value> {
+    call.rules = rules;
+    let (dtype, device) = call.wanted()?;
+    let (data, format) = (call.get::<Value>("data")?, call.get_or("order", MemoryFormat::Preserve)?);
+    let x = match data.as_array() {
+        Some(array) => super::casts::adopt(call, array)?,
+        None => Array::from_data(call.context, &data, rules, dtype, device.unwrap_or(call.context.device))?.tensor,
+    };
+    let always = copy == Some(true) && data.as_array().is_some();
+    let mut result = super::casts::convert(call, &x, dtype, device, format, always)?;
+    if copy == Some(false) && !data.as_array().is_some_and(|array| array.shares_storage(&result)) {
+        bail!("copy=False, but this needs a copy");
+    }
+    // A printout gives the shape apart when there are no values to show it.
+    if let Some(shape) = call.optional::<Vec<isize>>(rules.either("size", "shape"))? {
+        result = result.reshape(call.context, &infer_shape(result.shape(), &shape)?, ReshapeRule::LastStride)?;
+    }
+    let result = super::with_rank(result, call.get_or("ndmin", 0)?)?;
+    call.returns_new(result)
+}
+
+fn typed(call: &mut Call) -> Result<Value> {
+    let dtype = match call.name {
+        "DoubleTensor" => DType::F64,
+        "HalfTensor" => DType::F16,
+        "LongTensor" => DType::I64,
+        "IntTensor" => DType::I32,
+        "ByteTensor" => DType::U8,
+        "BoolTensor" => DType::Bool,
+        _ => DType::F32,
+    };
+    let (given, device) = (call.given("data").unwrap_or(Value::tuple([0usize])), call.context.device);
+    let tensor = match given.as_sequence() {
+        Some([data]) if data.as_scalar().is_none() => {
+            Array::from_data(call.context, data, Rules::Torch, Some(dtype), device)?.tensor
+        }
+        _ => {
+            let layout = Layout::contiguous(&call.convert::<Vec<usize>>(&given)?)?;
+            Tensor::zeros(call.context, device, dtype, &layout)?
+        }
+    };
+    call.returns(tensor)
+}
+
+fn filled(call: &mut Call) -> Result<Value> {
+    if !call.is_bound("shape") {
+        bail!("{} needs a shape; () makes a 0-d tensor", call.name);
+    }
+    let shape: Vec<usize> = call.get("shape")?;
+    let order = call.get_or("memory_format", MemoryFormat::RowMajor)?.order(shape.len())?;
+    fill(call, Layout::dense(&shape, &order)?)
+}
+
+fn like(call: &mut Call) -> Result<Value> {
+    let (x, format) = (call.x()?, call.get_or("memory_format", MemoryFormat::Preserve)?);
+    let layout = call.rules.copy_layout(x.layout(), format)?;
+    let layout = match call.optional::<Vec<usize>>("shape")? {
+        None => layout,
+        Some(shape) if shape.len() == x.rank() => Layout::dense(&shape, &layout.memory_order())?,
+        Some(shape) if format == MemoryFormat::Preserve => Layout::contiguous(&shape)?,
+        Some(shape) => Layout::dense(&shape, &format.settled_for(x.layout()).order(shape.len())?)?,
+    };
+    fill(call, layout)
+}
+
+/// The value is `fill_value`, or else the one in the builtin's name.
+fn fill(call: &mut Call, layout: Layout) -> Result<Value> {
+    let (dtype, device) = call.wanted()?;
+    let device = device.unwrap_or(call.context.device);
+    let result = match call.given("fill_value") {
+        None if call.name.contains("full") => bail!("{} needs a number to fill with", call.name),
+        None => {
+            let dtype = dtype.unwrap_or(call.rules.default_float());
+            match call.name.contains("ones") {
+                true => Tensor::full(call.context, device, dtype, layout, Scalar::Int(1))?,
+                false => Tensor::zeros(call.context, device, dtype, &layout)?,
+            }
+        }
+        Some(value) if call.is_numpy() && value.as_scalar().is_none() => {
+            let pattern = call.convert::<Tensor>(&value)?.beside(call.context, device)?;
+            let reason = format!("shape {} is repeated to fill it", text::list(pattern.shape()));
+            pattern.broadcast_to(layout.shape())?.copy(
+                call.context,
+                dtype.unwrap_or(pattern.dtype()),
+                layout,
+                &reason,
+            )?
+        }
+        Some(value) => {
+            let mut number: Scalar = call.convert(&value)?;
+            let dtype = dtype.unwrap_or(call.rules.dtype_of_number(number));
+            if !call.is_numpy() || number.family() == Family::Integer {
+                number = storable(number, dtype, call.rules)?;
+            }
+            Tensor::full(call.context, device, dtype, layout, number)?
+        }
+    };
+    call.returns_new(result)
+}
+
+fn empty_strided(call: &mut Call) -> Result<Value> {
+    let layout = Layout::new(&call.get::<Vec<usize>>("shape")?, &call.get::<Vec<isize>>("strides")?, 0)?;
+    let (dtype, device) = (call.get_or("dtype", DType::F32)?, call.device()?);
+    let result = Tensor::zeros(call.context, device, dtype, &layout)?;
+    call.returns_new(result)
+}

@@ -1,0 +1,169 @@
+//! Where a tensor's bytes are, and other ways to read them.
+
+use crate::dtype::DType;
+use crate::error::{Result, bail, error};
+use crate::eval::builtins::Effect::{Answers, Views};
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::{Object, Value};
+use crate::layout::Layout;
+use crate::tensor::{Kind, Record, Tensor};
+use crate::text;
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row(".nbytes", "self", Answers, "Elements × item size, whatever the strides.",
+        "torch.zeros(2, 3).nbytes", |call| Ok(call.subject()?.nbytes().into())),
+    row(".span", "self", Answers, "The lowest byte of the storage that it can touch, and the one past the highest.",
+        "torch.zeros(4, 4)[1:3, ::2].span", |call| call.subject().map(|x| Value::tuple([x.span().start, x.span().end]))),
+    row(".address", "x, *index", Answers, "The byte of the storage at which an element starts.",
+        "torch.zeros(4, 4).T.address(1, 2)", address),
+    row("Tensor.data_ptr", "x", Answers,
+        "A stand-in for the first element's address: equal, and apart, exactly as real ones are.",
+        "x = torch.zeros(4); x[1:].data_ptr() - x.data_ptr()", |call| call.x().map(|x| pointer(&x, first_byte(&x)))),
+    row(".bytes", "x", Views, "The whole storage, as uint8.",
+        "torch.ones(2).bytes()", |call| call.x().and_then(|x| call.returns(x.whole_storage(DType::U8)?))),
+    row("Tensor.storage", "x", Views, "The whole storage, with the dtype of x.",
+        "torch.arange(6)[2:4].storage()", |call| call.x().and_then(|x| call.returns(x.whole_storage(x.dtype())?))),
+    row("Tensor.untyped_storage", "x", Answers, "The storage itself, to ask for its data_ptr() or nbytes().",
+        "torch.zeros(4)[:1].untyped_storage()", |call| Ok(Value::object(UntypedStorage(call.x()?)))),
+    row("UntypedStorage.data_ptr", "storage", Answers, "A stand-in for the address of its first byte.",
+        "torch.zeros(4).untyped_storage().data_ptr()", |call| Ok(pointer(&stored(call)?, 0))),
+    row("UntypedStorage.nbytes UntypedStorage.size", "storage", Answers, "Its size in bytes.",
+        "torch.zeros(4)[:1].untyped_storage().nbytes()", |call| Ok(stored(call)?.storage().len().into())),
+    row("wrap", "x|buffer, dtype, shape, byte_strides=None, byte_offset=0", Views,
+        "A view over another tensor's bytes, counted from its first element.",
+        "wrap(torch.zeros(32, dtype=uint8), float32, (2, 3), (16, 4))", wrap),
+    row("np.frombuffer", "x|buffer, dtype=float64, count=-1, offset=0", Views,
+        "A vector over the bytes of a contiguous array.",
+        "np.frombuffer(np.arange(2), np.uint8)", from_buffer),
+    row("torch.frombuffer", "x|buffer, *, dtype, count=-1, offset=0", Views,
+        "A vector over the bytes of a contiguous tensor or array.",
+        "torch.frombuffer(np.arange(2), dtype=torch.int32)", from_buffer),
+    row("image", "x, channels=None", Views,
+        "x, which is height × width × channels, as a GRAY, RGB, BGR, RGBA or BGRA picture.",
+        "image(torch.zeros(4, 6, 3, dtype=uint8), \"RGB\")", image),
+    row("same_layout", "a, b", Answers, "Whether shapes, strides and dtypes are equal.",
+        "same_layout(torch.zeros(2, 3), torch.zeros(3, 2).T)", same_layout),
+    row("overlaps np.shares_memory", "a, b", Answers,
+        "Whether some byte belongs to both; None if that is too costly to decide.",
+        "x = torch.arange(8); overlaps(x[::2], x[1::2])",
+        |call| Ok(call.get::<Tensor>("a")?.overlaps(&call.get("b")?).into())),
+    row("np.may_share_memory", "a, b", Answers, "Whether the spans of two arrays meet, even if their elements do not.",
+        "x = np.arange(8); np.may_share_memory(x[::2], x[1::2])", spans_meet),
+    row("Tensor.is_set_to", "a, b|tensor", Answers, "Whether both have one storage, offset, shape and strides.",
+        "x = torch.zeros(2); x.is_set_to(x[:])", is_set_to),
+];
+
+struct UntypedStorage(Tensor);
+
+impl Object for UntypedStorage {
+    fn type_name(&self) -> &'static str {
+        "UntypedStorage"
+    }
+
+    fn describe(&self) -> String {
+        format!("a storage of {} on {}", text::bytes(self.0.storage().len()), self.0.device())
+    }
+}
+
+fn stored(call: &mut Call) -> Result<Tensor> {
+    let value = call.get::<Value>("storage")?;
+    let storage = value.as_object::<UntypedStorage>().ok_or_else(|| error!("{} is no storage", value.type_name()))?;
+    Ok(storage.0.clone())
+}
+
+fn first_byte(x: &Tensor) -> isize {
+    x.layout().offset() * x.dtype().size() as isize
+}
+
+/// Each storage starts at a multiple of 256 TiB of its own.
+fn pointer(x: &Tensor, byte: isize) -> Value {
+    Value::Int((i128::from(x.storage().id()) << 48) + byte as i128)
+}
+
+fn address(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    let index = super::properties::full_index(&x, &call.get_or("index", Vec::new())?)?;
+    Ok((x.layout().position(&index) * x.dtype().size() as isize).into())
+}
+
+fn over_bytes(x: &Tensor, dtype: DType, shape: &[usize], strides: Option<&[isize]>, skip: isize) -> Result<Tensor> {
+    let packed =
+        Layout::contiguous(shape)?.strides().iter().map(|stride| stride * dtype.size() as isize).collect::<Vec<_>>();
+    let offset = first_byte(x).saturating_add(skip);
+    let layout = Layout::from_bytes(shape, strides.unwrap_or(&packed), offset, dtype.size())?;
+    let record = Record::new(Kind::View, "wrap", format!("the same bytes from byte {offset} on, read as {dtype}"));
+    x.view_as_dtype(dtype, layout, record)
+}
+
+fn wrap(call: &mut Call) -> Result<Value> {
+    let (x, shape, strides) = (call.x()?, call.get::<Vec<_>>("shape")?, call.optional::<Vec<_>>("byte_strides")?);
+    let view = over_bytes(&x, call.get("dtype")?, &shape, strides.as_deref(), call.get_or("byte_offset", 0)?)?;
+    call.returns(view)
+}
+
+fn from_buffer(call: &mut Call) -> Result<Value> {
+    let (x, dtype, skip) = (call.x()?, call.get_or("dtype", DType::F64)?, call.get_or::<usize>("offset", 0)?);
+    if !x.layout().is_contiguous() {
+        return Err(error!("a buffer must be contiguous, and the strides are {}", text::list(x.layout().strides()))
+            .with_fix("x.bytes() is the whole storage"));
+    }
+    let Some(bytes) = x.nbytes().checked_sub(skip) else {
+        bail!("offset {skip} is past the buffer's {} B", x.nbytes())
+    };
+    let count = match usize::try_from(call.get_or::<isize>("count", -1)?) {
+        Ok(count) if count <= bytes / dtype.size() => count,
+        Ok(count) => bail!("{bytes} B do not hold {count} elements of {} B", dtype.size()),
+        Err(_) if bytes.is_multiple_of(dtype.size()) => bytes / dtype.size(),
+        Err(_) => bail!("the buffer is {bytes} B, which is no multiple of the item size, {} B", dtype.size()),
+    };
+    call.returns(over_bytes(&x, dtype, &[count], None, skip as isize)?)
+}
+
+/// The last axis is named after its channels, so that they follow crops and flips to the screen.
+fn image(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    let found = match *x.shape() {
+        [_, _] => 1,
+        [_, _, channels] => channels,
+        _ => bail!("a picture is height × width, or height × width × channels, not {}", text::list(x.shape())),
+    };
+    let likely = ["GRAY", "RGBA"].get([1, 4].iter().take_while(|&&count| count != found).count()).unwrap_or(&"RGB");
+    let channels = call.get_or("channels", likely.to_string())?.to_uppercase();
+    let needed = match channels.as_str() {
+        "GRAY" => 1,
+        "RGB" | "BGR" | "RGBA" | "BGRA" => channels.len(),
+        _ => bail!("a picture is GRAY, RGB, BGR, RGBA or BGRA, not {channels:?}"),
+    };
+    if found != needed {
+        let has = text::counted(needed, "channel", "channels");
+        let refusal = error!("{channels} has {has}, and shape {} has {found}", text::list(x.shape()));
+        let moved = call.rules.either("x.permute(1, 2, 0)", "x.transpose(1, 2, 0)");
+        let is_planar = x.rank() == 3 && x.shape()[0] == needed;
+        return Err(if is_planar { refusal.with_fix(format!("channels come last: {moved}")) } else { refusal });
+    }
+    let (height, width, size) = (x.shape()[0], x.shape()[1], x.dtype().size());
+    let (pitch, used) = (x.layout().strides()[0] * size as isize, width * found * size);
+    let padding = pitch.unsigned_abs().checked_sub(used).filter(|&spare| spare > 0 && height > 1);
+    let padding = padding.map(|spare| format!(", of which {spare} B are not shown")).unwrap_or_default();
+    let reason = format!("{width}×{height} {channels} picture with a row pitch of {pitch} B{padding}");
+    call.context.note(reason.clone());
+    let names = [x.axis_name(0).or(Some("H")), x.axis_name(1).or(Some("W")), Some(&channels)];
+    call.returns(x.with_names(&names[..x.rank()])?.alias("image", &reason)?)
+}
+
+fn same_layout(call: &mut Call) -> Result<Value> {
+    let (a, b): (Tensor, Tensor) = (call.get("a")?, call.get("b")?);
+    Ok((a.dtype() == b.dtype() && a.layout().axes().eq(b.layout().axes())).into())
+}
+
+fn spans_meet(call: &mut Call) -> Result<Value> {
+    let (a, b): (Tensor, Tensor) = (call.get("a")?, call.get("b")?);
+    Ok((a.shares_storage(&b) && a.span().start.max(b.span().start) < a.span().end.min(b.span().end)).into())
+}
+
+fn is_set_to(call: &mut Call) -> Result<Value> {
+    let (a, b): (Tensor, Tensor) = (call.get("a")?, call.get("b")?);
+    Ok((a.shares_storage(&b) && a.layout() == b.layout()).into())
+}

@@ -1,0 +1,164 @@
+//! Views of a part of one axis.
+
+use itertools::Itertools;
+
+use super::needs_rank;
+use crate::error::{Error, Result, bail, error};
+use crate::eval::Value;
+use crate::eval::builtins::Effect::Views;
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::value::Slice;
+use crate::tensor::{Step, Tensor};
+use crate::text;
+
+/// Every piece is a tensor with a history of its own.
+const MAX_PIECES: usize = 1 << 20;
+const BYTES_PER_PIECE: usize = 1 << 10;
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("Tensor.narrow torch.narrow", "x|input, dim, start, length", Views, "Keeps a run of one axis.",
+        "torch.arange(12).view(3, 4).narrow(1, 1, 2)", narrow),
+    row("Tensor.select torch.select", "x|input, dim, index", Views, "Fixes one axis at an index, and drops it.",
+        "torch.arange(12).view(3, 4).select(1, 2)", select),
+    row("Tensor.split torch.split Tensor.split_with_sizes",
+        "x|tensor, sizes|split_size|split_size_or_sections|split_sizes, dim=0", Views,
+        "Cuts an axis into pieces of one length, or of the listed lengths.",
+        "torch.arange(10).split(4)", split),
+    row("Tensor.chunk torch.chunk", "x|input, chunks, dim=0", Views,
+        "Cuts an axis into at most that many pieces, of one length but for the last.",
+        "torch.arange(10).chunk(3)", chunk),
+    row("np.split np.array_split Tensor.tensor_split torch.tensor_split",
+        "x|ary|input, cuts|indices_or_sections|sections|indices, dim|axis=0", Views,
+        "Cuts an axis into that many pieces, or at the listed indices; np.split wants equal pieces.",
+        "np.array_split(np.arange(10), 3)", sections),
+    row("*.hsplit *.vsplit *.dsplit Tensor.hsplit Tensor.vsplit Tensor.dsplit",
+        "x|ary|input, cuts|indices_or_sections|sections|indices", Views,
+        "As np.split, along axis 1 (h), 0 (v) or 2 (d).",
+        "np.hsplit(np.zeros((2, 4)), 2)", sections),
+    row("Tensor.unbind torch.unbind np.unstack", "x|input, dim|axis=0", Views, "One view for each index of an axis.",
+        "torch.arange(6).view(2, 3).unbind(1)", unbind),
+];
+
+fn tensor_and_axis(call: &mut Call) -> Result<(Tensor, usize)> {
+    let x = call.x()?;
+    needs_rank(call, &x, 1)?;
+    let axis = call.axis("dim", &x, 0)?;
+    Ok((x, axis))
+}
+
+fn narrow(call: &mut Call) -> Result<Value> {
+    let (x, axis) = tensor_and_axis(call)?;
+    let (given, length, size): (isize, usize, usize) = (call.get("start")?, call.get("length")?, x.shape()[axis]);
+    match usize::try_from(if given < 0 { given + size as isize } else { given }) {
+        Ok(start) if start + length <= size => call.returns(x.narrow(axis, start, length)?),
+        _ => bail!("{length} indices from {given} do not fit axis {}, which has length {size}", x.axis_label(axis)),
+    }
+}
+
+fn select(call: &mut Call) -> Result<Value> {
+    let (x, axis) = tensor_and_axis(call)?;
+    let index = x.index_along(axis, call.get("index")?)?;
+    call.returns(x.select(axis, index)?)
+}
+
+fn afford(call: &mut Call, pieces: usize) -> Result<()> {
+    if pieces > MAX_PIECES {
+        bail!("{pieces} pieces is past the limit of {MAX_PIECES}");
+    }
+    // A few pieces cost nothing, even once a preview's budget is spent.
+    if pieces > 64 && !call.context.spend(pieces * BYTES_PER_PIECE) { Err(Error::known_after_enter()) } else { Ok(()) }
+}
+
+/// The `count` runs of `axis` whose starts and lengths `run` gives.
+fn pieces(
+    call: &mut Call,
+    x: &Tensor,
+    axis: usize,
+    count: usize,
+    mut run: impl FnMut(usize) -> (usize, usize),
+) -> Result<Value> {
+    afford(call, count)?;
+    let mark = Step::mark();
+    let piece = |(start, length)| call.context.watch.check().and_then(|()| x.narrow(axis, start, length));
+    let views: Vec<_> = (0..count).map(&mut run).map(piece).try_collect()?;
+    let views = call.returns_each(mark, views);
+    Ok(if call.is_numpy() { Value::list(views) } else { Value::tuple(views) })
+}
+
+fn pieces_of_length(call: &mut Call, x: &Tensor, axis: usize, count: usize, length: usize) -> Result<Value> {
+    pieces(call, x, axis, count, |n| (n * length, length.min(x.shape()[axis] - n * length)))
+}
+
+fn split(call: &mut Call) -> Result<Value> {
+    let (x, axis) = tensor_and_axis(call)?;
+    let (size, label) = (x.shape()[axis], x.axis_label(axis));
+    if call.get::<Value>("sizes")?.as_sequence().is_none() {
+        return match call.get::<usize>("sizes")? {
+            0 if size > 0 => bail!("pieces of length 0 cannot cover axis {label}, which has length {size}"),
+            length => pieces_of_length(call, &x, axis, size.div_ceil(length.max(1)).max(1), length),
+        };
+    }
+    let lengths: Vec<usize> = call.get("sizes")?;
+    let total: u128 = lengths.iter().map(|&length| length as u128).sum();
+    if total != size as u128 {
+        return Err(error!("the lengths add up to {total}, and axis {label} has length {size}")
+            .with_fix("PyTorch's split takes lengths; tensor_split takes the indices to cut at"));
+    }
+    let mut end = 0;
+    pieces(call, &x, axis, lengths.len(), |n| {
+        end += lengths[n];
+        (end - lengths[n], lengths[n])
+    })
+}
+
+fn piece_count(call: &mut Call, parameter: &str) -> Result<usize> {
+    Some(call.get(parameter)?).filter(|&count| count > 0).ok_or_else(|| error!("there must be at least one piece"))
+}
+
+fn chunk(call: &mut Call) -> Result<Value> {
+    let (x, axis) = tensor_and_axis(call)?;
+    let (wanted, size) = (piece_count(call, "chunks")?, x.shape()[axis]);
+    let length = size.div_ceil(wanted);
+    let count = if size == 0 { wanted } else { size.div_ceil(length) };
+    if count < wanted {
+        let made = text::counted(count, "piece", "pieces");
+        call.context.note(format!("chunks of {length} cover {size} in {made}, not {wanted}; tensor_split gives all"));
+    }
+    pieces_of_length(call, &x, axis, count, length)
+}
+
+fn sections(call: &mut Call) -> Result<Value> {
+    let (x, mut axis) = tensor_and_axis(call)?;
+    match call.name {
+        "hsplit" => axis = 1.min(x.rank() - 1),
+        "vsplit" => needs_rank(call, &x, 2)?,
+        "dsplit" => axis = needs_rank(call, &x, 3).map(|()| 2)?,
+        _ => {}
+    }
+    let (size, given) = (x.shape()[axis], call.get::<Value>("cuts")?);
+    if given.as_sequence().is_some() || given.as_array().is_some_and(|cuts| cuts.rank() > 0) {
+        let cuts = call.integers("cuts")?;
+        return pieces(call, &x, axis, cuts.len() + 1, |n| {
+            let slice = Slice { start: n.checked_sub(1).map(|n| cuts[n]), stop: cuts.get(n).copied(), step: None };
+            slice.resolve(size).map_or((0, 0), |(start, length, _)| (start, length))
+        });
+    }
+    let count = piece_count(call, "cuts")?;
+    let (length, longer) = (size / count, size % count);
+    if longer > 0 && !matches!(call.name, "array_split" | "tensor_split") {
+        return Err(error!("axis {} has length {size}, which makes no {count} equal pieces", x.axis_label(axis))
+            .with_fix(format!("{} allows unequal ones", call.rules.either("tensor_split", "np.array_split"))));
+    }
+    pieces(call, &x, axis, count, |n| (n * length + n.min(longer), length + usize::from(n < longer)))
+}
+
+fn unbind(call: &mut Call) -> Result<Value> {
+    let (x, axis) = tensor_and_axis(call)?;
+    afford(call, x.shape()[axis])?;
+    let mark = Step::mark();
+    let piece = |index| call.context.watch.check().and_then(|()| x.select(axis, index));
+    let views: Vec<_> = (0..x.shape()[axis]).map(piece).try_collect()?;
+    Ok(Value::tuple(call.returns_each(mark, views)))
+}
