@@ -17,6 +17,7 @@
 #include "map.cu"
 #include "matmul.cu"
 #include "reduce.cu"
+#include "transpose.cu"
 
 enum Status { SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, NOT_FOUND = 500 };
 

@@ -57,8 +57,9 @@ pub fn synchronize(device: Option<Device>) -> Result<()> {
     gpus_in_use().filter(is_meant).try_for_each(Gpu::synchronize)
 }
 
-/// Gives back the memory that the GPUs keep for their next allocations.
+/// Gives back the memory that is kept for the next allocations.
 pub fn release_unused() -> Result<()> {
+    super::pinned::release_spare();
     gpus_in_use().try_for_each(Gpu::trim)
 }
 
@@ -122,6 +123,7 @@ fn failure(index: usize, fault: DriverError) -> Error {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Module {
     Copy,
+    Transpose,
     Map,
     Reduce,
     Matmul,
@@ -131,6 +133,7 @@ impl Module {
     fn ptx(self) -> &'static str {
         match self {
             Self::Copy => concat!(include_str!("ptx/copy.ptx"), "\0"),
+            Self::Transpose => concat!(include_str!("ptx/transpose.ptx"), "\0"),
             Self::Map => concat!(include_str!("ptx/map.ptx"), "\0"),
             Self::Reduce => concat!(include_str!("ptx/reduce.ptx"), "\0"),
             Self::Matmul => concat!(include_str!("ptx/matmul.ptx"), "\0"),

@@ -78,7 +78,11 @@ pub fn reduce(op: ReduceOp, lane: Lane, out: Operand, input: Operand) -> Result<
     let (kept, folded) = (input.layout.permute(kept), input.layout.permute(folded));
     let outputs = Plan::new(&[out.layout, &kept]);
     let is_place = matches!(op, ReduceOp::ArgMin | ReduceOp::ArgMax);
-    let elements = if is_place { Plan::in_index_order(&[&folded]) } else { Plan::new(&[&folded]) };
+    let mut elements = if is_place { Plan::in_index_order(&[&folded]) } else { Plan::new(&[&folded]) };
+    if folded.count() == 0 {
+        // They are never walked, and empty axes could be too many for a job.
+        elements.loops.truncate(1);
+    }
 
     // Neighbouring threads should read neighbouring elements, whether those share an output or not.
     let innermost = |plan: &Plan, k: usize| plan.loops.last().map_or(0, |axis| axis.strides[k].unsigned_abs());

@@ -13,9 +13,12 @@ mod driver;
 mod job;
 mod math;
 mod memory;
+mod pinned;
+mod transpose;
 
 pub use driver::{driver_awaits_start, expect_gpu, gpu_count, gpus_found, release_unused, synchronize};
-pub use memory::{Buffer, Pinned};
+pub use memory::Buffer;
+pub use pinned::Pinned;
 
 use super::{Binary, Kernel, Lane, MapOp, Operand, ReduceOp, Unary};
 use crate::dtype::{DType, Family};

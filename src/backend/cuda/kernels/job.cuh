@@ -13,6 +13,10 @@ using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
 
+struct alignas(16) u128 {
+    u64 low, high;
+};
+
 #define INLINE static __device__ __forceinline__
 // For large switches, which would otherwise be repeated in every unrolled step.
 #define OUTLINE static __device__ __noinline__

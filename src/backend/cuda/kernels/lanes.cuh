@@ -32,11 +32,12 @@ struct Narrow {
     INLINE u32 encode(float value) {
         u32 sign = __float_as_uint(value) >> 31 ? SIGN : 0, magnitude = __float_as_uint(value) & 0x7fffffff;
         if (magnitude > 0x7f800000) return sign | PAST_FINITE | 1u << (FRACTION - 1);
-        int wide_exponent = max((int)(magnitude >> 23), 1), exponent = wide_exponent - 127 + BIAS;
-        u32 significand = magnitude - ((wide_exponent - 1) << 23);
-        int dropped = min(23 - FRACTION + max(1 - exponent, 0), 31);
-        u32 rounded = (significand + (1u << (dropped - 1)) - 1 + (significand >> dropped & 1)) >> dropped;
-        return sign | min(((u32)max(exponent - 1, 0) << FRACTION) + rounded, (u32)PAST_FINITE);
+        constexpr u32 DROPPED = 23 - FRACTION, REBIAS = (127 - BIAS) << 23;
+        u32 normal = (magnitude - REBIAS + (1u << (DROPPED - 1)) - 1 + (magnitude >> DROPPED & 1)) >> DROPPED;
+        // The last place of `ANCHOR` is that of a subnormal number, so adding it does the rounding.
+        constexpr u32 ANCHOR = REBIAS + ((DROPPED + 1) << 23);
+        u32 subnormal = __float_as_uint(__uint_as_float(magnitude) + __uint_as_float(ANCHOR)) - ANCHOR;
+        return sign | (magnitude < REBIAS + (1u << 23) ? subnormal : min(normal, (u32)PAST_FINITE));
     }
 };
 

@@ -36,7 +36,7 @@ fn every_case_passes_on_a_real_gpu_where_there_is_one() {
 
 #[test]
 fn a_broken_kernel_index_fails_the_cases() {
-    let swap_tile_index = |source: String| source.replace("(threadIdx.x, pitch, 1u)", "(threadIdx.x, 1u, pitch)");
+    let swap_tile_index = |source: String| source.replace("staged[out.slot]", "staged[out.slot ^ 1]");
     let (passed, output) = run_cases("movement::transposes", Some(&stand_in::driver_folder(swap_tile_index)));
     assert!(!passed && output.contains("differs from the CPU's"), "{output}");
 }

@@ -33,6 +33,30 @@ fn transposes() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn transposes_of_whole_vectors() {
+    let channels = [2, 3, 4].into_iter().flat_map(|channels| [[2, channels, 2200], [2, 2200, channels]]);
+    let shapes = channels.chain([[2, 136, 152], [1, 16, 1000], [1, 1000, 16]]);
+    for (dtype, shape) in iproduct!([DType::U8, DType::F16, DType::F32], shapes) {
+        let input = dense(&shape).permute(&[0, 2, 1]);
+        let out = dense(input.shape());
+        check_copy(dtype, &out, &input);
+        check_copy(dtype, &out, &input.flip(2));
+        check_copy(dtype, &out.flip(1), &input.flip(0));
+        // Each of these spoils the alignment of some vectors, in one way.
+        for (batch, row, offset) in [(1, 0, 0), (0, 1, 0), (0, 0, 2)] {
+            let skewed = |[_, rows, columns]: [usize; 3]| {
+                let pitch = columns as isize + row;
+                let plane = (rows * pitch as usize).next_multiple_of(8) as isize + batch;
+                Layout::new(&[shape[0], rows, columns], &[plane, pitch, 1], offset).unwrap()
+            };
+            check_copy(dtype, &out, &skewed(shape).permute(&[0, 2, 1]));
+            check_copy(dtype, &skewed([shape[0], shape[2], shape[1]]), &input);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn copies_between_any_strides() {
     let shape = [5, 7, 48];
     let repeated = [dense(&[]), dense(&[48]), dense(&[7, 1])].map(|small| small.broadcast_to(&shape).unwrap());
