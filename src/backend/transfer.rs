@@ -15,6 +15,9 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::Layout;
 
+/// Milliseconds of copying, beside which the wait after each piece is nothing.
+const PIECE_BYTES: usize = if cfg!(test) { 64 << 10 } else { 64 << 20 };
+
 /// Whether a transfer has to be over when the call returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wait {
@@ -135,7 +138,8 @@ fn cross(out: Operand, input: Operand, wait: Wait, watch: &Watch) -> Result<()> 
         if let (Wait::NonBlocking, Memory::Pinned(pinned)) = (wait, &mut *out.storage.memory.write()) {
             return pinned.start_download(to, &source, from.start);
         }
-        return source.download(from.start, &mut out.storage.write(watch)?[to]);
+        let bytes = &mut out.storage.write(watch)?[to];
+        return in_pieces(bytes.len(), watch, |piece| source.download(from.start + piece.start, &mut bytes[piece]));
     }
     let target = out.storage.buffer()?;
     match (wait, &*input.storage.memory.read()) {
@@ -143,6 +147,16 @@ fn cross(out: Operand, input: Operand, wait: Wait, watch: &Watch) -> Result<()> 
         (Wait::NonBlocking, Memory::Pinned(pinned)) => return pinned.start_upload(from, &target, to.start),
         _ => {}
     }
-    target.upload(to.start, &input.storage.read(watch)?[from])?;
+    let bytes = &input.storage.read(watch)?[from];
+    in_pieces(bytes.len(), watch, |piece| target.upload(to.start + piece.start, &bytes[piece]))?;
     input.storage.check()
+}
+
+/// Cuts a long copy up, so that it shows progress and can be interrupted.
+fn in_pieces(len: usize, watch: &Watch, mut copy: impl FnMut(Range<usize>) -> Result<()>) -> Result<()> {
+    let running = watch.begin("transferring", len);
+    (0..len).step_by(PIECE_BYTES).try_for_each(|start| {
+        watch.check()?;
+        copy(start..len.min(start + PIECE_BYTES)).map(|()| running.advance(PIECE_BYTES))
+    })
 }

@@ -1,8 +1,8 @@
 //! The one table of builtins, which feeds dispatch, help, completion and the reference page.
 
 mod devices;
-pub mod mirrors;
 mod files;
+pub mod mirrors;
 mod shaping;
 
 use std::collections::HashMap;
