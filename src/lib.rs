@@ -1,6 +1,8 @@
 //! The tensor core of `tx`, the terminal tensor explorer.
 
 mod backend;
+mod cli;
+mod console;
 mod dtype;
 mod error;
 mod eval;
@@ -8,13 +10,19 @@ mod figure;
 mod formats;
 mod inspect;
 mod layout;
+mod repl;
+mod session;
 mod syntax;
 mod tensor;
 mod text;
+mod workspace;
 
 pub use backend::Device;
+#[doc(hidden)]
+pub use cli::main;
 pub use dtype::DType;
 pub use error::{Error, Result};
 pub use formats::{load, save_named as save};
 pub use layout::Layout;
+pub use session::Session;
 pub use tensor::Tensor;

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `tx` program.
+
+fn main() -> std::process::ExitCode {
+    tensor_explorer::main()
+}

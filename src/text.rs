@@ -33,9 +33,40 @@ pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
+/// The text on one line of at most `limit` characters.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let start: String = text.chars().take(8 * limit).collect();
+    let line = start.lines().map(str::trim).join(" ");
+    match line.char_indices().nth(limit - 1).filter(|_| line.chars().count() > limit) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
+/// Whether a terminal would take this character as an order, rather than show it.
+pub fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// The text with its control characters spelled out, so that it cannot steer a terminal.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    escaped(text, steers)
+}
+
+/// As [`inert`], but lines and tabs stay.
+pub fn inert_lines(text: &str) -> Cow<'_, str> {
+    escaped(text, |c| steers(c) && !matches!(c, '\n' | '\t'))
+}
+
+/// Escapes the control characters that JSON allows as they are.
+pub fn inert_json(json: String) -> String {
+    if !json.contains(steers) {
+        return json;
+    }
+    json.chars().map(|c| if steers(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+}
+
+fn escaped(text: &str, steers: fn(char) -> bool) -> Cow<'_, str> {
     if !text.contains(steers) {
         return Cow::Borrowed(text);
     }

@@ -258,3 +258,12 @@ pub fn axes(context: &mut Context, value: &Value, x: &Tensor, rank: usize) -> Re
         None => Ok(axes),
     }
 }
+
+/// One of a slice's three numbers.
+pub fn slice_bound(context: &mut Context, value: &Value) -> Result<Option<isize>> {
+    const LIMIT: i128 = isize::MAX as i128;
+    match value {
+        Value::None => Ok(None),
+        _ => Ok(Some(integer(context, value)?.clamp(-LIMIT, LIMIT) as isize)),
+    }
+}

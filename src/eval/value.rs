@@ -210,6 +210,11 @@ impl Value {
         }
     }
 
+    /// Whether this is plainly nothing that can be called.
+    pub fn is_data(&self) -> bool {
+        !matches!(self, Self::Function(_) | Self::Object(_) | Self::DType(_))
+    }
+
     /// A Python number.
     pub fn as_scalar(&self) -> Option<Scalar> {
         match *self {

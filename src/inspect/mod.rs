@@ -6,7 +6,7 @@ mod lanes;
 mod stats;
 mod tiles;
 
-pub use cost::{Cost, cost};
+pub use cost::{Cost, cost, gcd};
 pub use histogram::Histogram;
 pub use stats::{Health, Stats, health, stats};
 

@@ -21,6 +21,7 @@ mod tests;
 
 pub use editing::{Token, close_brackets, tokens};
 pub use lexer::is_identifier;
+pub use names::{NAMESPACES, member};
 
 use crate::error::{Result, error};
 use ast::{Expr, Span, Statement};

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::ast::{Argument, DictItem, Expr, ExprKind, FormatPart, Link, LinkKind, Statement, StatementKind};
 
 /// Objects whose attributes stand for plain names: `self.n_head` means `n_head`.
-const NAMESPACES: [&str; 2] = ["self", "config"];
+pub const NAMESPACES: [&str; 2] = ["self", "config"];
 
 /// In `self.weight.shape`, the name is `weight`.
 const TENSOR_ATTRIBUTES: [&str; 7] = ["shape", "ndim", "dtype", "device", "data", "T", "mT"];
@@ -118,7 +118,7 @@ fn attribute(link: &Link) -> Option<&str> {
 }
 
 /// The plain name that a chain such as `self.config.n_head` or `self.bias.view(…)` begins with.
-fn member<'a>(head: &Expr, links: &'a [Link]) -> Option<&'a str> {
+pub fn member<'a>(head: &Expr, links: &'a [Link]) -> Option<&'a str> {
     if !matches!(&head.kind, ExprKind::Name(name) if NAMESPACES.contains(&name.as_str())) {
         return None;
     }

@@ -26,6 +26,7 @@ pub struct Context {
     pub(super) wait: Wait,
     /// The files that were loaded, to notice when they change.
     pub files: Stamps,
+    pub(super) keeps_journal: bool,
     labels_given: usize,
     /// What is left of a preview's budget.
     budget: Option<usize>,
@@ -43,6 +44,7 @@ impl Default for Context {
             bytes_copied: 0,
             wait: Wait::UntilDone,
             files: Stamps::default(),
+            keeps_journal: true,
             labels_given: 0,
             budget: None,
         }
@@ -57,6 +59,7 @@ impl Context {
             device: self.device,
             rng: self.rng.clone(),
             transfers: self.transfers.clone(),
+            labels_given: self.labels_given,
             budget: Some(PREVIEW_BUDGET),
             ..Self::default()
         }
@@ -74,6 +77,14 @@ impl Context {
         self.transfers.extend(other.transfers);
     }
 
+    /// Does work whose writes keep nothing for undo, because the caller already has what they replace.
+    pub fn unjournalled<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.keeps_journal = false;
+        let result = work(self);
+        self.keeps_journal = true;
+        result
+    }
+
     pub fn is_preview(&self) -> bool {
         self.budget.is_some()
     }
@@ -87,6 +98,9 @@ impl Context {
 
     /// The number by which people know a storage. Only those that get shown use one up.
     pub fn label(&mut self, storage: &Storage) -> usize {
+        if self.is_preview() {
+            return storage.label.get().copied().unwrap_or(self.labels_given + 1);
+        }
         *storage.label.get_or_init(|| {
             self.labels_given += 1;
             self.labels_given

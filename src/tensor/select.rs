@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Context, Kind, Record, Tensor};
-use crate::backend::{Binary, Device, Kernel, Lane, MapOp};
+use crate::backend::{Binary, Device, Kernel, Lane, MapOp, Watch};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::layout::{Layout, broadcast_shapes, row_major};
@@ -52,6 +52,21 @@ impl Selection {
     /// The tensor whose elements are selected.
     pub fn origin(&self) -> &Tensor {
         &self.sources[0]
+    }
+
+    /// `Some(true)` if some selected element is part of `other`, and `Some(false)` if one may be.
+    pub fn reaches(&self, other: &Tensor) -> Option<bool> {
+        const CHECKED_ONE_BY_ONE: usize = 256;
+        let verdict = |overlaps: Option<bool>| overlaps.map_or(Some(false), |overlaps| overlaps.then_some(true));
+        let Some(jumps) = &self.jumps else { return verdict(self.base.overlaps(other)) };
+        verdict(self.origin().overlaps(other))?;
+        let few = (jumps.count() <= CHECKED_ONE_BY_ONE).then(|| jumps.values(&Watch::default()).ok());
+        let Some(jumps) = few.flatten() else { return Some(false) };
+        let reach = |(position, jump): (isize, Scalar)| {
+            let element = Layout::new(&[], &[], position + jump.as_integer()? as isize).ok()?;
+            verdict(self.base.window(element).ok()?.overlaps(other))
+        };
+        self.base.layout.positions().zip(jumps).filter_map(reach).max()
     }
 
     /// Copies the elements out, with the result's axes in memory in `order`.

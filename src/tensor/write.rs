@@ -63,6 +63,10 @@ impl Selection {
             return Ok(());
         }
         let source = self.prepare(context, source)?;
+        if !context.keeps_journal {
+            target.storage.bump_version();
+            return self.store(context, &source);
+        }
         let room = UNDO_BUDGET.saturating_sub(context.journal.iter().map(Overwritten::bytes_kept).sum());
         let old = (target.nbytes() <= room).then(|| self.read(&mut context.unaccounted())).transpose()?;
         let mut writer = context.unaccounted();

@@ -1,8 +1,12 @@
 //! The one table of builtins, which feeds dispatch, help, completion and the reference page.
 
+mod containers;
 mod devices;
 mod files;
+mod inspection;
 pub mod mirrors;
+mod numbers;
+mod python;
 mod shaping;
 
 use std::collections::HashMap;
@@ -34,6 +38,10 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     ("Files", files::ROWS),
 
     // Inspection and Python
+    ("Inspection", inspection::ROWS),
+    ("Python's functions", python::ROWS),
+    ("Dicts, lists and strings", containers::ROWS),
+    ("Numbers", numbers::ROWS),
 ];
 
 pub struct Builtin {

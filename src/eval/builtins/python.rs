@@ -1,0 +1,285 @@
+//! Python's own functions.
+
+use itertools::Itertools;
+use num_complex::Complex64;
+
+use super::Effect::Answers;
+use super::{Builtin, row};
+use crate::dtype::Scalar;
+use crate::error::{Result, bail, error};
+use crate::eval::call::{Arguments, Call, Site};
+use crate::eval::value::{Owner, Slice};
+use crate::eval::{Key, Value, arithmetic, convert, dispatch, sequence, show};
+use crate::syntax::ast::{BinaryOp, CompareOp};
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("print", "*values, sep=\" \", end=\"\\n\", flush=False", Answers, "Prints its arguments on one line.", "print(\"shape\", ones(2, 3).shape)", print),
+    row("len", "x", Answers, "The number of items; for a tensor, the size of axis 0.", "len(ones(2, 3))", len),
+    row("range", "start, stop=None, step=1", Answers, "A list of evenly spaced ints.", "range(0, 10, 3)", range),
+    row("int", "x=0, base=10", Answers, "A number, a string or a one-element tensor as an int, cut towards zero.", "int(7 / 2)", int),
+    row("float", "x=0.0", Answers, "A number, a string or a one-element tensor as a float.", "float(\"-inf\")", float),
+    row("complex", "real=0, imag=0", Answers, "A complex number; with tensors, `torch.complex`.", "complex(1, 2)", complex),
+    row("bool", "x=False", Answers, "Python's truth of a value.", "bool(ones(1))", |call| Ok(call.get::<bool>("x")?.into())),
+    row("str", "x=\"\"", Answers, "A value as `print` shows it.", "str(ones(2).dtype)", |call| Ok(show::text(call.context, &call.given("x").unwrap_or("".into()))?.into())),
+    row("repr", "x", Answers, "A value as it would be typed.", "repr(\"a\")", |call| Ok(show::repr(call.context, &call.given("x").into())?.into())),
+    row("hex bin", "x", Answers, "An int in base 16 or 2.", "hex(ones(4).address(3))", digits),
+    row("tuple list", "x=()", Answers, "The items of a value; for a tensor, its rows.", "list(ones(2, 3).shape)", collect),
+    row("dict", "*pairs, **items", Answers, "A dict, from another, from pairs or from keywords.", "dict(q=ones(2), k=zeros(2))", dict),
+    row("slice", "*bounds", Answers, "What `start:stop:step` means in a subscript.", "arange(6)[slice(None, None, 2)]", slice),
+    row("min max", "*values, **options", Answers, "The least or greatest of some values; with a tensor, its library's function.", "max(ones(2, 3).shape)", extreme),
+    row("sum", "*values, **options", Answers, "The sum of a sequence; with a tensor, its library's function.", "sum([1, 2, 3])", sum),
+    row("any all", "*values, **options", Answers, "Whether some or every item is true; with a tensor, its library's function.", "all([1, 2])", quantify),
+    row("abs", "x", Answers, "The magnitude of a number or a tensor.", "abs(-3)", abs),
+    row("round", "x, ndigits|decimals=None", Answers, "Rounds a number or a tensor, with ties to even.", "round(2.5)", round),
+    row("pow", "x, y", Answers, "`x ** y`.", "pow(2, 10)", |call| operate(call, BinaryOp::Pow)),
+    row("divmod", "x, y", Answers, "`(x // y, x % y)`.", "divmod(22, 4)", |call| Ok(Value::tuple([operate(call, BinaryOp::FloorDiv)?, operate(call, BinaryOp::Rem)?]))),
+    row("reversed", "x", Answers, "A list of the items, last first.", "tuple(reversed(range(3)))", |call| Ok(Value::list(items(call, "x")?.into_iter().rev()))),
+    row("sorted", "x, *, reverse=False", Answers, "A list of some numbers or strings in order.", "sorted(ones(2, 3).stride())", sorted),
+    row("zip", "*sequences", Answers, "A list of tuples, one item from each sequence.", "zip(ones(2, 3).shape, ones(2, 3).stride())", zip),
+    row("enumerate", "x", Answers, "A list of (position, item) pairs.", "enumerate(\"NCHW\")", |call| Ok(Value::list(items(call, "x")?.into_iter().enumerate().map(|(nth, item)| Value::tuple([nth.into(), item]))))),
+    row("isinstance", "x, types", Answers, "Whether a value has one of some types.", "isinstance(2, (int, float))", is_instance),
+    row("torch.is_tensor", "x", Answers, "Whether a value is a tensor.", "torch.is_tensor(ones(2))", |call| Ok(matches!(call.given("x"), Some(Value::Array(_))).into())),
+];
+
+fn items(call: &mut Call, parameter: &str) -> Result<Vec<Value>> {
+    call.given(parameter).map_or(Ok(Vec::new()), |value| sequence::items(call.context, &value))
+}
+
+fn operate(call: &mut Call, op: BinaryOp) -> Result<Value> {
+    arithmetic::binary(call.context, op, &call.given("x").into(), &call.given("y").into())
+}
+
+/// Hands a call over to the function of the same name in its tensor's library.
+fn in_library(call: &mut Call, positional: Vec<Value>, keywords: Vec<(String, Value)>) -> Result<Value> {
+    let function = dispatch::function(call.name, Owner::Module(call.rules.either("torch", "np")));
+    let mut site = Site { context: call.context, printed: call.printed };
+    dispatch::call(&mut site, &function, Arguments { positional, keywords })
+}
+
+/// The values of a `*values, **options` row, unless they start with a tensor and so are the library's to answer.
+fn plain_values(call: &mut Call) -> Result<Result<Vec<Value>, Value>> {
+    let (values, mut options) = (items(call, "values")?, Vec::new());
+    if let Some(Value::Dict(given)) = call.given("options") {
+        for (name, value) in given.iter() {
+            options.push((call.convert::<String>(&name.into())?, value.clone()));
+        }
+    }
+    let is_among_numbers = matches!(call.name, "min" | "max") && values.len() > 1 && options.is_empty();
+    match (values.first(), options.first()) {
+        (Some(Value::Array(x)), _) if x.rank() > 0 || !is_among_numbers => in_library(call, values, options).map(Err),
+        (_, Some((name, _))) => bail!("{} takes {name}= only with a tensor", call.name),
+        (None, _) => bail!("{} needs an argument", call.name),
+        _ => Ok(Ok(values)),
+    }
+}
+
+fn print(call: &mut Call) -> Result<Value> {
+    let (separator, end) = (call.get_or("sep", " ".to_owned())?, call.get_or("end", "\n".to_owned())?);
+    let mut line = String::new();
+    for (nth, value) in items(call, "values")?.iter().enumerate() {
+        line.extend([if nth > 0 { &separator } else { "" }, &show::text(call.context, value)?]);
+        show::check_length(&line)?;
+    }
+    call.printed.push(line + end.strip_suffix('\n').unwrap_or(&end));
+    Ok(Value::None)
+}
+
+fn len(call: &mut Call) -> Result<Value> {
+    Ok(Value::from(match call.get("x")? {
+        Value::Tuple(items) | Value::List(items) => items.len(),
+        Value::Dict(items) => items.len(),
+        Value::Str(text) => text.chars().count(),
+        Value::Array(array) => *array.shape().first().ok_or_else(|| error!("a 0-d tensor has no length"))?,
+        other => bail!("this {} has no length", other.type_name()),
+    }))
+}
+
+fn range(call: &mut Call) -> Result<Value> {
+    let (first, step) = (call.get::<isize>("start")? as i128, call.get_or::<isize>("step", 1)? as i128);
+    let (start, stop) = call.optional::<isize>("stop")?.map_or((0, first), |stop| (first, stop as i128));
+    if step == 0 {
+        bail!("a range's step cannot be 0");
+    }
+    let count = (((stop - start) * step.signum()).max(0) as usize).div_ceil(step.unsigned_abs() as usize);
+    sequence::afford(call.context, count)?;
+    Ok(Value::list((0..count).map(|nth| start + nth as i128 * step)))
+}
+
+pub fn truncated(value: f64) -> Result<Value> {
+    if value.abs() < i128::MAX as f64 {
+        Ok(Value::Int(value as i128))
+    } else {
+        bail!("{} is no int that tx can hold", show::float(value))
+    }
+}
+
+fn int(call: &mut Call) -> Result<Value> {
+    if let Some(Value::Str(text)) = call.given("x") {
+        let base = call.get_or::<usize>("base", 10)?;
+        let parsed = (2..=36).contains(&base).then(|| i128::from_str_radix(text.trim(), base as u32).ok());
+        return Ok(parsed.flatten().ok_or_else(|| error!("{text:?} is no int in base {base}"))?.into());
+    }
+    match call.get_or("x", Scalar::Int(0))?.as_integer() {
+        Some(integer) => Ok(integer.into()),
+        None => truncated(call.get("x")?),
+    }
+}
+
+fn float(call: &mut Call) -> Result<Value> {
+    Ok(Value::Float(match call.given("x") {
+        Some(Value::Str(text)) => text.trim().parse().map_err(|_| error!("{text:?} is no number"))?,
+        _ => call.get_or("x", 0.0)?,
+    }))
+}
+
+fn complex(call: &mut Call) -> Result<Value> {
+    if let [Some(real @ Value::Array(_)), Some(imag)] = ["real", "imag"].map(|part| call.given(part)) {
+        return in_library(call, vec![real, imag], Vec::new());
+    }
+    let (real, imag) = (call.get_or("real", Scalar::Int(0))?.to_complex(), call.get_or("imag", 0.0)?);
+    Ok(Value::Complex(Complex64::new(real.re, real.im + imag)))
+}
+
+fn digits(call: &mut Call) -> Result<Value> {
+    let number = call.get::<i128>("x")?.into();
+    Ok(show::format(call.context, &number, if call.name == "hex" { "#x" } else { "#b" })?.into())
+}
+
+fn collect(call: &mut Call) -> Result<Value> {
+    let items = items(call, "x")?;
+    Ok(if call.name == "tuple" { Value::tuple(items) } else { Value::list(items) })
+}
+
+fn dict(call: &mut Call) -> Result<Value> {
+    let mut pairs = Vec::new();
+    for source in items(call, "pairs")?.into_iter().chain(call.given("items")) {
+        if let Value::Dict(other) = &source {
+            pairs.extend(other.iter().map(|(key, value)| (key.clone(), value.clone())));
+            continue;
+        }
+        for pair in sequence::items(call.context, &source)? {
+            let Some([key, value]) = pair.as_sequence() else {
+                bail!("{} is no (key, value) pair", show::brief(&pair))
+            };
+            pairs.push((call.convert::<Key>(key)?, value.clone()));
+        }
+    }
+    Ok(Value::dict(pairs))
+}
+
+fn slice(call: &mut Call) -> Result<Value> {
+    let bounds: Vec<_> =
+        items(call, "bounds")?.iter().map(|bound| convert::slice_bound(call.context, bound)).try_collect()?;
+    Ok(Value::Slice(match bounds[..] {
+        [stop] => Slice { stop, ..Slice::default() },
+        [start, stop] => Slice { start, stop, step: None },
+        [start, stop, step] => Slice { start, stop, step },
+        _ => bail!("slice takes 1 to 3 arguments"),
+    }))
+}
+
+fn extreme(call: &mut Call) -> Result<Value> {
+    let values = match plain_values(call)? {
+        Err(answer) => return Ok(answer),
+        Ok(values) if values.len() == 1 => sequence::items(call.context, &values[0])?,
+        Ok(values) => values,
+    };
+    let (beats, mut values) = (if call.name == "min" { CompareOp::Lt } else { CompareOp::Gt }, values.into_iter());
+    let first = values.next().ok_or_else(|| error!("an empty sequence has no {}", call.name))?;
+    values.try_fold(first, |best, value| {
+        let wins = arithmetic::compare(call.context, beats, &value, &best)?;
+        Ok(if call.convert::<bool>(&wins)? { value } else { best })
+    })
+}
+
+fn sum(call: &mut Call) -> Result<Value> {
+    let (terms, start) = match plain_values(call)?.as_deref() {
+        Err(answer) => return Ok(answer.clone()),
+        Ok([terms]) => (terms.clone(), Value::Int(0)),
+        Ok([terms, start]) => (terms.clone(), start.clone()),
+        Ok(_) => bail!("sum takes one sequence, and perhaps a start"),
+    };
+    sequence::items(call.context, &terms)?.iter().try_fold(start, |total, term| {
+        call.context.watch.check()?;
+        arithmetic::binary(call.context, BinaryOp::Add, &total, term)
+    })
+}
+
+fn quantify(call: &mut Call) -> Result<Value> {
+    let decisive = call.name == "any";
+    let items = match plain_values(call)?.as_deref() {
+        Err(answer) => return Ok(answer.clone()),
+        Ok([items]) => sequence::items(call.context, items)?,
+        Ok(_) => bail!("{} takes one sequence", call.name),
+    };
+    let found =
+        items.iter().map(|item| call.convert::<bool>(item)).process_results(|mut truths| truths.contains(&decisive))?;
+    Ok((found == decisive).into())
+}
+
+fn abs(call: &mut Call) -> Result<Value> {
+    if let Some(x @ Value::Array(_)) = call.given("x") {
+        return in_library(call, vec![x], Vec::new());
+    }
+    let number: Scalar = call.get("x")?;
+    Ok(match number.as_integer() {
+        Some(integer) => integer.checked_abs().ok_or_else(|| error!("the result does not fit in 128 bits"))?.into(),
+        None => number.to_complex().norm().into(),
+    })
+}
+
+fn round(call: &mut Call) -> Result<Value> {
+    if let Some(x @ Value::Array(_)) = call.given("x") {
+        let decimals = call.given("ndigits").map(|digits| ("decimals".to_owned(), digits));
+        return in_library(call, vec![x], Vec::from_iter(decimals));
+    }
+    let (integer, value) = (call.get::<Scalar>("x")?.as_integer(), call.get::<f64>("x")?);
+    let to_tens = |digits: isize| {
+        let unit = 10f64.powi(digits.unsigned_abs().min(308) as i32);
+        (value / unit).round_ties_even() * unit
+    };
+    match (integer, call.optional::<isize>("ndigits")?) {
+        (Some(integer), None | Some(0..)) => Ok(integer.into()),
+        (Some(_), Some(digits)) => truncated(to_tens(digits)),
+        (None, None) => truncated(value.round_ties_even()),
+        (None, Some(digits @ ..0)) => Ok(to_tens(digits).into()),
+        // Printing rounds the exact binary value, as Python does.
+        (None, Some(digits)) => Ok(format!("{value:.*}", digits.min(400) as usize).parse().unwrap_or(value).into()),
+    }
+}
+
+fn sorted(call: &mut Call) -> Result<Value> {
+    let (mut items, is_reversed) = (items(call, "x")?, call.get("reverse")?);
+    let is_text = |item: &Value| matches!(item, Value::Str(_));
+    if !items.iter().all(is_text) && !items.iter().all(|item| item.as_scalar().is_some()) {
+        bail!("sorted needs only numbers or only strings");
+    }
+    let real = |item: &Value| item.as_scalar().map_or(0.0, Scalar::to_f64);
+    items.sort_by(|a, b| match if is_reversed { (b, a) } else { (a, b) } {
+        (Value::Str(a), Value::Str(b)) => a.cmp(b),
+        (a, b) => real(a).total_cmp(&real(b)),
+    });
+    Ok(Value::list(items))
+}
+
+fn zip(call: &mut Call) -> Result<Value> {
+    let columns: Vec<_> =
+        items(call, "sequences")?.iter().map(|each| sequence::items(call.context, each)).try_collect()?;
+    let rows = columns.iter().map(Vec::len).min().unwrap_or(0);
+    Ok(Value::list((0..rows).map(|row| Value::tuple(columns.iter().map(|column| column[row].clone())))))
+}
+
+fn is_instance(call: &mut Call) -> Result<Value> {
+    let (value, types) = (call.get::<Value>("x")?, call.get::<Vec<Value>>("types")?);
+    let mut verdict = false;
+    for wanted in &types {
+        let name = match wanted {
+            Value::Function(function) => function.name.as_str(),
+            Value::Symbol(name) => name,
+            other => bail!("this {} is no type", other.type_name()),
+        };
+        verdict |= name == dispatch::method_owner(&value) || (name == "int" && matches!(value, Value::Bool(_)));
+    }
+    Ok(verdict.into())
+}

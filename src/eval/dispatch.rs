@@ -1,0 +1,226 @@
+//! From a name and its arguments to a row of the builtin table, and the rules that it runs under.
+
+use std::sync::Arc;
+
+use super::builtins::{self, Builtin, Effect};
+use super::call::{Arguments, Call, Site};
+use super::value::{Function, Owner};
+use super::{Array, Key, Rules, Value, modules};
+use crate::error::{Error, Result, bail, error};
+use crate::tensor::{Context, Step};
+
+/// These exist to cross from one library to the other, so mixing is no news.
+const BRIDGES: [&str; 6] = ["from_numpy", "as_tensor", "tensor", "asarray", "array", "from_dlpack"];
+
+/// The owner that the table gives to a value's methods.
+pub fn method_owner(receiver: &Value) -> &'static str {
+    receiver.as_array().map_or(receiver.type_name(), |array| array.rules.either("Tensor", "ndarray"))
+}
+
+/// The owner in the other library that lends its spellings to this one.
+fn lender(owner: &str) -> Option<String> {
+    let (root, inner) = owner.split_at(owner.find('.').unwrap_or(owner.len()));
+    let pairs = [("torch", "np"), ("np", "torch"), ("Tensor", "ndarray"), ("ndarray", "Tensor")];
+    pairs.iter().find(|(borrower, _)| *borrower == root).map(|(_, lender)| format!("{lender}{inner}"))
+}
+
+/// The row for `owner.name`, and whether it is lent by the other library.
+fn member(owner: &str, name: &str) -> Option<(&'static Builtin, bool)> {
+    let lent = || Some((builtins::find(&lender(owner)?, name)?, true));
+    builtins::find(owner, name).map(|own| (own, false)).or_else(lent)
+}
+
+/// The owners in which a bare function is looked for, in order.
+fn bare_owners(rules: Rules) -> [&'static str; 8] {
+    let (own, other) = rules.either(("torch", "np"), ("np", "torch"));
+    ["", own, "F", other, "einops", "math", "nn", "np.lib.stride_tricks"]
+}
+
+fn bare(name: &str, arguments: &Arguments) -> Option<&'static Builtin> {
+    let first = first_rules(arguments);
+    let preferred = match arguments.positional.get(..2) {
+        Some([_, Value::Str(pattern)]) if pattern.contains("->") => builtins::find("einops", name),
+        _ if first.is_none() && arguments.positional.iter().all(|value| value.as_scalar().is_some()) => {
+            builtins::find("", name).or(builtins::find("math", name))
+        }
+        _ => None,
+    };
+    let owners = bare_owners(first.unwrap_or(Rules::Torch));
+    preferred.or_else(|| owners.into_iter().find_map(|owner| builtins::find(owner, name)))
+}
+
+pub fn is_bare_function(name: &str) -> bool {
+    bare_owners(Rules::Torch).into_iter().any(|owner| builtins::find(owner, name).is_some())
+}
+
+/// What may follow `owner.`, or stand bare if `owner` is empty: own spellings and lent ones.
+pub fn names_in(owner: &str) -> impl Iterator<Item = &'static str> {
+    let lender = lender(owner);
+    let serves = move |known: &str| match owner {
+        "" => bare_owners(Rules::Torch).contains(&known),
+        _ => known == owner || lender.as_deref() == Some(known),
+    };
+    let functions = builtins::all().flat_map(Builtin::names).filter(move |(known, _)| serves(known));
+    functions.map(|(_, name)| name).chain(modules::constants_in(owner))
+}
+
+fn first_rules(arguments: &Arguments) -> Option<Rules> {
+    let values = arguments.positional.iter().chain(arguments.keywords.iter().map(|(_, value)| value));
+    operands(values).next().map(|array| array.rules)
+}
+
+/// The tensors among some values, and in sequences of them such as `cat` takes.
+fn operands<'a>(values: impl IntoIterator<Item = &'a Value>) -> impl Iterator<Item = &'a Array> {
+    let opened = values.into_iter().flat_map(|value| value.as_sequence().unwrap_or(std::slice::from_ref(value)));
+    opened.filter_map(Value::as_array)
+}
+
+/// Says so if an operation under `rules` is given a tensor of the other library.
+pub fn note_mixing<'a>(context: &mut Context, rules: Rules, values: impl IntoIterator<Item = &'a Value>) {
+    if operands(values).any(|array| array.rules != rules) {
+        let (own, bridge) = (rules.library(), rules.either("torch.from_numpy(…)", ".numpy()"));
+        context.note(format!("this mixes PyTorch and NumPy, and follows {own}'s rules; convert with {bridge} first"));
+    }
+}
+
+pub fn function(name: &str, owner: Owner) -> Value {
+    Value::Function(Arc::new(Function { name: name.to_owned(), owner }))
+}
+
+/// `value.name`. A dict's keys read as attributes too, except where a method is being called.
+pub fn attribute(site: &mut Site, value: &Value, name: &str, is_called: bool) -> Result<Value> {
+    if let Value::Module(module) = *value {
+        let constant = modules::constant(module, name);
+        let function = member(module, name).map(|_| function(name, Owner::Module(module)));
+        let found = if is_called { function.or(constant) } else { constant.or(function) };
+        return found.ok_or_else(|| error!("tx has no {module}.{name}").suggesting(name, names_in(module)));
+    }
+    match (field(value, name), member(method_owner(value), name)) {
+        (_, Some((builtin, _))) if builtin.is_property() => call_method(site, value, name, Arguments::default()),
+        (Some(field), method) if !is_called || method.is_none() => Ok(field),
+        (_, Some(_)) => Ok(function(name, Owner::Receiver(value.clone()))),
+        (_, None) => Err(no_attribute(value, name)),
+    }
+}
+
+fn field(value: &Value, name: &str) -> Option<Value> {
+    match value {
+        Value::Dict(items) => items.get(&Key::Str(name.to_owned())).cloned(),
+        Value::Tuple(items) => items.get(items.fields.iter().position(|field| *field == name)?).cloned(),
+        Value::Object(object) => object.fields().into_iter().find(|(field, _)| *field == name).map(|(_, value)| value),
+        _ => None,
+    }
+}
+
+/// What may follow a dot after this value.
+pub fn attributes_of(value: &Value) -> Vec<String> {
+    let mut names: Vec<&str> = match value {
+        Value::Module(module) => return names_in(module).map(str::to_owned).collect(),
+        Value::Tuple(items) => items.fields.to_vec(),
+        Value::Object(object) => object.fields().into_iter().map(|(name, _)| name).collect(),
+        Value::Dict(items) => {
+            items.keys().filter_map(|key| if let Key::Str(name) = key { Some(&**name) } else { None }).collect()
+        }
+        _ => Vec::new(),
+    };
+    names_in(method_owner(value)).for_each(|name| names.push(name));
+    names.into_iter().map(str::to_owned).collect()
+}
+
+fn no_attribute(value: &Value, name: &str) -> Error {
+    let refusal = match value {
+        Value::Function(function) => {
+            return error!("{} is a function, and has no attribute {name}", function.name)
+                .with_fix(format!("call it first: {}().{name}", function.name));
+        }
+        _ => error!("this {} has no attribute {name}", value.type_name()),
+    };
+    match value.as_array().map(|array| array.rules.either("torch", "np")) {
+        Some(module) if member(module, name).is_some() => refusal.with_fix(format!("write {module}.{name}(x, …)")),
+        _ => refusal.suggesting(name, attributes_of(value).iter().map(String::as_str)),
+    }
+}
+
+/// `callee(arguments)`.
+pub fn call(site: &mut Site, callee: &Value, arguments: Arguments) -> Result<Value> {
+    let mark = Step::mark();
+    match (callee, arguments.positional.as_slice()) {
+        (Value::Function(function), _) => call_function(site, function, arguments),
+        (Value::Object(object), _) => Ok(as_one_step(object.call(site, arguments)?, mark, object.type_name())),
+        (Value::DType(dtype), [Value::Array(array)]) => Ok(Rules::NumPy.value(array.converted(site.context, *dtype)?)),
+        (Value::DType(dtype), [data]) => {
+            let device = site.context.device;
+            let scalar = Array::from_data(site.context, data, Rules::NumPy, Some(*dtype), device)?;
+            Ok(as_one_step(scalar.into(), mark, dtype.name()))
+        }
+        _ => bail!("this {} cannot be called", callee.type_name()),
+    }
+}
+
+fn call_function(site: &mut Site, function: &Function, arguments: Arguments) -> Result<Value> {
+    let (name, first) = (function.name.as_str(), first_rules(&arguments).unwrap_or(Rules::Torch));
+    let (builtin, rules) = match &function.owner {
+        Owner::Receiver(receiver) => return call_method(site, receiver, name, arguments),
+        Owner::Bare => (bare(name, &arguments).ok_or_else(|| error!("tx has no function {name}"))?, first),
+        Owner::Module(module) => {
+            let (builtin, is_lent) = member(module, name).ok_or_else(|| error!("tx has no {module}.{name}"))?;
+            let rules = modules::rules_of(module).unwrap_or(first);
+            if is_lent {
+                note_lent(site.context, rules, &format!("{module}.{name}"));
+            }
+            (builtin, rules)
+        }
+    };
+    run(site, builtin, rules, name, false, arguments)
+}
+
+fn call_method(site: &mut Site, receiver: &Value, name: &str, mut arguments: Arguments) -> Result<Value> {
+    let (builtin, is_lent) = member(method_owner(receiver), name).ok_or_else(|| no_attribute(receiver, name))?;
+    arguments.positional.insert(0, receiver.clone());
+    let rules = first_rules(&arguments).unwrap_or(Rules::Torch);
+    if is_lent {
+        note_lent(site.context, rules, &format!(".{name}"));
+    }
+    run(site, builtin, rules, name, true, arguments)
+}
+
+fn note_lent(context: &mut Context, rules: Rules, spelling: &str) {
+    context.note(format!("{} has no {spelling}: tx lends it from {}", rules.library(), rules.other().library()));
+}
+
+fn run(
+    site: &mut Site,
+    builtin: &Builtin,
+    rules: Rules,
+    name: &str,
+    is_method: bool,
+    arguments: Arguments,
+) -> Result<Value> {
+    if !matches!(builtin.effect, Effect::Answers | Effect::Acts) && !BRIDGES.contains(&name) {
+        note_mixing(site.context, rules, &arguments.positional);
+    }
+    let mut call = Call::new(site, rules, name, builtin.signature, arguments)?;
+    call.is_method = is_method;
+    if builtin.effect == Effect::Acts && call.context.is_preview() {
+        return Err(Error::known_after_enter());
+    }
+    let mark = Step::mark();
+    let result = (builtin.run)(&mut call)?.within_limits()?;
+    Ok(match builtin.effect {
+        Effect::Steps | Effect::Answers | Effect::Acts => result,
+        _ => as_one_step(result, mark, name),
+    })
+}
+
+/// Folds what each tensor of a result went through since `mark` into one step named `op`.
+pub fn as_one_step(result: Value, mark: u64, op: &str) -> Value {
+    let fold = |value: &Value| match value {
+        Value::Array(array) => array.rules.value(array.tensor.clone().as_one_step(mark, op)),
+        other => other.clone(),
+    };
+    match &result {
+        Value::Tuple(items) => Value::named_tuple(items.fields, items.iter().map(fold)),
+        Value::List(items) => Value::list(items.iter().map(fold)),
+        single => fold(single),
+    }
+}

@@ -1,0 +1,155 @@
+//! Literals, displays and operators.
+
+use super::Interpreter;
+use crate::error::{Result, bail};
+use crate::eval::convert::FromValue;
+use crate::eval::{Key, Rules, Value, arithmetic, dispatch, sequence, show};
+use crate::syntax::ast::{BinaryOp, CompareOp, DictItem, Expr, ExprKind, FormatPart, UnaryOp};
+use crate::tensor::Step;
+
+impl Interpreter<'_> {
+    pub fn evaluate(&mut self, expr: &Expr) -> Result<Value> {
+        self.value_of(expr).map_err(|error| error.at(expr.span.clone()))
+    }
+
+    fn value_of(&mut self, expr: &Expr) -> Result<Value> {
+        match &expr.kind {
+            ExprKind::None => Ok(Value::None),
+            ExprKind::Ellipsis => Ok(Value::Ellipsis),
+            ExprKind::Bool(value) => Ok(Value::Bool(*value)),
+            ExprKind::Int(value) => Ok(Value::Int(*value)),
+            ExprKind::Float(value) => Ok(Value::Float(*value)),
+            ExprKind::Imaginary(value) => Ok(Value::Complex(num_complex::Complex64::new(0.0, *value))),
+            ExprKind::Str(text) => Ok(text.as_str().into()),
+            ExprKind::Format(parts) => self.formatted(parts),
+            ExprKind::Name(name) => self.name(name),
+            ExprKind::Tuple(items) => Value::tuple(self.spread(items)?).within_limits(),
+            ExprKind::List(items) => Value::list(self.spread(items)?).within_limits(),
+            ExprKind::Dict(items) => self.dict(items),
+            ExprKind::Starred(_) => bail!("a starred value belongs in a call, a tuple or a list"),
+            ExprKind::Slice { start, stop, step } => self.slice([start, stop, step].map(Option::as_deref)),
+            ExprKind::Unary(op, operand) => self.unary(*op, operand, expr),
+            ExprKind::Binary { first, rest } => self.binary(first, rest, expr),
+            ExprKind::Compare { first, rest } => self.compare(first, rest, expr),
+            ExprKind::And(operands) => self.first_that_is(false, operands),
+            ExprKind::Or(operands) => self.first_that_is(true, operands),
+            ExprKind::Conditional { test, then, otherwise } => {
+                let value = self.evaluate(test)?;
+                let chosen = if self.truth(&value, test)? { then } else { otherwise };
+                self.evaluate(chosen)
+            }
+            ExprKind::Chain { head, links } => self.chain(head, links),
+        }
+    }
+
+    pub(super) fn truth(&mut self, value: &Value, of: &Expr) -> Result<bool> {
+        bool::from_value(value, self.context, Rules::Torch).map_err(|error| error.at(of.span.clone()))
+    }
+
+    fn first_that_is(&mut self, wanted: bool, operands: &[Expr]) -> Result<Value> {
+        let Some((last, others)) = operands.split_last() else { return Ok(Value::None) };
+        for operand in others {
+            let value = self.evaluate(operand)?;
+            if self.truth(&value, operand)? == wanted {
+                return Ok(value);
+            }
+        }
+        self.evaluate(last)
+    }
+
+    fn unary(&mut self, op: UnaryOp, operand: &Expr, whole: &Expr) -> Result<Value> {
+        let (operand, mark) = (self.evaluate(operand)?, Step::mark());
+        let result = arithmetic::unary(self.context, op, &operand)?;
+        let symbol = match op {
+            UnaryOp::Plus => "+",
+            UnaryOp::Minus => "-",
+            UnaryOp::Invert | UnaryOp::Not => "~",
+        };
+        Ok(self.operator_step(result, mark, symbol, whole.span.clone()))
+    }
+
+    fn binary(&mut self, first: &Expr, rest: &[(BinaryOp, Expr)], whole: &Expr) -> Result<Value> {
+        let mut left = self.evaluate(first)?;
+        for (nth, (op, operand)) in rest.iter().enumerate() {
+            self.context.watch.check()?;
+            let (right, mark) = (self.evaluate(operand)?, Step::mark());
+            let span = whole.span.start..if nth + 1 == rest.len() { whole.span.end } else { operand.span.end };
+            self.note_mixing(&left, &right);
+            let result = arithmetic::binary(self.context, *op, &left, &right).and_then(Value::within_limits);
+            left = self.operator_step(result.map_err(|error| error.at(span.clone()))?, mark, op.symbol(), span);
+        }
+        Ok(left)
+    }
+
+    fn compare(&mut self, first: &Expr, rest: &[(CompareOp, Expr)], whole: &Expr) -> Result<Value> {
+        let (mut left, mut verdict) = (self.evaluate(first)?, Value::Bool(true));
+        for (op, operand) in rest {
+            if !self.truth(&verdict, whole)? {
+                break;
+            }
+            let (right, mark) = (self.evaluate(operand)?, Step::mark());
+            self.note_mixing(&left, &right);
+            let result = arithmetic::compare(self.context, *op, &left, &right)?;
+            (left, verdict) = (right, self.operator_step(result, mark, op.symbol(), whole.span.clone()));
+        }
+        Ok(verdict)
+    }
+
+    pub(super) fn note_mixing(&mut self, left: &Value, right: &Value) {
+        if let Value::Array(array) = left {
+            dispatch::note_mixing(self.context, array.rules, [right]);
+        }
+    }
+
+    fn spread(&mut self, items: &[Expr]) -> Result<Vec<Value>> {
+        let mut values = Vec::with_capacity(items.len());
+        items.iter().try_for_each(|item| self.spread_into(&mut values, item))?;
+        Ok(values)
+    }
+
+    /// Appends an item's value, or all that a starred item holds.
+    pub(super) fn spread_into(&mut self, values: &mut Vec<Value>, item: &Expr) -> Result<()> {
+        let ExprKind::Starred(inner) = &item.kind else {
+            values.push(self.evaluate(item)?);
+            return Ok(());
+        };
+        let container = self.evaluate(inner)?;
+        let more = sequence::items(self.context, &container).map_err(|error| error.at(item.span.clone()))?;
+        sequence::afford(self.context, values.len() + more.len())?;
+        values.extend(more);
+        Ok(())
+    }
+
+    fn dict(&mut self, items: &[DictItem]) -> Result<Value> {
+        let mut pairs = Vec::new();
+        for item in items {
+            match item {
+                DictItem::Spread(other) => pairs.extend(self.pairs(other)?),
+                DictItem::Pair(written, value) => {
+                    let key = self.evaluate(written)?;
+                    let key = Key::from_value(&key, self.context, Rules::Torch);
+                    pairs.push((key.map_err(|error| error.at(written.span.clone()))?, self.evaluate(value)?));
+                }
+            }
+        }
+        Value::dict(pairs).within_limits()
+    }
+
+    fn formatted(&mut self, parts: &[FormatPart]) -> Result<Value> {
+        let mut text = String::new();
+        for part in parts {
+            match part {
+                FormatPart::Text(literal) => text.push_str(literal),
+                FormatPart::Field { value, repr, spec } => {
+                    let mut field = self.evaluate(value)?;
+                    if *repr {
+                        field = show::repr(self.context, &field)?.into();
+                    }
+                    text.push_str(&show::format(self.context, &field, spec)?);
+                }
+            }
+            show::check_length(&text)?;
+        }
+        Ok(text.into())
+    }
+}

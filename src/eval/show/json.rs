@@ -1,0 +1,63 @@
+//! Values as `--json` prints them. Fields may be added here, and never removed.
+
+use serde_json::{Value as Json, json};
+
+use crate::error::Result;
+use crate::eval::{Array, Key, Value};
+use crate::tensor::Context;
+use crate::text;
+
+/// One line of JSON.
+pub fn json(context: &mut Context, value: &Value) -> Result<String> {
+    Ok(text::inert_json(tree(context, value)?.to_string()))
+}
+
+fn tree(context: &mut Context, value: &Value) -> Result<Json> {
+    Ok(match value {
+        Value::None => Json::Null,
+        Value::Bool(value) => json!(value),
+        Value::Int(value) => serde_json::to_value(value).unwrap_or_else(|_| json!(value.to_string())),
+        Value::Float(value) => float(*value),
+        Value::Complex(value) => json!([float(value.re), float(value.im)]),
+        Value::Str(text) => json!(**text),
+        Value::Array(array) => described(context, array),
+        Value::Tuple(items) | Value::List(items) => {
+            context.watch.check()?;
+            items.iter().map(|item| tree(context, item)).collect::<Result<_>>()?
+        }
+        Value::Dict(items) => {
+            let name = |key: &Key| match key {
+                Key::Str(text) => text.clone(),
+                Key::Int(number) => number.to_string(),
+            };
+            Json::Object(items.iter().map(|(key, item)| Ok((name(key), tree(context, item)?))).collect::<Result<_>>()?)
+        }
+        other => json!(super::atom(other)),
+    })
+}
+
+fn float(value: f64) -> Json {
+    if value.is_finite() { json!(value) } else { json!(super::float(value)) }
+}
+
+fn described(context: &mut Context, array: &Array) -> Json {
+    let layout = array.layout();
+    let mut fields = json!({
+        "dtype": array.dtype().name(),
+        "shape": layout.shape(),
+        "strides": layout.strides(),
+        "offset": layout.offset(),
+        "storage": context.label(array.storage()),
+        "contiguous": layout.is_contiguous(),
+        "device": array.device().to_string(),
+        "rules": array.rules.name(),
+    });
+    let names: Vec<_> = (0..array.rank()).map(|axis| array.axis_name(axis)).collect();
+    if names.iter().any(Option::is_some) {
+        fields["names"] = json!(names);
+    }
+    if array.device().is_simulated() {
+        fields["simulated"] = json!(true);
+    }
+    fields
+}

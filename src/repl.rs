@@ -1,0 +1,138 @@
+//! The line REPL.
+
+use std::borrow::Cow;
+
+use anstyle::{AnsiColor, Style};
+use rustyline::completion::Completer;
+use rustyline::error::ReadlineError;
+use rustyline::highlight::{CmdKind, Highlighter};
+use rustyline::hint::{Hint, Hinter};
+use rustyline::history::MemHistory;
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::{ColorMode, CompletionType, Config, Context, Editor, Helper};
+
+use crate::error::{ErrorKind, Result, error};
+use crate::eval::show;
+use crate::syntax::{self, Token};
+use crate::workspace::{History, Workspace};
+use crate::{console, text};
+
+const PROMPT: &str = "tx> ";
+const MAX_HINT: usize = 120;
+
+/// The workspace, in the role of the editor's adviser.
+struct Adviser(Workspace);
+
+/// The preview of the line, which is shown after it and never becomes part of it.
+struct Forecast(String);
+
+pub fn run(mut workspace: Workspace) -> Result<()> {
+    let trouble = |cause: ReadlineError| error!("the terminal cannot be read: {cause}");
+    let has_colour = anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
+    let config =
+        Config::builder().completion_type(CompletionType::List).max_history_size(usize::MAX).map_err(trouble)?;
+    let config = config.color_mode(if has_colour { ColorMode::Enabled } else { ColorMode::Disabled }).build();
+    let mut editor = Editor::with_history(config, MemHistory::new()).map_err(trouble)?;
+    let mut history = History::load();
+    for entry in history.entries() {
+        editor.add_history_entry(text::inert_lines(entry)).map_err(trouble)?;
+    }
+    workspace.interactive = true;
+    let interrupt = workspace.watch().flag();
+    editor.set_helper(Some(Adviser(workspace)));
+    let (mut rest, mut has_handler) = (String::new(), false);
+    loop {
+        let line = match editor.readline(PROMPT) {
+            Ok(line) => line,
+            Err(ReadlineError::Interrupted) => continue,
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(cause) => return Err(trouble(cause)),
+        };
+        if !std::mem::replace(&mut has_handler, true) {
+            signal_hook::flag::register(signal_hook::consts::SIGINT, interrupt.clone()).ok();
+        }
+        editor.add_history_entry(&line).map_err(trouble)?;
+        history.add(&line);
+        let source = if line.trim().is_empty() { std::mem::take(&mut rest) } else { line };
+        let Some(Adviser(workspace)) = editor.helper_mut() else { return Ok(()) };
+        match console::run(workspace, &source) {
+            Ok(true) => return Ok(()),
+            Ok(false) => {}
+            Err(failure) => {
+                console::report(&failure);
+                if syntax::statements(&source).nth(1).is_some() {
+                    rest = failure.rest.clone();
+                    editor.add_history_entry(&rest).map_err(trouble)?;
+                    console::note("the rest is kept: Enter on an empty line retries it, and ↑ edits it");
+                }
+            }
+        }
+    }
+}
+
+impl Helper for Adviser {}
+
+impl Completer for Adviser {
+    type Candidate = String;
+
+    fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<String>)> {
+        Ok(self.0.complete(line, cursor))
+    }
+}
+
+impl Hint for Forecast {
+    fn display(&self) -> &str {
+        &self.0
+    }
+
+    fn completion(&self) -> Option<&str> {
+        None
+    }
+}
+
+impl Hinter for Adviser {
+    type Hint = Forecast;
+
+    fn hint(&self, line: &str, cursor: usize, _: &Context) -> Option<Forecast> {
+        let outcome = (cursor == line.len()).then(|| self.0.preview(line).result.ok())???;
+        let value = show::brief(outcome.value.as_ref()?);
+        let forecast = outcome.verdict().map_or_else(|| value.clone(), |verdict| format!("{value}  {verdict}"));
+        (forecast != line.trim()).then(|| Forecast(format!("   → {}", text::one_line(&forecast, MAX_HINT))))
+    }
+}
+
+impl Validator for Adviser {
+    fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
+        Ok(match syntax::parse(context.input()) {
+            Err(error) if error.kind() == ErrorKind::Incomplete => ValidationResult::Incomplete,
+            _ => ValidationResult::Valid(None),
+        })
+    }
+}
+
+impl Highlighter for Adviser {
+    fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
+        let (mut painted, mut done) = (String::new(), 0);
+        for (span, token) in syntax::tokens(line) {
+            let style = match token {
+                Token::Keyword | Token::Command => AnsiColor::Magenta.on_default(),
+                Token::Number => AnsiColor::Cyan.on_default(),
+                Token::Str => AnsiColor::Green.on_default(),
+                Token::Comment => Style::new().dimmed(),
+                Token::Name | Token::Punctuation => continue,
+            };
+            painted.push_str(&format!("{}{style}{}{style:#}", &line[done..span.start], &line[span.clone()]));
+            done = span.end;
+        }
+        (painted + &line[done..]).into()
+    }
+
+    fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
+        let faint = Style::new().dimmed();
+        format!("{faint}{hint}{faint:#}").into()
+    }
+
+    fn highlight_char(&self, _: &str, _: usize, kind: CmdKind) -> bool {
+        kind != CmdKind::MoveCursor
+    }
+}

@@ -1,0 +1,119 @@
+//! An error with its place in the source, as every front end shows it.
+
+use annotate_snippets::renderer::DecorStyle;
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use itertools::Itertools;
+
+use crate::error::Error;
+use crate::syntax::ast::Span;
+use crate::text;
+
+/// The most bytes of source that are shown on either side of the culprit, and of the culprit.
+const MARGIN: usize = 400;
+const MAX_LISTED: usize = 40;
+
+#[derive(Clone, Debug)]
+pub struct Failure(Box<Details>);
+
+#[derive(Clone, Debug)]
+pub struct Details {
+    pub error: Error,
+    /// The script's path, if the source came from one.
+    pub origin: Option<String>,
+    pub excerpt: Option<Excerpt>,
+    /// The source from the failed statement on, for a retry.
+    pub rest: String,
+    /// The names that the rest reads and that nothing binds.
+    pub unbound: Vec<String>,
+}
+
+/// The lines around a culprit, safe to put on a terminal.
+#[derive(Clone, Debug)]
+pub struct Excerpt {
+    pub text: String,
+    pub culprit: Span,
+    pub first_line: usize,
+}
+
+impl std::ops::Deref for Failure {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl std::ops::DerefMut for Failure {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(Box::new(Details { error, origin: None, excerpt: None, rest: String::new(), unbound: Vec::new() }))
+    }
+}
+
+impl Failure {
+    /// An error whose span is in `source`, which has run up to `done`.
+    pub fn new(error: Error, source: &str, done: usize) -> Self {
+        let mut failure = Self::from(error);
+        failure.excerpt = failure.error.span().map(|span| Excerpt::around(source, span));
+        failure.rest = source[done..].trim_start_matches([';', '\r', '\n']).to_owned();
+        failure
+    }
+
+    /// Places the failure of a statement, unless it already has a place in some other source.
+    pub(super) fn placed(mut self, source: &str, statement: Span) -> Self {
+        if self.excerpt.is_none() {
+            self.excerpt = Some(Excerpt::around(source, self.error.span().unwrap_or(statement.clone())));
+        }
+        self.rest = source[statement.start..].to_owned();
+        self
+    }
+
+    /// Names the script that failed, unless one that it ran is already named.
+    pub fn within(mut self, path: &std::path::Path) -> Self {
+        self.origin.get_or_insert_with(|| path.display().to_string());
+        self
+    }
+
+    /// The whole message, with the culprit underlined; with ANSI styles if `styled`.
+    pub fn render(&self, styled: bool) -> String {
+        let mut group = Group::with_title(Level::ERROR.primary_title(text::inert(self.error.message())));
+        if let Some(Excerpt { text, culprit, first_line }) = &self.excerpt {
+            let snippet = Snippet::source(text).line_start(*first_line).path(self.origin.as_deref().map(text::inert));
+            group = group.element(snippet.annotation(AnnotationKind::Primary.span(culprit.clone())));
+        }
+        let details = self.error.details().iter().map(|line| text::inert_lines(line)).join("\n");
+        let more = if self.unbound.len() > MAX_LISTED { ", …" } else { "" };
+        let unbound = format!("{}{more}", self.unbound.iter().take(MAX_LISTED).join(", "));
+        let fix = text::inert(self.error.fix().unwrap_or_default()).into_owned();
+        let remarks = [
+            (Level::NOTE.no_name(), details),
+            (Level::HELP.with_name("fix"), fix),
+            (Level::NOTE.with_name("not bound"), unbound),
+        ];
+        let remarks = remarks.into_iter().filter(|(_, text)| !text.is_empty()).map(|(level, text)| level.message(text));
+        let renderer = if styled { Renderer::styled() } else { Renderer::plain() };
+        renderer.decor_style(DecorStyle::Unicode).render(&[group.elements(remarks)])
+    }
+}
+
+impl Excerpt {
+    fn around(source: &str, span: Span) -> Self {
+        let start = source.floor_char_boundary(span.start);
+        let end = source.floor_char_boundary(span.end.clamp(start, start + MARGIN));
+        let before = &source[source.floor_char_boundary(start.saturating_sub(MARGIN))..start];
+        let after = &source[end..source.floor_char_boundary(end + MARGIN)];
+        let (before, after) = (before.rsplit(['\n', '\r']).next(), after.split(['\n', '\r']).next());
+        let [before, culprit, after] = [before, Some(&source[start..end]), after]
+            .map(|part| text::inert_lines(&part.unwrap_or_default().replace('\r', "")).into_owned());
+        Self {
+            culprit: before.len()..before.len() + culprit.len(),
+            text: format!("{before}{culprit}{after}"),
+            first_line: 1 + source[..start].matches('\n').count(),
+        }
+    }
+}

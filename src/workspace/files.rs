@@ -1,0 +1,82 @@
+//! Files that the workspace itself opens: those of the command line, and scripts.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::Workspace;
+use crate::error::{Result, bail, error};
+use crate::eval::{self, Value, show};
+use crate::syntax::{self, MAX_SCRIPT, Token};
+use crate::text;
+
+/// A file that is bound to a name.
+pub struct Opened {
+    name: String,
+    path: PathBuf,
+}
+
+/// The text of a script, from a file or from standard input.
+pub fn read_script(path: Option<&Path>) -> Result<String> {
+    let name = path.map_or("standard input".into(), Path::to_string_lossy);
+    let read = |input: &mut dyn Read| {
+        let mut bytes = Vec::new();
+        input.take(MAX_SCRIPT as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    let bytes = path.map_or_else(|| read(&mut std::io::stdin()), |path| read(&mut File::open(path)?));
+    let bytes = bytes.map_err(|cause| error!("{name}: {cause}"))?;
+    if bytes.len() > MAX_SCRIPT {
+        bail!("{name}: the script is past the limit of {} MiB", MAX_SCRIPT >> 20);
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+impl Workspace {
+    /// Binds a file to its stem, made a valid and unique name, and gives that name.
+    pub fn open(&mut self, path: &Path) -> Result<String> {
+        let value = eval::load(&mut self.context, path)?;
+        let name = self.free_name(path);
+        self.set(&name, value);
+        self.script.push(format!("{name} = load({})", show::quoted(&path.to_string_lossy())));
+        self.opened.push(Opened { name: name.clone(), path: path.to_owned() });
+        Ok(name)
+    }
+
+    /// Reads every file that was opened again, and gives their names. If one fails, none changes.
+    pub fn reload(&mut self) -> Result<Vec<String>> {
+        if self.opened.is_empty() {
+            return Err(error!("no file was opened from the command line").with_fix("run its load(…) line again"));
+        }
+        let load = |opened: &Opened| Ok((opened.name.clone(), eval::load(&mut self.context, &opened.path)?));
+        let loaded: Vec<(String, Value)> = self.opened.iter().map(load).collect::<Result<_>>()?;
+        loaded.iter().for_each(|(name, value)| self.set(name, value.clone()));
+        Ok(loaded.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// A note for each loaded file that another program has changed since the last call.
+    pub fn changed_files(&mut self) -> Vec<String> {
+        let note = |path: PathBuf| {
+            let is_opened = self.opened.iter().any(|opened| opened.path == path);
+            let remedy = if is_opened { ":reload reads it again" } else { "load it again" };
+            format!("{} has changed on disk: {remedy}", text::inert(&path.to_string_lossy()))
+        };
+        self.context.files.changed().into_iter().map(note).collect()
+    }
+
+    fn free_name(&self, path: &Path) -> String {
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        let file = file.strip_suffix(".index.json").unwrap_or(&file);
+        let stem =
+            if path.is_dir() { file.into() } else { Path::new(file).file_stem().unwrap_or_default().to_string_lossy() };
+        let may_follow = |letter: char| syntax::is_identifier(&format!("_{letter}"));
+        let mut name: String = stem.chars().map(|letter| if may_follow(letter) { letter } else { '_' }).collect();
+        match syntax::tokens(&name)[..] {
+            [(_, Token::Name)] if !eval::is_module(&name) => {}
+            [(_, Token::Name | Token::Keyword)] => name.push('_'),
+            [] => name.push_str("file"),
+            _ => name.insert(0, '_'),
+        }
+        let numbered = (2..).map(|number| format!("{name}_{number}"));
+        [name.clone()].into_iter().chain(numbered).find(|name| self.get(name).is_none()).unwrap_or_default()
+    }
+}
