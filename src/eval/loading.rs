@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::convert::FromValue;
 use super::{Key, Object, Rules, Value};
 use crate::error::{Error, Result};
+use crate::formats::table::{self, Dialect};
 use crate::formats::{self, Entry, Opened};
 use crate::tensor::{Context, Tensor};
 use crate::text;
@@ -36,11 +37,19 @@ impl Object for Opaque {
 
 /// What the file holds, under the rules of the library that writes its format.
 pub fn load(context: &mut Context, path: &Path) -> Result<Value> {
-    if context.is_preview() && !formats::opens_quickly(path) {
-        return Err(Error::known_after_enter());
-    }
+    afford(context, path)?;
     let opened = formats::open(path, &context.watch)?;
     adopt(context, path, opened).within_limits()
+}
+
+pub fn load_table(context: &mut Context, path: &Path, dialect: Dialect) -> Result<Value> {
+    afford(context, path)?;
+    let opened = table::open_as(path, dialect, &context.watch)?;
+    Ok(adopt(context, path, opened))
+}
+
+fn afford(context: &Context, path: &Path) -> Result<()> {
+    if context.is_preview() && !formats::opens_quickly(path) { Err(Error::known_after_enter()) } else { Ok(()) }
 }
 
 /// The value of an opened file. Its notes go to the context, which also starts to watch it.

@@ -1,12 +1,16 @@
 //! A tensor's bytes as a file keeps them, and the steps from there to a tensor.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::backend::{Decoder, FileBytes, Storage};
+use itertools::Itertools;
+
+use super::Entry;
+use crate::backend::{Decoder, FileBytes, Packing, Storage};
 use crate::dtype::DType;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, bail, error};
 use crate::layout::Layout;
 use crate::tensor::Tensor;
 use crate::text;
@@ -47,7 +51,8 @@ impl Blob {
         if let Self::Plain(bytes) = self {
             return Ok(Cow::Borrowed(bytes));
         }
-        let mut bytes = zeros(self.len())?;
+        let mut bytes = reserve(self.len())?;
+        bytes.resize(self.len(), 0);
         self.decode(0, &mut bytes)?;
         Ok(Cow::Owned(bytes))
     }
@@ -91,6 +96,20 @@ impl Decoder for Blob {
             Self::Encoded { decoder, .. } => decoder.check(),
         }
     }
+
+    fn release(&self, range: Range<usize>) {
+        match self {
+            Self::Plain(bytes) => bytes.release(range),
+            Self::Encoded { decoder, start, .. } => decoder.release(start + range.start..start + range.end),
+        }
+    }
+
+    fn packing(&self) -> Option<Packing> {
+        match self {
+            Self::Plain(_) => None,
+            Self::Encoded { decoder, .. } => decoder.packing(),
+        }
+    }
 }
 
 struct Wordwise {
@@ -117,6 +136,10 @@ impl Decoder for Wordwise {
     fn check(&self) -> Result<()> {
         self.source.check()
     }
+
+    fn release(&self, range: Range<usize>) {
+        self.source.release(range);
+    }
 }
 
 /// Binds a layout to a storage that came from `path`.
@@ -124,11 +147,6 @@ pub fn loaded(storage: Arc<Storage>, dtype: DType, layout: Layout, path: &Path) 
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let how = if storage.is_encoded() { "decoded as it is read from" } else { "loaded from" };
     Tensor::from_storage(storage, dtype, layout, "load", &format!("{how} {}", text::inert(&name)))
-}
-
-/// A tensor of bytes that had to be decoded to be found at all.
-pub fn decoded(bytes: Vec<u8>, dtype: DType, shape: &[usize], path: &Path) -> Result<Tensor> {
-    loaded(Arc::new(Storage::host(bytes)), dtype, Layout::contiguous(shape)?, path)
 }
 
 /// The `len` bytes from `start` that `what` needs.
@@ -141,6 +159,18 @@ pub fn cut_short(what: &str, needed: usize, left: usize) -> Error {
         .with_fix("download or save it again")
 }
 
+/// Refuses a header that gives two entries, which lie at `extents`, the same bytes.
+pub fn check_disjoint(extents: &[Range<usize>], entries: &[(String, Entry)]) -> Result<()> {
+    let used = extents.iter().zip(entries).filter(|(extent, _)| !extent.is_empty());
+    let mut neighbours = used.sorted_by_key(|(extent, _)| extent.start).tuple_windows();
+    match neighbours.find(|((first, _), (second, _))| second.start < first.end) {
+        Some(((_, (first, _)), (_, (second, _)))) => {
+            bail!("the header is wrong: the bytes of {first:?} and {second:?} overlap")
+        }
+        None => Ok(()),
+    }
+}
+
 /// The size of a gapless tensor.
 pub fn byte_size(dtype: DType, shape: &[usize]) -> Result<usize> {
     Ok(Layout::contiguous(shape)?.count() * dtype.size())
@@ -150,12 +180,6 @@ pub fn byte_size(dtype: DType, shape: &[usize]) -> Result<usize> {
 pub fn reserve(len: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(len).map_err(|_| error!("this machine cannot hold its {} decoded", text::bytes(len)))?;
-    Ok(bytes)
-}
-
-pub fn zeros(len: usize) -> Result<Vec<u8>> {
-    let mut bytes = reserve(len)?;
-    bytes.resize(len, 0);
     Ok(bytes)
 }
 

@@ -6,15 +6,22 @@
 mod archive;
 mod atomic;
 mod blob;
+mod cursor;
 mod entry;
+mod gguf;
 mod library;
 mod limits;
 mod npy;
 mod npy_header;
+mod onnx;
+mod picture;
+mod quantised;
 pub mod raw;
 mod safetensors;
 mod shards;
 mod sniff;
+pub mod table;
+mod torch;
 mod write;
 
 use std::path::Path;
@@ -72,7 +79,8 @@ pub fn has_header(path: &Path) -> Result<bool> {
 /// Whether opening costs no more than a preview can afford.
 pub fn opens_quickly(path: &Path) -> bool {
     !FileBytes::open(path).is_ok_and(|file| {
-        file.len() > QUICK_TO_DECODE && matches!(sniff::kind(&file, path), Kind::Png | Kind::Jpeg | Kind::Table)
+        file.len() > QUICK_TO_DECODE
+            && matches!(sniff::kind(&file, path), Kind::Png | Kind::Jpeg | Kind::Table | Kind::Unknown)
     })
 }
 
@@ -80,6 +88,7 @@ fn open_file(path: &Path, watch: &Watch) -> Result<Opened> {
     let file = FileBytes::open(path)?;
     let mut opened = match sniff::kind(&file, path) {
         Kind::Json => shards::open_index(&file, watch)?,
+        Kind::Gguf => gguf::open_with_splits(&file, watch)?,
         _ => open_alone(&file, watch)?,
     };
     opened.files.insert(&file);
@@ -93,10 +102,16 @@ fn open_alone(file: &FileBytes, watch: &Watch) -> Result<Opened> {
         Kind::Npy => npy::open(file),
         Kind::Zip => open_archive(file),
         Kind::Safetensors => safetensors::open(file),
+        Kind::Pickle => torch::open_pickle(file),
+        Kind::Gguf => gguf::open(file),
+        Kind::Onnx => onnx::open(file),
+        Kind::Png => picture::open_png(file, watch),
+        Kind::Jpeg => picture::open_jpeg(file, watch),
+        Kind::Table => table::open(file, table::Dialect::default(), watch),
         Kind::Json => Err(error!("it is JSON, and holds no tensors")),
         Kind::Foreign(what, fix) => Err(error!("it is {what}").with_fix(fix)),
         Kind::Empty => Err(error!("the file is empty: it was cut short, or is still being written")),
-        _ => Err(sniff::unknown(file, file.path())),
+        Kind::Unknown => Err(sniff::unknown(file, file.path())),
     };
     // A file that changed under the reader explains any other failure.
     file.check()?;
@@ -108,7 +123,10 @@ fn open_alone(file: &FileBytes, watch: &Watch) -> Result<Opened> {
 
 fn open_archive(file: &FileBytes) -> Result<Opened> {
     let members = archive::members(file)?;
-    let opened = npy::open_archive(file, &members)?;
+    let opened = match torch::archive_folder(&members) {
+        Some(folder) => torch::open_archive(file, &members, folder)?,
+        None => npy::open_archive(file, &members)?,
+    };
     Ok(Opened { checksummed: members.into_values().collect(), ..opened })
 }
 

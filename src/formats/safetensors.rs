@@ -54,16 +54,12 @@ pub fn open(file: &FileBytes) -> Result<Opened> {
             continue;
         }
         let (entry, extent) = tensor(&description, &data).map_err(|error| error.about(format_args!("{name:?}")))?;
-        extents.push((extent, entries.len()));
+        extents.push(extent);
         entries.push((name, entry));
     }
 
-    extents.retain(|(extent, _)| !extent.is_empty());
-    extents.sort_by_key(|(extent, _)| extent.start);
-    if let Some((first, second)) = extents.iter().tuple_windows().find(|(first, second)| second.0.start < first.0.end) {
-        bail!("the header is wrong: the bytes of {:?} and {:?} overlap", entries[first.1].0, entries[second.1].0);
-    }
-    let unused = data.len() - extents.iter().map(|(extent, _)| extent.len()).sum::<usize>();
+    blob::check_disjoint(&extents, &entries)?;
+    let unused = data.len() - extents.iter().map(Range::len).sum::<usize>();
     let notes = Vec::from_iter((unused > 0).then(|| format!("no tensor uses {} of the data", text::bytes(unused))));
     Ok(Opened { metadata, notes, ..Opened::new("safetensors", Entry::named(entries)?) })
 }

@@ -51,6 +51,10 @@ const SIGNATURES: [(&[u8], Kind); 16] = [
 /// The extension settles only what the content leaves open.
 pub fn kind(bytes: &[u8], path: &Path) -> Kind {
     let sample = &bytes[..bytes.len().min(SAMPLE)];
+    // A header's length comes first here, and could spell any signature.
+    if let [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] = sample {
+        return Kind::Safetensors;
+    }
     if let Some(&(_, kind)) = SIGNATURES.iter().find(|(signature, _)| sample.starts_with(signature)) {
         return kind;
     }
@@ -63,9 +67,7 @@ pub fn kind(bytes: &[u8], path: &Path) -> Kind {
         // An opcode that can start a pickle follows the protocol.
         [0x80, 2..=5, next, ..] if b"\x8a\x95c}]()XKMJGN".contains(next) => Kind::Pickle,
         // The version is field 1, and another field of the model follows it.
-        [0x08, 1..=30, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] if !named("raw") && !named("bin") => {
-            Kind::Onnx
-        }
+        [0x08, 1..=30, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] => Kind::Onnx,
         _ if is_text => match text.trim_start().as_bytes().first() {
             Some(b'{') => Kind::Json,
             Some(b'<') if text.to_ascii_lowercase().contains("html") => {
@@ -73,6 +75,8 @@ pub fn kind(bytes: &[u8], path: &Path) -> Kind {
             }
             _ => Kind::Table,
         },
+        _ if sample.get(257..262) == Some(b"ustar") => Kind::Foreign("a tar archive", UNPACK),
+        _ if named("safetensors") && sample.get(4..8) == Some(&[0; 4]) => Kind::Safetensors,
         _ if named("onnx") => Kind::Onnx,
         _ => Kind::Unknown,
     }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use super::atomic::write_atomically;
-use super::{Entry, npy, safetensors};
+use super::{Entry, npy, picture, safetensors, table};
 use crate::backend::{Running, Watch};
 use crate::error::{Result, bail, error};
 use crate::tensor::Tensor;
@@ -15,10 +15,17 @@ pub enum Format {
     Npy,
     Npz,
     Safetensors,
+    Png,
+    Csv,
 }
 
-const EXTENSIONS: [(&str, Format); 3] =
-    [("npy", Format::Npy), ("npz", Format::Npz), ("safetensors", Format::Safetensors)];
+const EXTENSIONS: [(&str, Format); 5] = [
+    ("npy", Format::Npy),
+    ("npz", Format::Npz),
+    ("safetensors", Format::Safetensors),
+    ("png", Format::Png),
+    ("csv", Format::Csv),
+];
 
 impl Format {
     /// The format that a path's extension asks for.
@@ -49,6 +56,8 @@ pub fn save(path: &Path, format: Format, root: &Entry, metadata: &[(String, Stri
         match format {
             Format::Npz => npy::write_archive(out, &tensors, &sink),
             Format::Safetensors => safetensors::write(out, &tensors, metadata, &sink),
+            Format::Png => picture::write_png(out, &tensors[0].1, &sink),
+            Format::Csv => table::write(out, &tensors[0].1, &sink),
             Format::Npy => npy::write(out, &tensors[0].1, &sink),
         }
     })

@@ -10,13 +10,14 @@ use crate::dtype::DType;
 use crate::error::{Result, bail, error};
 use crate::eval::call::Call;
 use crate::eval::{Key, Rules, Value, loading};
+use crate::formats::table::{Decimal, Dialect};
 use crate::formats::{self, Element, Format, raw};
-use crate::text;
+use crate::tensor::Tensor;
 
 pub const ROWS: &[Builtin] = &[
     row(
         "load *.load load_file",
-        "path|file|f|filename, map_location|device|mmap_mode=None, *, weights_only=None, mmap=None, allow_pickle=None",
+        "path|file|f|filename, map_location|device|mmap_mode=None, *, weights_only=None, mmap=None, allow_pickle=None, delimiter=None, decimal=None, skiprows=0",
         Steps,
         "Maps a file of any known format: a tensor, or a dict for a container. Nothing in the file is ever run.",
         "save(arange(6), \"x.npy\"); load(\"x.npy\")",
@@ -24,7 +25,7 @@ pub const ROWS: &[Builtin] = &[
     ),
     row(
         "np.loadtxt np.genfromtxt",
-        "path|fname, *, delimiter=None",
+        "path|fname, dtype=float64, *, delimiter=None, decimal=None, skiprows=0",
         Steps,
         "A table of numbers as float64, without its axes of length 1. The separator and a header are found by looking.",
         "save(eye(2), \"x.csv\"); np.loadtxt(\"x.csv\", delimiter=\",\")",
@@ -100,15 +101,32 @@ fn load(call: &mut Call) -> Result<Value> {
     if !stays_here {
         call.context.note("a file is mapped on the cpu, and writes never reach it; .to(device) moves a tensor");
     }
-    loading::load(call.context, &path)
+    match dialect(call)? {
+        dialect if dialect == Dialect::default() => loading::load(call.context, &path),
+        dialect => loading::load_table(call.context, &path, dialect),
+    }
 }
 
 fn load_text(call: &mut Call) -> Result<Value> {
-    let path = path(call)?;
-    match loading::load(call.context, &path)? {
-        Value::Array(table) => Ok(Rules::NumPy.value(table.squeeze(&Vec::from_iter(0..table.rank()))?)),
-        _ => bail!("{}: it is not a table of numbers", text::path(&path)),
-    }
+    let (path, dialect, dtype) = (path(call)?, dialect(call)?, call.get_or("dtype", DType::F64)?);
+    let table = loading::load_table(call.context, &path, dialect)?;
+    let table = call.convert::<Tensor>(&table)?.squeeze(&[0, 1])?.converted(call.context, dtype)?;
+    Ok(Rules::NumPy.value(table))
+}
+
+fn dialect(call: &mut Call) -> Result<Dialect> {
+    let separator = match call.optional::<String>("delimiter")? {
+        Some(text) if text.len() == 1 => text.bytes().next(),
+        Some(text) => bail!("a delimiter is one ASCII character, not {text:?}"),
+        None => None,
+    };
+    let decimal = match call.optional::<String>("decimal")?.as_deref() {
+        Some(".") => Some(Decimal::Point),
+        Some(",") => Some(Decimal::Comma),
+        Some(text) => bail!("the decimal mark is \".\" or \",\", not {text:?}"),
+        None => None,
+    };
+    Ok(Dialect { separator, decimal, skipped_lines: call.get_or("skiprows", 0)? })
 }
 
 fn refuse_text_mode(call: &mut Call) -> Result<()> {

@@ -1,0 +1,268 @@
+//! Pickle, read as data.
+//!
+//! A pickle is a program for a stack machine that can call anything. This machine calls nothing: it
+//! records each call as a [`Node`], and leaves it to the reader to know a few of them by name. Nodes
+//! refer to each other by number, so sharing and cycles cost nothing here.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use crate::error::{Error, Result, bail, error};
+use crate::formats::cursor::Cursor;
+use crate::formats::limits;
+
+pub type Id = u32;
+
+pub enum Node {
+    None,
+    Bool(bool),
+    Int(i128),
+    /// An integer of more than 128 bits.
+    Huge,
+    Float(f64),
+    Str(String),
+    /// Where they lie in the input. Python 2's strings are these too.
+    Bytes {
+        range: Range<usize>,
+        may_be_text: bool,
+    },
+    Tuple(Vec<Id>),
+    List(Vec<Id>),
+    /// Keys and values in turn.
+    Dict(Vec<Id>),
+    /// A class, function or constant, as `module.name`.
+    Global(String),
+    /// A reference to something outside the pickle, which is how PyTorch stores a storage.
+    Persistent(Id),
+    Call(Box<Call>),
+}
+
+/// A call that was not made, and what the pickle went on to do with its result.
+pub struct Call {
+    pub callee: Id,
+    pub arguments: Id,
+    pub state: Option<Id>,
+    /// What was appended or, as keys and values in turn, assigned.
+    pub items: Vec<Id>,
+}
+
+pub struct Pickle {
+    pub nodes: Vec<Node>,
+    pub root: Id,
+}
+
+/// Reads one pickle, and leaves the cursor after it.
+pub fn read(input: &mut Cursor) -> Result<Pickle> {
+    let mut machine = Machine::default();
+    let start = input.position;
+    loop {
+        match input.take(1)?[0] {
+            b'.' => return Ok(Pickle { root: machine.pop()?, nodes: machine.nodes }),
+            opcode => machine.step(opcode, input)?,
+        }
+        limits::check_header_size(input.position - start - machine.skipped)?;
+        limits::check_values(machine.pushed.max(machine.marks.len()).max(machine.memo.len()))?;
+    }
+}
+
+#[derive(Default)]
+struct Machine {
+    nodes: Vec<Node>,
+    stack: Vec<Id>,
+    /// Heights of the stack.
+    marks: Vec<usize>,
+    memo: HashMap<usize, Id>,
+    pushed: usize,
+    /// Bytes of data, which are passed over and so are no part of the header.
+    skipped: usize,
+}
+
+fn damaged(how: impl std::fmt::Display) -> Error {
+    error!("its pickle is damaged: {how}")
+}
+
+impl Machine {
+    fn step(&mut self, opcode: u8, input: &mut Cursor) -> Result<()> {
+        match opcode {
+            0x80 => drop(input.take(1)?), // PROTO
+            0x95 => drop(input.take(8)?), // FRAME
+            b'(' => self.marks.push(self.stack.len()),
+            b'0' if self.marks.last() == Some(&self.stack.len()) => drop(self.marks.pop()),
+            b'0' => drop(self.pop()?),
+            b'1' => drop(self.pop_to_mark()?),
+            b'2' => self.push(self.top()?),
+
+            b'p' => self.remember(decimal(input)?)?,
+            b'q' => self.remember(input.unsigned(1)?)?,
+            b'r' => self.remember(input.unsigned(4)?)?,
+            0x94 => self.remember(self.memo.len())?,
+            b'g' => self.recall(decimal(input)?)?,
+            b'h' => self.recall(input.unsigned(1)?)?,
+            b'j' => self.recall(input.unsigned(4)?)?,
+
+            b'a' => self.pop_last(1).and_then(|items| self.extend(items))?,
+            b's' => self.pop_last(2).and_then(|items| self.extend(items))?,
+            b'e' | b'u' | 0x90 => self.pop_to_mark().and_then(|items| self.extend(items))?,
+            b'b' => match (self.pop()?, self.top()?) {
+                (state, top) if let Node::Call(call) = &mut self.nodes[top as usize] => call.state = Some(state),
+                _ => return Err(damaged("it sets the state of what is no object")),
+            },
+            _ => {
+                let node = self.node(opcode, input)?;
+                let id = self.add(node);
+                self.push(id);
+            }
+        }
+        Ok(())
+    }
+
+    /// What an opcode that makes a new value makes.
+    fn node(&mut self, opcode: u8, input: &mut Cursor) -> Result<Node> {
+        Ok(match opcode {
+            b'N' => Node::None,
+            0x88 | 0x89 => Node::Bool(opcode == 0x88),
+            b'K' => Node::Int(input.unsigned(1)? as i128),
+            b'M' => Node::Int(input.unsigned(2)? as i128),
+            b'J' => signed(input.take(4)?),
+            0x8a => signed(counted(input, 1)?),
+            0x8b => signed(counted(input, 4)?),
+            b'I' | b'L' => match &*line(input)? {
+                truth @ ("00" | "01") => Node::Bool(truth == "01"),
+                digits => digits.trim_end_matches('L').parse().map_or(Node::Huge, Node::Int),
+            },
+            b'G' => Node::Float(f64::from_bits((input.unsigned(8)? as u64).swap_bytes())),
+            b'F' => Node::Float(decimal(input)?),
+
+            0x8c => string(counted(input, 1)?)?,
+            b'X' => string(counted(input, 4)?)?,
+            0x8d => string(counted(input, 8)?)?,
+            b'V' | b'S' => Node::Str(line(input)?),
+            b'C' | b'U' => self.bytes(input, 1, opcode == b'U')?,
+            b'B' | b'T' => self.bytes(input, 4, opcode == b'T')?,
+            0x8e | 0x96 => self.bytes(input, 8, false)?,
+
+            b')' => Node::Tuple(Vec::new()),
+            0x85..=0x87 => Node::Tuple(self.pop_last(usize::from(opcode - 0x84))?),
+            b't' => Node::Tuple(self.pop_to_mark()?),
+            b']' | 0x8f => Node::List(Vec::new()),
+            b'l' | 0x91 => Node::List(self.pop_to_mark()?),
+            b'}' => Node::Dict(Vec::new()),
+            b'd' => Node::Dict(self.pop_to_mark()?),
+
+            b'c' => global(input)?,
+            0x93 => match self.pop_last(2)?.iter().map(|&id| &self.nodes[id as usize]).collect_tuple() {
+                Some((Node::Str(module), Node::Str(name))) => Node::Global(format!("{module:.200}.{name:.200}")),
+                _ => return Err(damaged("it names a class by what is no string")),
+            },
+            b'Q' => Node::Persistent(self.pop()?),
+            // REDUCE and NEWOBJ, and NEWOBJ_EX with its keywords.
+            b'R' | 0x81 | 0x92 => {
+                let parts = self.pop_last(if opcode == 0x92 { 3 } else { 2 })?;
+                call(parts[0], parts[1])
+            }
+            // INST and OBJ, from before protocol 2.
+            b'i' | b'o' => {
+                let mut arguments = self.pop_to_mark()?;
+                let callee = match opcode {
+                    b'o' if !arguments.is_empty() => arguments.remove(0),
+                    _ => self.add(global(input)?),
+                };
+                call(callee, self.add(Node::Tuple(arguments)))
+            }
+            _ => bail!("its pickle is damaged, or needs more than the file: opcode {opcode:#04x} is not read"),
+        })
+    }
+
+    fn bytes(&mut self, input: &mut Cursor, width: usize, may_be_text: bool) -> Result<Node> {
+        let len = counted(input, width)?.len();
+        self.skipped += len;
+        Ok(Node::Bytes { range: input.position - len..input.position, may_be_text })
+    }
+
+    fn add(&mut self, node: Node) -> Id {
+        self.nodes.push(node);
+        self.nodes.len() as Id - 1
+    }
+
+    fn push(&mut self, id: Id) {
+        self.pushed += 1;
+        self.stack.push(id);
+    }
+
+    fn top(&self) -> Result<Id> {
+        self.stack.last().copied().ok_or_else(|| damaged("its stack runs out"))
+    }
+
+    fn pop(&mut self) -> Result<Id> {
+        self.top().inspect(|_| self.stack.truncate(self.stack.len() - 1))
+    }
+
+    fn pop_last(&mut self, count: usize) -> Result<Vec<Id>> {
+        let start = self.stack.len().checked_sub(count).ok_or_else(|| damaged("its stack runs out"))?;
+        Ok(self.stack.drain(start..).collect())
+    }
+
+    fn pop_to_mark(&mut self) -> Result<Vec<Id>> {
+        let count = self.marks.pop().and_then(|mark| self.stack.len().checked_sub(mark));
+        self.pop_last(count.ok_or_else(|| damaged("a mark is missing"))?)
+    }
+
+    fn remember(&mut self, slot: usize) -> Result<()> {
+        self.memo.insert(slot, self.top()?);
+        Ok(())
+    }
+
+    fn recall(&mut self, slot: usize) -> Result<()> {
+        let id = *self.memo.get(&slot).ok_or_else(|| damaged(format_args!("it never stored value {slot}")))?;
+        self.push(id);
+        Ok(())
+    }
+
+    fn extend(&mut self, more: Vec<Id>) -> Result<()> {
+        let top = self.top()?;
+        match &mut self.nodes[top as usize] {
+            Node::List(items) | Node::Dict(items) => items.extend(more),
+            Node::Call(call) => call.items.extend(more),
+            _ => return Err(damaged("it adds to what is no container")),
+        }
+        Ok(())
+    }
+}
+
+fn call(callee: Id, arguments: Id) -> Node {
+    Node::Call(Box::new(Call { callee, arguments, state: None, items: Vec::new() }))
+}
+
+/// Bytes that follow their length, which takes `width` bytes.
+fn counted<'a>(input: &mut Cursor<'a>, width: usize) -> Result<&'a [u8]> {
+    let len = input.unsigned(width)?;
+    input.take(len)
+}
+
+fn string(bytes: &[u8]) -> Result<Node> {
+    limits::check_header_size(bytes.len())?;
+    Ok(Node::Str(String::from_utf8_lossy(bytes).into_owned()))
+}
+
+fn signed(bytes: &[u8]) -> Node {
+    let mut word = [if bytes.last() > Some(&0x7f) { 0xff } else { 0 }; 16];
+    let Some(low) = word.get_mut(..bytes.len()) else { return Node::Huge };
+    low.copy_from_slice(bytes);
+    Node::Int(i128::from_le_bytes(word))
+}
+
+fn line(input: &mut Cursor) -> Result<String> {
+    let len = input.rest().iter().take(limits::MAX_HEADER + 1).take_while(|&&byte| byte != b'\n').count();
+    limits::check_header_size(len)?;
+    Ok(String::from_utf8_lossy(&input.take(len + 1)?[..len]).into_owned())
+}
+
+fn decimal<T: std::str::FromStr>(input: &mut Cursor) -> Result<T> {
+    line(input)?.parse().map_err(|_| damaged("a number is not one"))
+}
+
+fn global(input: &mut Cursor) -> Result<Node> {
+    Ok(Node::Global(format!("{:.200}.{:.200}", line(input)?, line(input)?)))
+}
