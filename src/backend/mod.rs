@@ -16,7 +16,7 @@ mod watch;
 
 use itertools::Itertools;
 
-pub use cpu::{convert, set_threads};
+pub use cpu::{convert, in_parallel, set_threads, with_best_instructions};
 pub use cuda::{driver_awaits_start, expect_gpu, gpu_count, release_unused, synchronize};
 pub use device::Device;
 pub use host::for_overwrite as host_memory;
@@ -53,11 +53,26 @@ pub fn run(kernel: Kernel, out: Operand, inputs: &[Operand], watch: &Watch) -> R
         watch.check()?;
         return cuda::run(kernel, out, inputs);
     }
+    on_host(out, inputs, watch, |target, sources| cpu::run(kernel, target, sources, watch))
+}
+
+/// Copies each input to its window of `out`, all on the host and of one dtype. The windows lie end
+/// to end along `axis`. Where they are narrow, this is much quicker than a copy for each.
+pub fn join(out: Operand, axis: usize, windows: &[Layout], inputs: &[Operand], watch: &Watch) -> Result<()> {
+    on_host(out, inputs, watch, |target, sources| cpu::join(target, axis, windows, sources, watch))
+}
+
+fn on_host(
+    out: Operand,
+    inputs: &[Operand],
+    watch: &Watch,
+    kernel: impl FnOnce(cpu::Target, &[cpu::Source]) -> Result<()>,
+) -> Result<()> {
     let locks: Vec<_> = inputs.iter().map(|input| input.storage.read(watch)).try_collect()?;
     let sources =
         inputs.iter().zip(&locks).map(|(input, bytes)| cpu::Source { bytes, dtype: input.dtype, layout: input.layout });
     let target = cpu::Target { bytes: &mut out.storage.write(watch)?, dtype: out.dtype, layout: out.layout };
-    cpu::run(kernel, target, &sources.collect_vec(), watch)?;
+    kernel(target, &sources.collect_vec())?;
     inputs.iter().try_for_each(|input| input.storage.check())
 }
 

@@ -34,6 +34,12 @@ impl Plan {
         Self::merged(loops_of(layouts), layouts)
     }
 
+    /// Visits `axes` of layouts of one shape, outermost first, with a loop for each.
+    pub fn over(layouts: &[&Layout], axes: &[usize]) -> Self {
+        let loops = axes.iter().map(|&axis| loop_of(layouts, axis)).collect();
+        Self { loops, offsets: per_operand(layouts, Layout::offset) }
+    }
+
     fn merged(axes: Vec<Loop>, layouts: &[&Layout]) -> Self {
         let mut loops: Vec<Loop> = Vec::with_capacity(axes.len());
         for inner in axes {
@@ -56,10 +62,11 @@ impl Plan {
 }
 
 fn loops_of(layouts: &[&Layout]) -> Vec<Loop> {
-    let long_axes = layouts[0].shape().iter().enumerate().filter(|&(_, &size)| size != 1);
-    long_axes
-        .map(|(axis, &size)| Loop { size, strides: per_operand(layouts, |layout| layout.strides()[axis]) })
-        .collect()
+    (0..layouts[0].rank()).map(|axis| loop_of(layouts, axis)).filter(|axis| axis.size != 1).collect()
+}
+
+fn loop_of(layouts: &[&Layout], axis: usize) -> Loop {
+    Loop { size: layouts[0].shape()[axis], strides: per_operand(layouts, |layout| layout.strides()[axis]) }
 }
 
 fn per_operand(layouts: &[&Layout], field: impl Fn(&Layout) -> isize) -> [isize; MAX_OPERANDS] {

@@ -28,12 +28,12 @@ impl FloatFormat {
         (1 << (self.exponent_bits - 1)) - 1
     }
 
-    const fn sign_bit(self) -> u64 {
+    pub const fn sign_bit(self) -> u64 {
         1 << (self.exponent_bits + self.fraction_bits)
     }
 
     /// The first bit pattern past the finite numbers.
-    const fn overflow(self) -> u64 {
+    pub const fn overflow(self) -> u64 {
         self.sign_bit() - if self.has_infinity { 1 << self.fraction_bits } else { 1 }
     }
 

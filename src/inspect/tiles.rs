@@ -3,7 +3,6 @@
 use std::ops::ControlFlow;
 
 use itertools::{Itertools, izip};
-use rayon::prelude::*;
 
 use crate::backend::{self, Watch};
 use crate::error::Result;
@@ -65,13 +64,9 @@ impl Tiles {
         map: impl Fn(&mut Scratch, Tile) -> Result<T> + Sync,
         mut merge: impl FnMut(T) -> ControlFlow<()>,
     ) -> Result<()> {
-        let map = |scratch: &mut Scratch, number| watch.check().and_then(|()| map(scratch, self.get(number)));
         for start in (0..self.count()).step_by(BATCH) {
-            let batch = start..self.count().min(start + BATCH);
-            let results: Result<Vec<T>> = match batch.len() {
-                1 => map(&mut Scratch::default(), start).map(|only| vec![only]),
-                _ => batch.into_par_iter().with_min_len(4).map_init(Scratch::default, map).collect(),
-            };
+            let map = |scratch: &mut Scratch, nth| map(scratch, self.get(start + nth));
+            let results = backend::in_parallel(BATCH.min(self.count() - start), 8 * TILE_ELEMENTS, watch, map);
             if results?.into_iter().try_for_each(&mut merge).is_break() {
                 break;
             }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::placement::{Place, common_device};
 use super::{Context, Kind, Record, Tensor};
-use crate::backend::Device;
+use crate::backend::{self, Device};
 use crate::dtype::DType;
 use crate::error::{Error, Result, bail, error};
 use crate::layout::Layout;
@@ -53,9 +53,17 @@ impl Tensor {
         );
         let record = Record { seams: Some((axis, ends.clone())), ..Record::new(Kind::Copy, "cat", reason) };
         let result = Self::allocate(context, place, dtype, layout, record.keeping_axes(shape.len()), &inputs)?;
-        for (part, end) in parts.iter().zip(ends) {
-            let length = part.shape()[axis];
-            result.window(result.layout.slice(axis, end - length, length, 1)?)?.fill_from(context, part)?;
+        let window =
+            |(part, end): (&Self, usize)| result.layout.slice(axis, end - part.shape()[axis], part.shape()[axis], 1);
+        let windows: Vec<_> = parts.iter().zip(ends).map(window).try_collect()?;
+        let is_alike = |part: &Self| part.device() == device && part.dtype == dtype;
+        if result.has_data() && !device.is_cuda() && parts.iter().all(is_alike) {
+            let operands = parts.iter().map(Self::operand).collect_vec();
+            backend::join(result.operand(), axis, &windows, &operands, &context.watch)?;
+        } else {
+            for (part, window) in parts.iter().zip(windows) {
+                result.window(window)?.fill_from(context, part)?;
+            }
         }
         Ok(result.named_after_any(&inputs))
     }

@@ -2,6 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::isa::{Isa, vectorised};
+
 /// A value that may lie at any address.
 #[derive(Clone, Copy)]
 #[repr(C, packed)]
@@ -23,15 +25,23 @@ pub fn elements_mut<T: Pod>(bytes: &mut [u8]) -> &mut [Unaligned<T>] {
 }
 
 #[inline(always)]
-pub fn map1<A: Pod, R: Pod>(out: &mut [u8], a: &[u8], f: impl Fn(A) -> R) {
-    for (out, a) in elements_mut(out).iter_mut().zip(elements(a)) {
-        out.0 = f(a.0);
-    }
+pub fn map1<A: Pod, R: Pod>(isa: Isa, out: &mut [u8], a: &[u8], f: impl Fn(A) -> R) {
+    let (out, a) = (elements_mut(out), elements(a));
+    vectorised!(
+        isa,
+        for (out, a) in out.iter_mut().zip(a) {
+            out.0 = f(a.0);
+        }
+    );
 }
 
 #[inline(always)]
-pub fn map2<A: Pod, R: Pod>(out: &mut [u8], a: &[u8], b: &[u8], f: impl Fn(A, A) -> R) {
-    for ((out, a), b) in elements_mut(out).iter_mut().zip(elements(a)).zip(elements(b)) {
-        out.0 = f(a.0, b.0);
-    }
+pub fn map2<A: Pod, R: Pod>(isa: Isa, out: &mut [u8], a: &[u8], b: &[u8], f: impl Fn(A, A) -> R) {
+    let (out, a, b) = (elements_mut(out), elements(a), elements(b));
+    vectorised!(
+        isa,
+        for ((out, a), b) in out.iter_mut().zip(a).zip(b) {
+            out.0 = f(a.0, b.0);
+        }
+    );
 }

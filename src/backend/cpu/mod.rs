@@ -1,15 +1,40 @@
 //! The kernels on host memory.
+//!
+//! Every kernel cuts its work into tiles that fit in cache ([`tiling`]) and shares them out among
+//! threads ([`threads`]). A copy moves each tile straight to its place ([`mover`]). Arithmetic has
+//! tiles brought to it dense and in its lane type ([`stage`]), so it is written once for each lane
+//! and compiled once for each instruction set ([`isa`]).
 
 #![allow(unsafe_code)]
 
+mod algebra;
+mod blocks;
 mod convert;
+mod copy;
 mod elements;
+mod folds;
+mod gemm;
+mod index;
+mod isa;
+mod map;
+mod matmul;
+mod memory;
+mod mover;
+mod narrow;
 mod ops;
-mod simple;
+mod reduce;
+mod scan;
+mod stage;
+#[cfg(test)]
+mod tests;
 mod threads;
+mod tiling;
 
 pub use convert::convert;
-pub use threads::set_threads;
+use index::Jumping;
+use isa::Isa;
+pub use isa::with_best_instructions;
+pub use threads::{in_parallel, set_threads};
 
 use super::{Kernel, Watch};
 use crate::dtype::DType;
@@ -31,16 +56,49 @@ pub struct Target<'a> {
     pub layout: &'a Layout,
 }
 
+/// A result of more bytes than this would push itself out of the cache.
+const CACHE: usize = 16 << 20;
+
+impl Target<'_> {
+    fn outgrows_cache(&self) -> bool {
+        self.layout.count().saturating_mul(self.dtype.size()) > CACHE
+    }
+
+    /// Whether two elements may share a place, so that two threads could race for it.
+    fn may_overlap_itself(&self) -> bool {
+        !self.layout.is_dense() && self.layout.overlaps_itself() != Some(false)
+    }
+}
+
+/// What every kernel runs with.
+#[derive(Clone, Copy)]
+struct Cpu<'a> {
+    isa: Isa,
+    watch: &'a Watch,
+}
+
+impl Cpu<'_> {
+    fn run(self, kernel: Kernel, out: Target, inputs: &[Source]) -> Result<()> {
+        if out.layout.count() == 0 {
+            return Ok(());
+        }
+        match kernel {
+            Kernel::Copy => copy::copy(self, out, inputs[0]),
+            Kernel::Map(op, lane) => map::map(self, op, lane, out, inputs),
+            Kernel::Reduce(op, lane) => reduce::reduce(self, op, lane, out, inputs[0]),
+            Kernel::Scan(op, lane) => scan::scan(self, op, lane, out, inputs[0]),
+            Kernel::Gather => index::index(self, Jumping::Source, out, inputs[0], inputs[1]),
+            Kernel::Scatter => index::index(self, Jumping::Output, out, inputs[0], inputs[1]),
+            Kernel::Matmul(lane) => matmul::matmul(self, lane, out, inputs[0], inputs[1]),
+        }
+    }
+}
+
 pub fn run(kernel: Kernel, out: Target, inputs: &[Source], watch: &Watch) -> Result<()> {
-    if out.layout.count() == 0 {
-        return Ok(());
-    }
-    match kernel {
-        Kernel::Copy => simple::copy(out, inputs[0], watch),
-        Kernel::Map(op, lane) => simple::map(op, lane, out, inputs, watch),
-        Kernel::Reduce(op, lane) => simple::reduce(op, lane, out, inputs[0], watch),
-        Kernel::Scan(op, lane) => simple::scan(op, lane, out, inputs[0], watch),
-        Kernel::Gather | Kernel::Scatter => simple::index(kernel == Kernel::Gather, out, inputs[0], inputs[1], watch),
-        Kernel::Matmul(lane) => simple::matmul(lane, out, inputs[0], inputs[1], watch),
-    }
+    Cpu { isa: Isa::best(), watch }.run(kernel, out, inputs)
+}
+
+/// Copies each input to its window of `out`. All have one dtype, and the windows lie end to end along `axis`.
+pub fn join(out: Target, axis: usize, windows: &[Layout], inputs: &[Source], watch: &Watch) -> Result<()> {
+    copy::join(Cpu { isa: Isa::best(), watch }, out, axis, windows, inputs)
 }

@@ -4,7 +4,7 @@ use std::f64::consts::{LN_2, LN_10};
 
 use num_complex::{Complex32, Complex64};
 
-use super::{Binary, DType, Number, Step, Unary, map1, map2};
+use super::{Binary, DType, Isa, Number, Step, Unary, map1, map2};
 
 macro_rules! complex_lane {
     ($complex:ident, $dtype:ident) => {
@@ -14,16 +14,16 @@ macro_rules! complex_lane {
             fn unary(op: Unary) -> Option<Step> {
                 macro_rules! wide {
                     ($function:expr) => {
-                        step!(|z: Self| Self::narrow($function(z.wide())))
+                        scalar_step!(|z: Self| Self::narrow($function(z.wide())))
                     };
                 }
                 Some(match op {
                     Unary::Neg => step!(|z: Self| -z),
                     Unary::Conj => step!(|z: Self| z.conj()),
-                    Unary::Abs => step!(|z: Self| z.norm().into()),
-                    Unary::Angle => step!(|z: Self| z.arg().into()),
-                    Unary::Sign => step!(|z: Self| if z == Self::ZERO { z } else { z / z.norm() }),
-                    Unary::Round => step!(|z: Self| Self::new(z.re.round_ties_even(), z.im.round_ties_even())),
+                    Unary::Abs => scalar_step!(|z: Self| z.norm().into()),
+                    Unary::Angle => scalar_step!(|z: Self| z.arg().into()),
+                    Unary::Sign => scalar_step!(|z: Self| if z == Self::ZERO { z } else { z / z.norm() }),
+                    Unary::Round => scalar_step!(|z: Self| Self::new(z.re.round_ties_even(), z.im.round_ties_even())),
                     Unary::Sqrt => wide!(Complex64::sqrt),
                     Unary::Rsqrt => wide!(|z: Complex64| divide(Complex64::ONE, z.sqrt())),
                     Unary::Exp => wide!(Complex64::exp),
@@ -55,8 +55,8 @@ macro_rules! complex_lane {
                     Binary::Add => step!(|a: Self, b| a + b),
                     Binary::Sub => step!(|a: Self, b| a - b),
                     Binary::Mul => step!(|a: Self, b| a * b),
-                    Binary::Div => step!(|a: Self, b| Self::narrow(divide(a.wide(), b.wide()))),
-                    Binary::Pow => step!(|a: Self, b| Self::narrow(power(a.wide(), b.wide()))),
+                    Binary::Div => scalar_step!(|a: Self, b| Self::narrow(divide(a.wide(), b.wide()))),
+                    Binary::Pow => scalar_step!(|a: Self, b| Self::narrow(power(a.wide(), b.wide()))),
                     _ => return None,
                 })
             }

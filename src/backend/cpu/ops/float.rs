@@ -2,7 +2,7 @@
 
 use libm::Libm;
 
-use super::{Binary, DType, Number, Step, Unary, map1, map2};
+use super::{Binary, DType, Isa, Number, Step, Unary, map1, map2};
 
 macro_rules! float_lane {
     ($float:ident, $dtype:ident) => {
@@ -21,29 +21,29 @@ macro_rules! float_lane {
                     Unary::Trunc => step!(|x: Self| x.trunc()),
                     Unary::Sqrt => step!(|x: Self| x.sqrt()),
                     Unary::Rsqrt => step!(|x: Self| x.sqrt().recip()),
-                    Unary::Exp => step!(|x: Self| x.exp()),
-                    Unary::Exp2 => step!(|x: Self| x.exp2()),
-                    Unary::Expm1 => step!(|x: Self| x.exp_m1()),
-                    Unary::Log => step!(|x: Self| x.ln()),
-                    Unary::Log2 => step!(|x: Self| x.log2()),
-                    Unary::Log10 => step!(|x: Self| x.log10()),
-                    Unary::Log1p => step!(|x: Self| x.ln_1p()),
-                    Unary::Sin => step!(|x: Self| x.sin()),
-                    Unary::Cos => step!(|x: Self| x.cos()),
-                    Unary::Tan => step!(|x: Self| x.tan()),
-                    Unary::Asin => step!(|x: Self| x.asin()),
-                    Unary::Acos => step!(|x: Self| x.acos()),
-                    Unary::Atan => step!(|x: Self| x.atan()),
-                    Unary::Sinh => step!(|x: Self| x.sinh()),
-                    Unary::Cosh => step!(|x: Self| x.cosh()),
-                    Unary::Tanh => step!(|x: Self| x.tanh()),
-                    Unary::Sigmoid => step!(|x: Self| (1.0 + (-x).exp()).recip()),
-                    Unary::Erf => step!(|x: Self| Libm::<Self>::erf(x)),
+                    Unary::Exp => scalar_step!(|x: Self| x.exp()),
+                    Unary::Exp2 => scalar_step!(|x: Self| x.exp2()),
+                    Unary::Expm1 => scalar_step!(|x: Self| x.exp_m1()),
+                    Unary::Log => scalar_step!(|x: Self| x.ln()),
+                    Unary::Log2 => scalar_step!(|x: Self| x.log2()),
+                    Unary::Log10 => scalar_step!(|x: Self| x.log10()),
+                    Unary::Log1p => scalar_step!(|x: Self| x.ln_1p()),
+                    Unary::Sin => scalar_step!(|x: Self| x.sin()),
+                    Unary::Cos => scalar_step!(|x: Self| x.cos()),
+                    Unary::Tan => scalar_step!(|x: Self| x.tan()),
+                    Unary::Asin => scalar_step!(|x: Self| x.asin()),
+                    Unary::Acos => scalar_step!(|x: Self| x.acos()),
+                    Unary::Atan => scalar_step!(|x: Self| x.atan()),
+                    Unary::Sinh => scalar_step!(|x: Self| x.sinh()),
+                    Unary::Cosh => scalar_step!(|x: Self| x.cosh()),
+                    Unary::Tanh => scalar_step!(|x: Self| x.tanh()),
+                    Unary::Sigmoid => scalar_step!(|x: Self| (1.0 + (-x).exp()).recip()),
+                    Unary::Erf => scalar_step!(|x: Self| Libm::<Self>::erf(x)),
                     Unary::IsNan => test!(|x: Self| x.is_nan()),
                     Unary::IsInf => test!(|x: Self| x.is_infinite()),
                     Unary::IsFinite => test!(|x: Self| x.is_finite()),
                     Unary::Conj => Step::identity::<Self>(),
-                    Unary::Angle => step!(|x: Self| Self::atan2(0.0, x + 0.0)),
+                    Unary::Angle => scalar_step!(|x: Self| Self::atan2(0.0, x + 0.0)),
                 })
             }
 
@@ -55,7 +55,7 @@ macro_rules! float_lane {
                     Binary::Div => step!(|a: Self, b| a / b),
                     Binary::TruncDiv => step!(|a: Self, b| (a / b).trunc()),
                     // Flooring `a / b` would be off by one where the division rounds up to an integer.
-                    Binary::FloorDiv => step!(|a: Self, b| {
+                    Binary::FloorDiv => scalar_step!(|a: Self, b| {
                         let remainder = a % b;
                         let borrow = remainder != 0.0 && (remainder < 0.0) != (b < 0.0);
                         let quotient = (a - remainder) / b - Self::from(borrow);
@@ -67,16 +67,16 @@ macro_rules! float_lane {
                             quotient.floor() + Self::from(quotient - quotient.floor() > 0.5)
                         }
                     }),
-                    Binary::Rem => step!(|a: Self, b| match a % b {
+                    Binary::Rem => scalar_step!(|a: Self, b| match a % b {
                         0.0 => Self::copysign(0.0, b),
                         remainder if (remainder < 0.0) != (b < 0.0) => remainder + b,
                         remainder => remainder,
                     }),
-                    Binary::Fmod => step!(|a: Self, b| a % b),
-                    Binary::Pow => step!(|a: Self, b| if b == 2.0 { a * a } else { a.powf(b) }),
+                    Binary::Fmod => scalar_step!(|a: Self, b| a % b),
+                    Binary::Pow => scalar_step!(|a: Self, b| if b == 2.0 { a * a } else { a.powf(b) }),
                     Binary::Min => step!(|a: Self, b| if a <= b || a.is_nan() { a } else { b }),
                     Binary::Max => step!(|a: Self, b| if a >= b || a.is_nan() { a } else { b }),
-                    Binary::Atan2 => step!(|a: Self, b| a.atan2(b)),
+                    Binary::Atan2 => scalar_step!(|a: Self, b| a.atan2(b)),
                     _ => return Step::ordering::<Self>(op),
                 })
             }

@@ -1,6 +1,6 @@
 //! Integer arithmetic, which wraps and never traps.
 
-use super::{Binary, DType, Number, Step, Unary, map1, map2};
+use super::{Binary, DType, Isa, Number, Step, Unary, map1, map2};
 
 impl Number for i64 {
     const DTYPE: DType = DType::I64;
@@ -15,12 +15,16 @@ impl Number for i64 {
 
     fn binary(op: Binary) -> Option<Step> {
         Some(match op {
-            Binary::Div | Binary::TruncDiv => step!(|a: i64, b| if b == 0 { 0 } else { a.wrapping_div(b) }),
-            Binary::FloorDiv => step!(|a: i64, b| floor_div_rem(a, b).0),
-            Binary::Rem => step!(|a: i64, b| floor_div_rem(a, b).1),
-            Binary::Fmod => step!(|a: i64, b| a.checked_rem(b).unwrap_or(0)),
+            Binary::Div | Binary::TruncDiv => scalar_step!(|a: i64, b| if b == 0 { 0 } else { a.wrapping_div(b) }),
+            Binary::FloorDiv => scalar_step!(|a: i64, b| floor_div_rem(a, b).0),
+            Binary::Rem => scalar_step!(|a: i64, b| floor_div_rem(a, b).1),
+            Binary::Fmod => scalar_step!(|a: i64, b| a.checked_rem(b).unwrap_or(0)),
             Binary::Pow => {
-                step!(|a: i64, b| if b < 0 && a.unsigned_abs() != 1 { 0 } else { power(a as u64, b as u64) as i64 })
+                scalar_step!(|a: i64, b| if b < 0 && a.unsigned_abs() != 1 {
+                    0
+                } else {
+                    power(a as u64, b as u64) as i64
+                })
             }
             Binary::Min => step!(|a: i64, b| a.min(b)),
             Binary::Max => step!(|a: i64, b| a.max(b)),
@@ -43,9 +47,11 @@ impl Number for u64 {
 
     fn binary(op: Binary) -> Option<Step> {
         Some(match op {
-            Binary::Div | Binary::TruncDiv | Binary::FloorDiv => step!(|a: u64, b| a.checked_div(b).unwrap_or(0)),
-            Binary::Rem | Binary::Fmod => step!(|a: u64, b| a.checked_rem(b).unwrap_or(0)),
-            Binary::Pow => step!(|a: u64, b| power(a, b)),
+            Binary::Div | Binary::TruncDiv | Binary::FloorDiv => {
+                scalar_step!(|a: u64, b| a.checked_div(b).unwrap_or(0))
+            }
+            Binary::Rem | Binary::Fmod => scalar_step!(|a: u64, b| a.checked_rem(b).unwrap_or(0)),
+            Binary::Pow => scalar_step!(|a: u64, b| power(a, b)),
             Binary::Min => step!(|a: u64, b| a.min(b)),
             Binary::Max => step!(|a: u64, b| a.max(b)),
             Binary::Shr => step!(|a: u64, b| if b < 64 { a >> b } else { 0 }),

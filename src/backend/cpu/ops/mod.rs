@@ -3,20 +3,38 @@
 /// A [`Step`] that gives values of the lane, from a closure of one or two of them.
 macro_rules! step {
     (|$a:ident: $lane:ty| $body:expr) => {
-        Step::of::<$lane>(|out, [a, ..]| map1(out, a, |$a: $lane| -> $lane { $body }))
+        Step::of::<$lane>(|isa, out, [a, ..]| {
+            map1(
+                isa,
+                out,
+                a,
+                #[inline(always)]
+                |$a: $lane| -> $lane { $body },
+            )
+        })
     };
     (|$a:ident: $lane:ty, $b:ident| $body:expr) => {
-        Step::of::<$lane>(|out, [a, b, _]| map2(out, a, b, |$a: $lane, $b| -> $lane { $body }))
+        Step::of::<$lane>(|isa, out, [a, b, _]| map2(isa, out, a, b, |$a: $lane, $b| -> $lane { $body }))
+    };
+}
+
+/// As `step!`, compiled only once, for work that vectors cannot speed up.
+macro_rules! scalar_step {
+    (|$a:ident: $lane:ty| $body:expr) => {
+        Step::of::<$lane>(|_, out, [a, ..]| map1(Isa::PORTABLE, out, a, |$a: $lane| -> $lane { $body }))
+    };
+    (|$a:ident: $lane:ty, $b:ident| $body:expr) => {
+        Step::of::<$lane>(|_, out, [a, b, _]| map2(Isa::PORTABLE, out, a, b, |$a: $lane, $b| -> $lane { $body }))
     };
 }
 
 /// A [`Step`] that gives bools.
 macro_rules! test {
     (|$a:ident: $lane:ty| $body:expr) => {
-        Step { run: |out, [a, ..]| map1(out, a, |$a: $lane| u8::from($body)), result: DType::Bool }
+        Step { run: |isa, out, [a, ..]| map1(isa, out, a, |$a: $lane| u8::from($body)), result: DType::Bool }
     };
     (|$a:ident: $lane:ty, $b:ident| $body:expr) => {
-        Step { run: |out, [a, b, _]| map2(out, a, b, |$a: $lane, $b| u8::from($body)), result: DType::Bool }
+        Step { run: |isa, out, [a, b, _]| map2(isa, out, a, b, |$a: $lane, $b| u8::from($body)), result: DType::Bool }
     };
 }
 
@@ -28,14 +46,17 @@ use bytemuck::Pod;
 use num_complex::{Complex32, Complex64};
 
 use super::elements::{elements, elements_mut, map1, map2};
+use super::isa::{Isa, vectorised};
 use crate::backend::{Binary, Lane, MapOp, Unary};
 use crate::dtype::DType;
 use crate::error::{Result, error};
 
+type Run = fn(Isa, &mut [u8], [&[u8]; 3]);
+
 /// One operation on runs of equal length.
 #[derive(Clone, Copy)]
 pub struct Step {
-    pub run: fn(&mut [u8], [&[u8]; 3]),
+    pub run: Run,
     pub result: DType,
 }
 
@@ -79,12 +100,12 @@ impl Step {
         }
     }
 
-    fn of<T: Number>(run: fn(&mut [u8], [&[u8]; 3])) -> Self {
+    fn of<T: Number>(run: Run) -> Self {
         Self { run, result: T::DTYPE }
     }
 
     fn identity<T: Number>() -> Self {
-        Self::of::<T>(|out, [a, ..]| out.copy_from_slice(a))
+        Self::of::<T>(|_, out, [a, ..]| out.copy_from_slice(a))
     }
 
     fn ordering<T: Number + PartialOrd>(op: Binary) -> Option<Self> {
@@ -98,9 +119,12 @@ impl Step {
     }
 }
 
-fn select<T: Number>(out: &mut [u8], inputs: [&[u8]; 3]) {
-    let [conditions, a, b] = inputs.map(elements::<T>);
-    for (((out, condition), &a), &b) in elements_mut(out).iter_mut().zip(conditions).zip(a).zip(b) {
-        *out = if { condition.0 } == T::zeroed() { b } else { a };
-    }
+fn select<T: Number>(isa: Isa, out: &mut [u8], inputs: [&[u8]; 3]) {
+    let (out, [conditions, a, b]) = (elements_mut::<T>(out), inputs.map(elements::<T>));
+    vectorised!(
+        isa,
+        for (((out, condition), a), b) in out.iter_mut().zip(conditions).zip(a).zip(b) {
+            out.0 = std::hint::select_unpredictable({ condition.0 } == T::zeroed(), b.0, a.0);
+        }
+    );
 }

@@ -1,0 +1,58 @@
+//! Gathers and scatters. Where a jump holds for a whole run of elements, the run moves as one item.
+
+use super::elements::elements;
+use super::memory::Shared;
+use super::mover::move_items;
+use super::threads::Work;
+use super::tiling::Tiling;
+use super::{Cpu, Source, Target};
+use crate::backend::plan::{Loop, MAX_OPERANDS, Plan};
+use crate::error::Result;
+
+const TILE: usize = 64 << 10;
+
+/// Which side the jumps move.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Jumping {
+    Source,
+    Output,
+}
+
+pub fn index(cpu: Cpu, jumping: Jumping, out: Target, source: Source, jumps: Source) -> Result<()> {
+    let (size, layouts) = (out.dtype.size(), [out.layout, source.layout, jumps.layout]);
+    let in_order = jumping == Jumping::Output || out.may_overlap_itself();
+    let plan = if in_order { Plan::in_index_order(&layouts) } else { Plan::new(&layouts) };
+    let tiling = Tiling::in_order(&plan, TILE / size);
+    let work = Work { tasks: tiling.count(), bytes_each: 4 * size * tiling.elements(0), in_order };
+    let (out, jumps) = (Shared::new(out.bytes), elements::<i64>(jumps.bytes));
+    work.run(cpu.watch, &|tiles| {
+        for tile in tiles.map(|number| tiling.tile(number)) {
+            let (width, loops) = match &tiling.shapes[tile.shape][..] {
+                [loops @ .., run] if run.strides[..3] == [1, 1, 0] => (run.size * size, loops),
+                loops => (size, loops),
+            };
+            let (inner, outer) = loops.split_last().unwrap_or((&Loop { size: 1, strides: [0; MAX_OPERANDS] }, &[]));
+            let (last_to, last_from) = (out.len() - width, source.bytes.len() - width);
+            let (inner, moves_output) = (*inner, jumping == Jumping::Output);
+            walk(outer, tile.at, &mut |at| {
+                let places = (0..inner.size as isize).map(move |i| {
+                    let [to, from, jump] = [0, 1, 2].map(|operand| at[operand] + i * inner.strides[operand]);
+                    let jump = jumps[jump as usize].0 as isize;
+                    let (to, from) = if moves_output { (to + jump, from) } else { (to, from + jump) };
+                    let (to, from) = (to as usize * size, from as usize * size);
+                    assert!(to <= last_to && from <= last_from);
+                    (out.start().wrapping_add(to), source.bytes.as_ptr().wrapping_add(from))
+                });
+                // SAFETY: each place is checked. Tiles write different elements, or else one thread has them all.
+                unsafe { move_items(cpu.isa, places, width, false) };
+            });
+        }
+    })
+}
+
+fn walk(loops: &[Loop], at: [isize; MAX_OPERANDS], visit: &mut dyn FnMut([isize; MAX_OPERANDS])) {
+    let Some((outer, inner)) = loops.split_first() else { return visit(at) };
+    for i in 0..outer.size as isize {
+        walk(inner, std::array::from_fn(|operand| at[operand] + i * outer.strides[operand]), visit);
+    }
+}

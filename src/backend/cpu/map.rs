@@ -1,0 +1,54 @@
+//! Elementwise work and casts.
+
+use itertools::Itertools;
+
+use super::convert::Conversion;
+use super::copy::LARGE_TILE;
+use super::ops::Step;
+use super::stage::{Buffers, Loader, Storer};
+use super::threads::Work;
+use super::tiling::Tiling;
+use super::{Cpu, Source, Target};
+use crate::backend::plan::Plan;
+use crate::backend::{Lane, MapOp};
+use crate::dtype::DType;
+use crate::error::Result;
+
+/// The bytes of each operand in a tile, so that all stay within the first-level cache.
+const TILE: usize = 4 << 10;
+
+pub fn map(cpu: Cpu, op: MapOp, lane: Lane, out: Target, inputs: &[Source]) -> Result<()> {
+    // A lane that holds every value of the input changes none, so a cast can pass it by.
+    if op == MapOp::Cast && lane == Lane::of(inputs[0].dtype) {
+        let conversion = Conversion::new(cpu.isa, inputs[0].dtype, out.dtype);
+        return apply(cpu, out, inputs, [conversion.from, conversion.to], &|out, [input, ..]| {
+            conversion.run(out, input)
+        });
+    }
+    let step = Step::new(op, lane)?;
+    apply(cpu, out, inputs, [lane.dtype(), step.result], &|out, inputs| (step.run)(cpu.isa, out, inputs))
+}
+
+type Compute<'a> = &'a (dyn Fn(&mut [u8], [&[u8]; 3]) + Sync);
+
+fn apply(cpu: Cpu, out: Target, inputs: &[Source], [takes, gives]: [DType; 2], compute: Compute) -> Result<()> {
+    let layouts = [out.layout].into_iter().chain(inputs.iter().map(|input| input.layout)).collect_vec();
+    let width = takes.size().max(gives.size());
+    let tiling = Tiling::for_cache(&Plan::new(&layouts), TILE / width, LARGE_TILE / 4 / width);
+    let bytes_each = tiling.elements(0) * width * layouts.len();
+    let work = Work { tasks: tiling.count(), bytes_each, in_order: out.may_overlap_itself() };
+    let loader = |(&input, operand)| Loader::new(cpu.isa, input, takes, &tiling.shapes, operand);
+    let loaders = inputs.iter().zip(1..).map(loader).collect_vec();
+    let storer = Storer::new(cpu.isa, out, gives, &tiling.shapes, 0);
+    work.run(cpu.watch, &|tiles| {
+        let [mut result, mut buffers @ ..]: [Buffers; 4] = Default::default();
+        for tile in tiles.map(|number| tiling.tile(number)) {
+            let mut values: [&[u8]; 3] = [&[]; 3];
+            for (nth, (loader, buffers)) in loaders.iter().zip(&mut buffers).enumerate() {
+                values[nth] = loader.load(tile.shape, tile.at[nth + 1], buffers);
+            }
+            // SAFETY: tiles share no element, or else one thread stores them all.
+            unsafe { storer.store(tile.shape, tile.at[0], &mut result, &mut |out| compute(out, values)) };
+        }
+    })
+}
