@@ -4,7 +4,7 @@ use super::{Context, Kind, Record, Tensor};
 use crate::backend::{Kernel, Lane, MapOp};
 use crate::dtype::{DType, Family};
 use crate::error::Result;
-use crate::layout::{Layout, row_major};
+use crate::layout::{Layout, ReshapeRule, row_major};
 use crate::text;
 
 impl Tensor {
@@ -29,6 +29,18 @@ impl Tensor {
         let result = Self::allocate(context, self.device(), dtype, layout, record, &[self])?.named_after(self);
         result.fill_from(context, self)?;
         Ok(result)
+    }
+
+    /// A copy with a dense `layout`, each of whose axes merges a run of this tensor's.
+    pub(crate) fn merged_copy(&self, context: &mut Context, layout: Layout) -> Result<Self> {
+        let result = self.unwritten(context, layout, Record::new(Kind::Copy, "copy", "a working copy"))?;
+        result.reshape_view(self.shape(), ReshapeRule::LastStride)?.fill_from(context, self)?;
+        Ok(result)
+    }
+
+    /// A result to be made from this tensor. The caller initialises every element of its dense `layout`.
+    pub(crate) fn unwritten(&self, context: &mut Context, layout: Layout, record: Record) -> Result<Self> {
+        Ok(Self::allocate(context, self.device(), self.dtype, layout, record, &[self])?.named_after(self))
     }
 
     /// A copy in the same memory order, converted to `dtype`.

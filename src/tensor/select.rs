@@ -1,7 +1,10 @@
 //! Elements picked by index tensors, which no strides can describe.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
+use super::placement::common_device;
 use super::{Context, Kind, Record, Tensor};
 use crate::backend::{Binary, Device, Kernel, Lane, MapOp, Watch};
 use crate::dtype::{DType, Scalar};
@@ -49,6 +52,62 @@ impl Selection {
         Ok(Self { base: tensor.window(base)?, jumps: Some(jumps), sources })
     }
 
+    /// For each place in `index`, the tensor's element there, but at that index along `axis`.
+    /// Along its other axes, `index` is no longer than the tensor.
+    pub fn along(context: &mut Context, tensor: &Tensor, axis: usize, index: &Tensor) -> Result<Self> {
+        let jumps = tensor.jumps_along(&mut context.unaccounted(), axis, index, true)?;
+        let mut strides = tensor.layout.strides().to_vec();
+        strides[axis] = 0;
+        Self::jumping(tensor, index, &strides, jumps)
+    }
+
+    /// The elements at places in row-major order.
+    pub fn flat(context: &mut Context, tensor: &Tensor, index: &Tensor) -> Result<Self> {
+        let (layout, count) = (&tensor.layout, tensor.count() as i128);
+        let jumps = tensor.jumps_to(&mut context.unaccounted(), index, |at| {
+            if !(-count..count).contains(&at) {
+                bail!("index {at} is out of range for {count} elements");
+            }
+            Ok(layout.position(&layout.unravel(at.rem_euclid(count) as usize)) - layout.offset())
+        })?;
+        Self::jumping(tensor, index, &vec![0; index.rank()], jumps)
+    }
+
+    fn jumping(tensor: &Tensor, index: &Tensor, strides: &[isize], jumps: Tensor) -> Result<Self> {
+        let base = tensor.window(Layout::new(index.shape(), strides, tensor.layout.offset())?)?;
+        Ok(Self { base, jumps: Some(jumps), sources: vec![tensor.clone(), index.clone()] })
+    }
+
+    /// What each selected element becomes once every value of `source` that lands on it is added, in order.
+    pub fn totals(&self, context: &mut Context, source: &Tensor) -> Result<Tensor> {
+        let Self { base, jumps, .. } = self;
+        let source = source.window(source.layout.broadcast_to(base.shape())?)?;
+        let inputs = [base, &source].into_iter().chain(jumps).collect_vec();
+        let device = common_device(&inputs)?;
+        if device == Device::Meta || inputs.iter().any(|input| context.may_read(input).is_err()) {
+            context.spend(usize::MAX);
+            return Tensor::zeros(context, device, base.dtype, &Layout::contiguous(base.shape())?);
+        }
+        let watch = context.watch.clone();
+        let old = self.read(&mut context.unaccounted())?.values(&watch)?;
+        let mut places = base.layout.positions().map(|position| position as i128).collect_vec();
+        if let Some(jumps) = jumps {
+            places.iter_mut().zip(jumps.values(&watch)?).for_each(|(at, by)| *at += by.as_integer().unwrap_or(0));
+        }
+        let mut totals = HashMap::new();
+        for ((place, old), more) in places.iter().zip(old).zip(source.values(&watch)?) {
+            watch.check()?;
+            let total = totals.entry(place).or_insert(old);
+            *total = match total.as_integer().zip(more.as_integer()) {
+                Some((a, b)) => Scalar::Int(a + b),
+                None => Scalar::Complex(total.to_complex() + more.to_complex()),
+            }
+            .cast(base.dtype);
+        }
+        Tensor::generate(context, device, base.dtype, base.shape(), |_, n| Ok(totals[&places[n]]))?
+            .computed_from(&[base, &source])
+    }
+
     /// The tensor whose elements are selected.
     pub fn origin(&self) -> &Tensor {
         &self.sources[0]
@@ -92,39 +151,50 @@ impl Selection {
 impl Tensor {
     /// Each index as a distance from index 0, checked against the axis if any index will be used.
     fn jumps_along(&self, context: &mut Context, axis: usize, index: &Self, used: bool) -> Result<Self> {
+        let stride = self.layout.strides()[axis];
+        self.jumps_to(context, index, |at| match self.index_along(axis, at) {
+            Err(_) if !used => Ok(0),
+            at => Ok(at? as isize * stride),
+        })
+    }
+
+    /// The distance that each index stands for, beside this tensor; without data if the indices cannot be read.
+    fn jumps_to(&self, context: &mut Context, index: &Self, jump: impl Fn(i128) -> Result<isize>) -> Result<Self> {
         if ![Device::Cpu, self.device()].contains(&index.device()) {
             return Err(error!("the indices are on {}, and the tensor is on {}", index.device(), self.device())
                 .with_fix("indices must be on the CPU or beside the tensor"));
         }
-        if index.device() == Device::Meta || context.may_read(index).is_err() {
+        if !index.has_data() || context.may_read(index).is_err() {
             context.spend(usize::MAX);
             return Self::zeros(context, self.device(), DType::I64, &Layout::contiguous(index.shape())?);
         }
-        let (size, stride) = (self.shape()[axis] as i128, self.layout.strides()[axis] as i128);
-        let values = index.values(&context.watch)?;
-        Self::generate(context, self.device(), DType::I64, index.shape(), |_, n| match values[n].as_integer() {
-            Some(at) if (-size..size).contains(&at) => Ok(Scalar::Int(at.rem_euclid(size) * stride)),
-            Some(at) if used => {
-                bail!("index {at} is out of range for axis {}, which has length {size}", self.axis_label(axis))
-            }
-            Some(_) => Ok(Scalar::Int(0)),
-            None => bail!("indices must be integers or bools, not {}", index.dtype),
-        })
+        // Made on the host, so that the indices are checked even for a tensor without data.
+        let bytes = index.host_bytes(context, index.dtype)?;
+        let jumps = Self::generate(context, Device::Cpu, DType::I64, index.shape(), |_, n| {
+            let at = Scalar::read(index.dtype, &bytes[n * index.dtype.size()..]).as_integer();
+            let at = at.ok_or_else(|| error!("indices must be integers or bools, not {}", index.dtype))?;
+            Ok(Scalar::Int(jump(at)? as i128))
+        })?;
+        jumps.beside(context, self.device())
+    }
+
+    /// The elements as `dtype`, in row-major order. A size that the machine cannot hold is refused.
+    fn host_bytes(&self, context: &Context, dtype: DType) -> Result<Vec<u8>> {
+        let layout = Layout::contiguous(self.shape())?;
+        self.copy(&mut context.unaccounted(), dtype, layout, "a working copy")?.fetch(&context.watch)
     }
 
     /// For each axis, the indices along it of the elements that are not zero.
     pub(crate) fn nonzero(&self, context: &mut Context) -> Result<Vec<Self>> {
         context.may_read(self)?;
-        let (mut found, mut nth) = (Vec::new(), 0);
-        self.for_each_value(&context.watch, |value| {
-            found.extend(value.is_nonzero().then_some(nth));
-            nth += 1;
-            Ok(())
-        })?;
+        let flags = self.host_bytes(context, DType::Bool)?;
+        let found = || flags.iter().positions(|&flag| flag != 0);
+        let count = found().count();
         let along = |axis: usize| {
             let (size, step) = (self.shape()[axis], self.shape()[axis + 1..].iter().product::<usize>());
-            let at = |_: &mut Context, n: usize| Ok(Scalar::Int((found[n] / step % size) as i128));
-            Self::generate(context, self.device(), DType::I64, &[found.len()], at)?.computed_from(&[self])
+            let mut indices = found().map(|nth| Scalar::Int((nth / step % size) as i128));
+            let next = |_: &mut Context, _| Ok(indices.next().unwrap_or(Scalar::Int(0)));
+            Self::generate(context, self.device(), DType::I64, &[count], next)?.computed_from(&[self])
         };
         (0..self.rank()).map(along).collect()
     }

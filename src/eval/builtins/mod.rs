@@ -29,6 +29,14 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     ("Splitting", shaping::splits::ROWS),
     ("Reshaping", shaping::reshapes::ROWS),
     ("Copies and casts", shaping::casts::ROWS),
+    ("Joining", shaping::joins::ROWS),
+    ("Repeating and rolling", shaping::repeats::ROWS),
+    ("Padding", shaping::padding::ROWS),
+    ("Triangles and diagonals", shaping::triangles::ROWS),
+    ("Moving pixels", shaping::pictures::ROWS),
+    ("Gathering", shaping::gathers::ROWS),
+    ("Scattering", shaping::scatters::ROWS),
+    ("Writing in place", shaping::writes::ROWS),
 
     // Arithmetic
 

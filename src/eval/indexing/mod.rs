@@ -5,13 +5,13 @@ mod plan;
 mod write;
 
 pub use write::{
-    check_write_source, check_write_target, fill, note_write_hazard, storable, without_leading_ones, write,
+    check_write_source, check_write_target, fill, note_write_hazard, storable, write,
 };
 
 use super::{Array, Rules, Value};
 use crate::error::Result;
 use crate::layout::Layout;
-use crate::tensor::{Context, Kind, Record};
+use crate::tensor::{Context, Kind, Record, Selection};
 use plan::Plan;
 
 /// `x[index]`.
@@ -28,6 +28,12 @@ pub fn read(context: &mut Context, x: &Array, index: &Value) -> Result<Array> {
     let sources: Vec<_> = [&x.tensor].into_iter().chain(&plan.index_tensors).collect();
     let record = Record::new(Kind::Copy, "index", reason).with_origins(origins);
     Ok(x.rules.array(copy.retold(record, &sources)?))
+}
+
+/// The elements that `x[index]` names.
+pub fn selection(context: &mut Context, x: &Array, index: &Value) -> Result<Selection> {
+    let plan = Plan::new(context, x, index)?;
+    Ok(plan.pick(context)?.map_or_else(|| Selection::whole(&plan.view), |picked| picked.selection))
 }
 
 impl Rules {

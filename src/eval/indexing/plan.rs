@@ -166,7 +166,7 @@ impl<'a> Walk<'a> {
     fn slice(&mut self, slice: Slice) -> Result<()> {
         let (at, size, label) = (self.origins.len(), self.x.shape()[self.axis], self.x.axis_label(self.axis));
         let (start, length, step) = match (self.x.rules, slice.resolve(size)?) {
-            (Rules::Torch, (.., ..0)) => {
+            (Rules::Torch, (.., ..=0)) => {
                 return Err(error!("PyTorch has no negative strides, so a slice's step must be positive")
                     .with_fix(format!("x.flip({}) reverses the axis, by copying", self.axis)));
             }
@@ -180,7 +180,7 @@ impl<'a> Walk<'a> {
             1 if length == size => None,
             1 => Some(format!("axis {label} keeps indices {start}:{}", start + length)),
             -1 => Some(format!("axis {label} runs backwards: {restrided}")),
-            ..0 => Some(format!("axis {label} takes every {} index backwards: {restrided}", ordinal(step))),
+            ..=0 => Some(format!("axis {label} takes every {} index backwards: {restrided}", ordinal(step))),
             _ => Some(format!("axis {label} takes every {} index: {restrided}", ordinal(step))),
         });
         self.pass(1);

@@ -48,7 +48,7 @@ fn source_of(context: &mut Context, x: &Array, value: &Value) -> Result<Tensor> 
 }
 
 /// A source may have more axes than its target, if the extra ones lead and have length 1.
-pub fn without_leading_ones(source: &Tensor, rank: usize) -> Result<Tensor> {
+fn without_leading_ones(source: &Tensor, rank: usize) -> Result<Tensor> {
     let extra = source.shape().iter().take(source.rank().saturating_sub(rank)).take_while(|&&size| size == 1).count();
     source.window(source.layout().permute(&Vec::from_iter(extra..source.rank())))
 }

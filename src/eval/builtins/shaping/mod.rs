@@ -3,17 +3,30 @@
 pub mod axes;
 pub mod casts;
 pub mod construct;
+pub mod gathers;
+pub mod joins;
 pub mod memory;
+pub mod padding;
+pub mod pictures;
 pub mod properties;
 pub mod ranges;
+pub mod repeats;
 pub mod reshapes;
+pub mod scatters;
 pub mod splits;
 pub mod strided;
+pub mod triangles;
+pub mod writes;
 
-use crate::error::Result;
+use itertools::Itertools;
+
+use crate::backend::Device;
+use crate::dtype::{DType, Scalar};
+use crate::error::{Result, bail};
 use crate::eval::call::Call;
 use crate::eval::{Array, Rules, Value, convert};
-use crate::tensor::Tensor;
+use crate::tensor::{Kind, Record, Selection, Tensor};
+use crate::text;
 
 impl Call<'_> {
     fn is_numpy(&self) -> bool {
@@ -61,6 +74,41 @@ impl Call<'_> {
         }
     }
 
+    /// As [`Call::integers`], none of them negative.
+    fn sizes(&mut self, parameter: &str) -> Result<Vec<usize>> {
+        let integers = Value::list(self.integers(parameter)?);
+        self.convert::<Vec<_>>(&integers)
+            .map_err(|error| error.about(format_args!("argument {parameter} of {}", self.name)))
+    }
+
+    /// A tensor as it is, or a literal as one on `device`.
+    fn tensor_on(&mut self, parameter: &str, device: Device) -> Result<Tensor> {
+        match self.get::<Value>(parameter)? {
+            Value::Array(array) => Ok(array.tensor.clone()),
+            literal => Ok(Array::from_data(self.context, &literal, self.rules, None, device)?.tensor),
+        }
+    }
+
+    /// `x` and one of its axes or, if none is given, its elements as a vector.
+    fn axis_or_flat(&mut self, parameter: &str) -> Result<(Tensor, usize)> {
+        let x = self.x()?;
+        if self.given(parameter).is_none() {
+            return Ok((reshapes::flat(self, &x)?, 0));
+        }
+        let x = with_rank(x, self.rules.either(0, 1))?;
+        self.axis(parameter, &x, 0).map(|axis| (x, axis))
+    }
+
+    /// Hands back a fresh result as one copy of the tensors among the arguments, whatever working steps made it.
+    fn returns_copy(&mut self, result: Tensor, reason: &str) -> Result<Value> {
+        let given = ["x", "index", "mask", "condition", "src"].map(|parameter| self.given(parameter));
+        let sources = given.iter().flatten().filter_map(Value::as_array).map(|array| &array.tensor).collect_vec();
+        let keeps_axes = given[0].as_ref().and_then(Value::as_array).is_some_and(|x| x.rank() == result.rank());
+        let record =
+            Record::new(Kind::Copy, self.name, reason).keeping_axes(if keeps_axes { result.rank() } else { 0 });
+        self.returns(result.retold(record, &sources)?)
+    }
+
     /// Several results of one call, each a single step since `mark`.
     fn returns_each(&self, mark: u64, tensors: impl IntoIterator<Item = Tensor>) -> Vec<Value> {
         tensors.into_iter().map(|tensor| self.rules.value(tensor.as_one_step(mark, self.name))).collect()
@@ -72,10 +120,35 @@ fn with_rank(x: Tensor, rank: usize) -> Result<Tensor> {
     (x.rank()..rank).try_fold(x, |x, _| x.unsqueeze(0))
 }
 
+/// Indices for tx's own use, `index(n)` being the `n`th.
+fn index_vector(call: &mut Call, device: Device, length: usize, index: impl Fn(usize) -> usize) -> Result<Tensor> {
+    let device = if device == Device::Meta { device } else { Device::Cpu };
+    let element = |_: &mut _, n| Ok(Scalar::Int(index(n) as i128));
+    Tensor::generate(&mut call.context.unaccounted(), device, DType::I64, &[length], element)
+}
+
+/// A copy in which the axes from `first` on each show the indices of one vector.
+fn resampled(
+    call: &mut Call,
+    x: &Tensor,
+    first: usize,
+    vectors: &[Tensor],
+    order: &[usize],
+    reason: &str,
+) -> Result<Tensor> {
+    let column = |(n, vector): (usize, &Tensor)| {
+        let index = (n + 1..vectors.len()).try_fold(vector.clone(), |index, _| index.unsqueeze(1))?;
+        Result::<_>::Ok((first + n, index))
+    };
+    let picks: Vec<_> = vectors.iter().enumerate().map(column).try_collect()?;
+    let result = Selection::new(call.context, x, &picks, first)?.gather(call.context, order)?;
+    result.retold(Record::new(Kind::Copy, call.name, reason).keeping_axes(x.rank()), &[x])
+}
+
 fn needs_rank(call: &Call, x: &Tensor, least: usize) -> Result<()> {
     if x.rank() < least {
-        let (axes, shape) = (crate::text::counted(least, "axis", "axes"), crate::text::list(x.shape()));
-        crate::error::bail!("{} needs at least {axes}, and the shape is {shape}", call.name);
+        let (axes, shape) = (text::counted(least, "axis", "axes"), text::list(x.shape()));
+        bail!("{} needs at least {axes}, and the shape is {shape}", call.name);
     }
     Ok(())
 }

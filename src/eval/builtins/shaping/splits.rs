@@ -154,11 +154,15 @@ fn sections(call: &mut Call) -> Result<Value> {
     pieces(call, &x, axis, count, |n| (n * length + n.min(longer), length + usize::from(n < longer)))
 }
 
+/// One view for each index of `axis`.
+pub(super) fn slices(call: &mut Call, x: &Tensor, axis: usize) -> Result<Vec<Tensor>> {
+    afford(call, x.shape()[axis])?;
+    let piece = |index| call.context.watch.check().and_then(|()| x.select(axis, index));
+    (0..x.shape()[axis]).map(piece).collect()
+}
+
 fn unbind(call: &mut Call) -> Result<Value> {
     let (x, axis) = tensor_and_axis(call)?;
-    afford(call, x.shape()[axis])?;
-    let mark = Step::mark();
-    let piece = |index| call.context.watch.check().and_then(|()| x.select(axis, index));
-    let views: Vec<_> = (0..x.shape()[axis]).map(piece).try_collect()?;
+    let (mark, views) = (Step::mark(), slices(call, &x, axis)?);
     Ok(Value::tuple(call.returns_each(mark, views)))
 }

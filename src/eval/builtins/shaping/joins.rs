@@ -1,0 +1,141 @@
+//! Several tensors copied into one.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use super::axes::with_at_least;
+use super::reshapes::flat;
+use crate::error::{Result, bail, error};
+use crate::eval::builtins::Effect::Copies;
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::{Value, convert};
+use crate::tensor::Tensor;
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("torch.cat *.concat *.concatenate",
+        "tensors|arrays, dim|axis=0, *, dtype=None, casting=\"same_kind\", device=None", Copies,
+        "Lays tensors end to end along an axis. With device=, they may come from anywhere.",
+        "torch.cat([torch.zeros(2, 3), torch.ones(2, 1)], dim=1)", concatenate),
+    row("*.stack", "tensors|arrays, dim|axis=0, *, dtype=None, casting=\"same_kind\", device=None", Copies,
+        "Lays tensors of one shape side by side along a new axis. With device=, they may come from anywhere.",
+        "torch.stack([torch.zeros(3), torch.ones(3)], dim=1)", stack),
+    row("*.hstack *.vstack *.dstack *.row_stack *.column_stack",
+        "tensors|tup, *, dtype=None, casting=\"same_kind\", device=None", Copies,
+        "Joins side by side (h), one under another (v), in depth (d), or with each vector as a column.",
+        "np.vstack([np.zeros(3), np.ones(3)])", stack_by_name),
+    row("np.append", "x|arr, values, dim|axis=None", Copies,
+        "x and then the values, flattened unless an axis is given.",
+        "np.append(np.arange(3), [7, 8])", append),
+];
+
+fn parts(call: &mut Call) -> Result<Vec<Tensor>> {
+    let given = call.get::<Value>("tensors")?;
+    let parts: Vec<Tensor> = match (given.as_sequence(), given.as_array()) {
+        (Some(items), _) => {
+            if let Some(other) = items.iter().find(|item| item.as_array().is_none() && !call.is_numpy()) {
+                return Err(error!("PyTorch joins tensors, not {}", other.type_name()).with_fix("use torch.tensor(…)"));
+            }
+            items.iter().map(|item| call.convert(item)).try_collect()?
+        }
+        (_, Some(array)) if call.is_numpy() && array.rank() > 0 => super::splits::slices(call, array, 0)?,
+        _ => {
+            return Err(error!("{} takes a list of tensors, not {}", call.name, given.type_name())
+                .with_fix(format!("{}([a, b])", call.name)));
+        }
+    };
+    if parts.is_empty() {
+        bail!("there is nothing to join");
+    }
+    Ok(parts)
+}
+
+/// `inputs` all have a say in the dtype, even those that are not among the `parts` to copy.
+fn join(call: &mut Call, inputs: &[Tensor], parts: &[Tensor], axis: usize, order: &[usize]) -> Result<Value> {
+    // Highest family first: int8 and uint8 both fit float16, though they meet each other in int16.
+    let dtypes = inputs.iter().map(Tensor::dtype).unique().sorted_by_key(|dtype| Reverse(dtype.family())).collect_vec();
+    let common = dtypes.iter().fold(dtypes[0], |common, &dtype| call.rules.promote(common, dtype));
+    let dtype = call.get_or("dtype", common)?;
+    dtypes.iter().try_for_each(|&from| super::casts::check_casting(call, from, dtype, "same_kind"))?;
+    let device = call.optional("device")?;
+    let result = Tensor::concatenate_on(call.context, device, parts, axis, dtype, order)?;
+    call.returns(result)
+}
+
+fn join_along(call: &mut Call, inputs: &[Tensor], axis: &Value) -> Result<Value> {
+    if let Some(number) = inputs.iter().position(|input| input.rank() == 0) {
+        return Err(error!("input {number} is 0-d, so it has no axis to join along").with_fix("stack makes a new axis"));
+    }
+    // PyTorch lets an empty vector stand for nothing, whatever the shape of the others.
+    let mut parts = inputs.iter().filter(|input| call.is_numpy() || input.shape() != [0]).cloned().collect_vec();
+    let axis = match parts.first() {
+        Some(first) => convert::axis(call.context, axis, first, first.rank())?,
+        None => 0,
+    };
+    if parts.is_empty() {
+        parts.push(inputs[0].clone());
+    }
+    Tensor::check_joinable(&parts, Some(axis))?;
+    let order = call.rules.joined_order(&inputs.iter().map(Tensor::layout).collect_vec(), parts[0].rank())?;
+    join(call, inputs, &parts, axis, &order)
+}
+
+fn join_or_flatten(call: &mut Call, inputs: &[Tensor], axis: Option<Value>) -> Result<Value> {
+    match axis {
+        Some(axis) => join_along(call, inputs, &axis),
+        None => {
+            let vectors: Vec<_> = inputs.iter().map(|input| flat(call, input)).try_collect()?;
+            join(call, &vectors, &vectors, 0, &[0])
+        }
+    }
+}
+
+fn concatenate(call: &mut Call) -> Result<Value> {
+    let inputs = parts(call)?;
+    let axis = if call.is_bound("dim") && call.is_numpy() {
+        call.given("dim")
+    } else {
+        call.given("dim").or(Some(Value::Int(0)))
+    };
+    join_or_flatten(call, &inputs, axis)
+}
+
+fn append(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    let inputs = [x.clone(), call.tensor_on("values", x.device())?];
+    join_or_flatten(call, &inputs, call.given("dim"))
+}
+
+fn stack(call: &mut Call) -> Result<Value> {
+    let inputs = parts(call)?;
+    Tensor::check_joinable(&inputs, None)?;
+    let (rank, given) = (inputs[0].rank(), call.given("dim").unwrap_or(Value::Int(0)));
+    let axis = convert::axis(call.context, &given, &inputs[0], rank + 1)?;
+    let parts: Vec<_> = inputs.iter().map(|input| input.unsqueeze(axis)).try_collect()?;
+    let order = if call.is_numpy() || axis == rank {
+        call.rules.joined_order(&parts.iter().map(Tensor::layout).collect_vec(), rank + 1)?
+    } else {
+        // PyTorch concatenates along the old axis, and then splits it in two.
+        let order = call.rules.joined_order(&inputs.iter().map(Tensor::layout).collect_vec(), rank)?;
+        order.into_iter().flat_map(|old| old + usize::from(old > axis)..=old + usize::from(old >= axis)).collect()
+    };
+    join(call, &parts, &parts, axis, &order)
+}
+
+fn stack_by_name(call: &mut Call) -> Result<Value> {
+    let inputs = parts(call)?;
+    let (rank, axis) = match call.name {
+        "hstack" => (1, usize::from(inputs[0].rank() > 1)),
+        "dstack" => (3, 2),
+        "column_stack" => (2, 1),
+        _ => (2, 0),
+    };
+    let widen = |input: &Tensor| match input.rank() {
+        1 if call.name == "column_stack" => input.unsqueeze(1),
+        _ => with_at_least(input, rank, call.rules),
+    };
+    let parts: Vec<_> = inputs.iter().map(widen).try_collect()?;
+    join_along(call, &parts, &axis.into())
+}

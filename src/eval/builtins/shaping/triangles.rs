@@ -1,0 +1,130 @@
+//! Matrices made from a triangle or a diagonal of another.
+
+use itertools::Itertools;
+
+use super::ranges::counting;
+use super::{needs_rank, reshapes, strided};
+use crate::backend::{Binary, Device, Lane, MapOp};
+use crate::dtype::{DType, Scalar};
+use crate::error::{Result, bail};
+use crate::eval::builtins::Effect::{Computes, Copies, Creates, ViewsOrCopies, Writes};
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::{Value, convert, indexing};
+use crate::layout::{Layout, row_major};
+use crate::tensor::{Kind, Record, Selection, Step, Tensor};
+use crate::text;
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("*.tril *.triu Tensor.tril Tensor.triu", "x|input|m, diagonal|k=0", Computes,
+        "The lower or upper triangle of the last two axes, with zeros for the rest.",
+        "torch.ones(3, 3).triu(1)", |call| triangle(call).and_then(|result| call.returns(result))),
+    row("Tensor.tril_ Tensor.triu_", "x, diagonal=0", Writes, "Zeroes what lies outside the triangle.",
+        "torch.ones(3, 3).tril_()", triangle_in_place),
+    row("np.tri", "n|N, m|M=None, diagonal|k=0, dtype=None", Creates, "Ones at and below a diagonal, and zeros above.",
+        "np.tri(3)", tri),
+    row("torch.tril_indices torch.triu_indices", "n|row, m|col, diagonal|offset=0, *, device=None", Creates,
+        "The rows and the columns of a triangle's elements, one above the other.",
+        "torch.tril_indices(3, 3)", triangle_indices),
+    row("np.tril_indices np.triu_indices", "n, diagonal|k=0, m=None", Creates,
+        "The rows and the columns of a triangle's elements.",
+        "np.triu_indices(3, 1)", triangle_indices),
+    row("*.diag Tensor.diag", "x|input|v, diagonal|k=0", ViewsOrCopies,
+        "A vector as a diagonal matrix, or a matrix's diagonal: a read-only view in NumPy, a copy in PyTorch.",
+        "torch.diag(torch.arange(3))", diag),
+    row("*.diagflat Tensor.diagflat", "x|input|v, diagonal|offset|k=0", Copies, "All the elements as a diagonal matrix.",
+        "np.diagflat([[1, 2], [3, 4]])", diagflat),
+    row("torch.diag_embed Tensor.diag_embed", "x|input, diagonal|offset=0, dim1=-2, dim2=-1", Copies,
+        "Each vector along the last axis as a diagonal matrix.",
+        "torch.diag_embed(torch.ones(2, 3))", |call| call.x().and_then(|x| embedded(call, &x))),
+];
+
+/// True within the triangle that the builtin's name and its `diagonal` mean.
+fn mask(call: &mut Call, device: Device, rows: usize, columns: usize) -> Result<Tensor> {
+    let (shift, mut scratch) = (call.get_or::<isize>("diagonal", 0)? as i128, call.context.unaccounted());
+    let within = if call.name.starts_with("triu") { Binary::Ge } else { Binary::Le };
+    let edge = |_: &mut _, row: usize| Ok(Scalar::Int((row as i128 + shift).min(columns as i128)));
+    let edges = Tensor::generate(&mut scratch, device, DType::I64, &[rows, 1], edge)?;
+    let columns = counting(&mut scratch, device, columns)?;
+    Tensor::map(&mut scratch, MapOp::Binary(within), Lane::I64, DType::Bool, &[&columns, &edges], &[0, 1])
+}
+
+fn triangle(call: &mut Call) -> Result<Tensor> {
+    let x = call.x()?;
+    needs_rank(call, &x, call.rules.either(2, 1))?;
+    let (rows, columns) = (x.shape()[x.rank().saturating_sub(2)], x.shape()[x.rank() - 1]);
+    let (mask, zero) = (mask(call, x.device(), rows, columns)?, Tensor::scalar(Scalar::Int(0), x.dtype())?);
+    let result = match call.is_numpy() {
+        true => call.math().choose(&mask, &x, zero)?,
+        false => {
+            let (lane, order) = (Lane::of(x.dtype()), row_major(x.rank()));
+            Tensor::map(call.context, MapOp::Where, lane, x.dtype(), &[&mask, &x, &zero], &order)?
+        }
+    };
+    let origins = (0..result.rank()).map(|axis| (axis + x.rank()).checked_sub(result.rank())).collect_vec();
+    result.retold(Record::new(Kind::Compute, call.name, "the zeros need memory too").with_origins(origins), &[&x])
+}
+
+fn triangle_in_place(call: &mut Call) -> Result<Value> {
+    let (target, result) = (call.target()?, triangle(call)?);
+    indexing::note_write_hazard(call.context, &target);
+    target.write(call.context, &result)?;
+    call.get("x")
+}
+
+fn requested_mask(call: &mut Call) -> Result<Tensor> {
+    let (rows, device) = (call.get("n")?, call.device()?);
+    let columns = call.get_or("m", rows)?;
+    mask(call, device, rows, columns)
+}
+
+fn tri(call: &mut Call) -> Result<Value> {
+    let dtype = call.get_or("dtype", DType::F64)?;
+    requested_mask(call)?.converted(call.context, dtype).and_then(|result| call.returns(result))
+}
+
+fn triangle_indices(call: &mut Call) -> Result<Value> {
+    let mark = Step::mark();
+    let indices = requested_mask(call)?.nonzero(call.context)?;
+    if call.is_numpy() {
+        return Ok(Value::tuple(call.returns_each(mark, indices)));
+    }
+    let rows: Vec<_> = indices.iter().map(|index| index.unsqueeze(0)).try_collect()?;
+    Tensor::concatenate(call.context, &rows, 0, DType::I64, &[0, 1]).and_then(|result| call.returns(result))
+}
+
+fn embedded(call: &mut Call, x: &Tensor) -> Result<Value> {
+    needs_rank(call, x, 1)?;
+    let (shift, rank) = (call.get_or::<isize>("diagonal", 0)?, x.rank() + 1);
+    let [rows, columns] = [("dim1", -2), ("dim2", -1)].map(|(name, last)| call.given(name).unwrap_or(Value::Int(last)));
+    let axes = convert::axes(call.context, &Value::tuple([rows, columns]), x, rank)?;
+    let mut shape = x.shape().to_vec();
+    let side = shape.pop().unwrap_or(0) + shift.unsigned_abs();
+    axes.iter().sorted().for_each(|&axis| shape.insert(axis, side));
+    let record = Record::new(Kind::Copy, call.name, "the zeros around the diagonal need memory too");
+    let result = x.unwritten(call.context, Layout::contiguous(&shape)?, record)?;
+    Selection::whole(&result).initialise(call.context, &Tensor::scalar(Scalar::Int(0), x.dtype())?)?;
+    Selection::whole(&result.diagonal(shift, axes[0], axes[1])?).initialise(call.context, x)?;
+    call.returns(result)
+}
+
+fn diagflat(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    reshapes::flat(call, &x).and_then(|vector| embedded(call, &vector))
+}
+
+fn diag(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    match x.rank() {
+        1 => return embedded(call, &x),
+        2 => {}
+        _ => bail!("diag takes a vector or a matrix, not shape {}", text::list(x.shape())),
+    }
+    let mut result = strided::library_diagonal(&x, call.get_or("diagonal", 0)?, [0, 1], call.rules)?;
+    if !call.is_numpy() {
+        let layout = Layout::contiguous(result.shape())?;
+        result = result.copy(call.context, x.dtype(), layout, "PyTorch's diag copies, where diagonal gives a view")?;
+    }
+    call.returns(result)
+}

@@ -1,0 +1,96 @@
+//! Writes of one value, or of a whole tensor, through a view.
+
+use super::needs_rank;
+use crate::dtype::{DType, Scalar};
+use crate::error::{Result, bail};
+use crate::eval::builtins::Effect::Writes;
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::{Value, indexing};
+use crate::layout::Layout;
+use crate::tensor::{Kind, Record, Tensor};
+use crate::text;
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("Tensor.fill_ ndarray.fill", "x, value", Writes, "Writes one number to every element.",
+        "x = torch.zeros(2, 3); x[:, 1].fill_(7); x", fill),
+    row("Tensor.zero_", "x", Writes, "Writes zero to every element.",
+        "x = torch.ones(2, 3); x[0].zero_(); x", fill),
+    row("Tensor.fill_diagonal_ np.fill_diagonal", "x|a, value|fill_value|val", Writes,
+        "Writes to the elements whose indices are all equal.",
+        "torch.zeros(3, 3).fill_diagonal_(5)", fill_diagonal),
+    row("Tensor.copy_", "x, src|other, non_blocking=False", Writes,
+        "Writes another tensor's values, whatever its layout, dtype and device.",
+        "torch.zeros(2, 3).T.copy_(torch.arange(2))", copy_into),
+    row("np.copyto", "x|dst, src, casting=\"same_kind\", where=None", Writes,
+        "Writes another array's values, everywhere or where a mask holds.",
+        "x = np.zeros(3); np.copyto(x, 7, where=[True, False, True]); x", copy_where),
+];
+
+impl Call<'_> {
+    /// What a write gives back: PyTorch's methods their tensor, and NumPy's nothing.
+    pub(super) fn written(&mut self) -> Result<Value> {
+        if self.name.ends_with('_') { self.get("x") } else { Ok(Value::None) }
+    }
+}
+
+fn fill(call: &mut Call) -> Result<Value> {
+    let target = call.target()?;
+    match call.given("value") {
+        Some(Value::Array(value)) if value.rank() > 0 => {
+            bail!("{} takes one number or a 0-d tensor, not shape {}", call.name, text::list(value.shape()))
+        }
+        Some(value @ Value::Array(_)) => indexing::write(call.context, &target, &Value::Ellipsis, &value)?,
+        _ => {
+            let number = if call.name == "zero_" { Scalar::Int(0) } else { call.get("value")? };
+            indexing::fill(call.context, &target, number)?;
+        }
+    }
+    call.written()
+}
+
+fn fill_diagonal(call: &mut Call) -> Result<Value> {
+    let (x, value) = (call.x()?, call.get("value")?);
+    needs_rank(call, &x, 2)?;
+    if x.rank() > 2 && x.shape().iter().any(|&size| size != x.shape()[0]) {
+        bail!("past two axes the sizes must be equal, and the shape is {}", text::list(x.shape()));
+    }
+    let stride = x.layout().strides().iter().sum();
+    let layout = Layout::new(&[x.shape()[0].min(x.shape()[1])], &[stride], x.layout().offset())?;
+    let diagonal = x.view(layout, Record::new(Kind::View, "diagonal", "one stride walks every axis"))?;
+    indexing::write(call.context, &call.rules.array(diagonal), &Value::Ellipsis, &value)?;
+    call.written()
+}
+
+fn copy_into(call: &mut Call) -> Result<Value> {
+    let (target, may_return_early) = (call.target()?, call.get_or("non_blocking", false)?);
+    let source = match call.get::<Value>("src")?.as_scalar() {
+        Some(number) => Tensor::scalar(number, target.dtype())?,
+        None => call.get("src")?,
+    };
+    indexing::check_write_target(call.context, &target)?;
+    indexing::check_write_source(call.context, &target, &source)?;
+    call.context.non_blocking(may_return_early, |context| target.write(context, &source))?;
+    call.written()
+}
+
+fn copy_where(call: &mut Call) -> Result<Value> {
+    let (target, given) = (call.target()?, call.get::<Value>("src")?);
+    let [_, operand] = call.math().operands([&target.clone().into(), &given])?;
+    let dtype = match operand.as_tensor() {
+        Some(source) => source.dtype(),
+        None => call.math().common_dtype(&[&(&target.tensor).into(), &operand]),
+    };
+    super::casts::check_casting(call, dtype, target.dtype(), "same_kind")?;
+    if call.given("where").is_none() {
+        indexing::write(call.context, &target, &Value::Ellipsis, &given)?;
+        return call.written();
+    }
+    let mask = call.tensor_on("where", target.device())?.converted(call.context, DType::Bool)?;
+    let mask = call.rules.value(mask.broadcast_to(target.shape())?);
+    let source = call.rules.array(operand.into_tensor(call.rules)?.broadcast_to(target.shape())?);
+    let picked = indexing::read(&mut call.context.unaccounted(), &source, &mask)?;
+    indexing::write(call.context, &target, &mask, &picked.into())?;
+    call.written()
+}
