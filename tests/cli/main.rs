@@ -1,0 +1,9 @@
+//! Tests of the real `tx` binary. They are one program, so that linking stays quick.
+
+mod arguments;
+mod documents;
+#[cfg(unix)]
+mod repl;
+mod support;
+#[cfg(unix)]
+mod terminal;
