@@ -45,3 +45,10 @@ pub fn map2<A: Pod, R: Pod>(isa: Isa, out: &mut [u8], a: &[u8], b: &[u8], f: imp
         }
     );
 }
+
+/// Looks at every element, since a loop that cannot stop early vectorises.
+#[inline(always)]
+pub fn any<A: Pod>(isa: Isa, a: &[u8], test: impl Fn(A) -> bool) -> bool {
+    let a = elements(a);
+    vectorised!(isa, a.iter().fold(false, |found, a| found | test(a.0)))
+}

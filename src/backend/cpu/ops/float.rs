@@ -1,11 +1,11 @@
 //! Real arithmetic.
 
-use libm::Libm;
-
+use super::elementary::{double, single};
 use super::{Binary, DType, Isa, Number, Step, Unary, map1, map2};
+use crate::backend::cpu::elements::any;
 
 macro_rules! float_lane {
-    ($float:ident, $dtype:ident) => {
+    ($float:ident, $dtype:ident, $elementary:ident, $sin:expr, $cos:expr) => {
         impl Number for $float {
             const DTYPE: DType = DType::$dtype;
 
@@ -21,24 +21,24 @@ macro_rules! float_lane {
                     Unary::Trunc => step!(|x: Self| x.trunc()),
                     Unary::Sqrt => step!(|x: Self| x.sqrt()),
                     Unary::Rsqrt => step!(|x: Self| x.sqrt().recip()),
-                    Unary::Exp => scalar_step!(|x: Self| x.exp()),
+                    Unary::Exp => step!(|x: Self| $elementary::exp(x)),
                     Unary::Exp2 => scalar_step!(|x: Self| x.exp2()),
                     Unary::Expm1 => scalar_step!(|x: Self| x.exp_m1()),
-                    Unary::Log => scalar_step!(|x: Self| x.ln()),
+                    Unary::Log => step!(|x: Self| $elementary::log(x)),
                     Unary::Log2 => scalar_step!(|x: Self| x.log2()),
                     Unary::Log10 => scalar_step!(|x: Self| x.log10()),
                     Unary::Log1p => scalar_step!(|x: Self| x.ln_1p()),
-                    Unary::Sin => scalar_step!(|x: Self| x.sin()),
-                    Unary::Cos => scalar_step!(|x: Self| x.cos()),
+                    Unary::Sin => $sin,
+                    Unary::Cos => $cos,
                     Unary::Tan => scalar_step!(|x: Self| x.tan()),
                     Unary::Asin => scalar_step!(|x: Self| x.asin()),
                     Unary::Acos => scalar_step!(|x: Self| x.acos()),
                     Unary::Atan => scalar_step!(|x: Self| x.atan()),
                     Unary::Sinh => scalar_step!(|x: Self| x.sinh()),
                     Unary::Cosh => scalar_step!(|x: Self| x.cosh()),
-                    Unary::Tanh => scalar_step!(|x: Self| x.tanh()),
-                    Unary::Sigmoid => scalar_step!(|x: Self| (1.0 + (-x).exp()).recip()),
-                    Unary::Erf => scalar_step!(|x: Self| Libm::<Self>::erf(x)),
+                    Unary::Tanh => step!(|x: Self| $elementary::tanh(x)),
+                    Unary::Sigmoid => step!(|x: Self| (1.0 + $elementary::exp(-x)).recip()),
+                    Unary::Erf => step!(|x: Self| $elementary::erf(x)),
                     Unary::IsNan => test!(|x: Self| x.is_nan()),
                     Unary::IsInf => test!(|x: Self| x.is_infinite()),
                     Unary::IsFinite => test!(|x: Self| x.is_finite()),
@@ -73,7 +73,23 @@ macro_rules! float_lane {
                         remainder => remainder,
                     }),
                     Binary::Fmod => scalar_step!(|a: Self, b| a % b),
-                    Binary::Pow => scalar_step!(|a: Self, b| if b == 2.0 { a * a } else { a.powf(b) }),
+                    Binary::Pow => Step::of::<Self>(|isa, out, [a, b, _]| {
+                        let all_are = |wanted: Self| !any(isa, b, |exponent: Self| exponent != wanted);
+                        let cube = |a: Self| (f64::from(a) * f64::from(a) * f64::from(a)) as Self;
+                        // A double has no wider type in which its cube would round only once.
+                        let cubes = Self::DTYPE == DType::F32;
+                        if all_are(2.0) {
+                            map1(isa, out, a, |a: Self| a * a);
+                        } else if cubes && all_are(3.0) {
+                            map1(isa, out, a, cube);
+                        } else {
+                            map2(Isa::PORTABLE, out, a, b, |a: Self, b| match b {
+                                2.0 => a * a,
+                                3.0 if cubes => cube(a),
+                                _ => a.powf(b),
+                            });
+                        }
+                    }),
                     Binary::Min => step!(|a: Self, b| if a <= b || a.is_nan() { a } else { b }),
                     Binary::Max => step!(|a: Self, b| if a >= b || a.is_nan() { a } else { b }),
                     Binary::Atan2 => scalar_step!(|a: Self, b| a.atan2(b)),
@@ -84,5 +100,19 @@ macro_rules! float_lane {
     };
 }
 
-float_lane!(f32, F32);
-float_lane!(f64, F64);
+/// A sine or cosine of `f32`, which leaves huge angles to the C library.
+macro_rules! of_angle {
+    ($function:ident) => {
+        Step::of::<f32>(|isa, out, [a, ..]| {
+            let is_huge = |x: f32| x.abs() > single::LARGEST_ANGLE;
+            if any(isa, a, is_huge) {
+                map1(Isa::PORTABLE, out, a, |x| if is_huge(x) { x.$function() } else { single::$function(x) });
+            } else {
+                map1(isa, out, a, single::$function);
+            }
+        })
+    };
+}
+
+float_lane!(f32, F32, single, of_angle!(sin), of_angle!(cos));
+float_lane!(f64, F64, double, scalar_step!(|x: f64| x.sin()), scalar_step!(|x: f64| x.cos()));

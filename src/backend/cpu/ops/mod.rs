@@ -39,6 +39,7 @@ macro_rules! test {
 }
 
 mod complex;
+mod elementary;
 mod float;
 mod integer;
 
