@@ -37,7 +37,8 @@ impl Terminal {
             }
         });
         let keyboard = pair.master.take_writer().unwrap();
-        Self { parser: vt100::Parser::new(24, 80, 0), child, master: pair.master, keyboard, output }
+        let [rows, columns] = [24, 80].map(|count| std::num::NonZero::new(count).unwrap());
+        Self { parser: vt100::Parser::new(rows, columns, 0), child, master: pair.master, keyboard, output }
     }
 
     pub fn send(&mut self, keys: &str) -> &mut Self {
