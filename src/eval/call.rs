@@ -18,6 +18,12 @@ pub struct Arguments {
     pub keywords: Vec<(String, Value)>,
 }
 
+impl<const N: usize> From<[Value; N]> for Arguments {
+    fn from(positional: [Value; N]) -> Self {
+        Self { positional: positional.into(), keywords: Vec::new() }
+    }
+}
+
 /// What a callee may touch besides its arguments.
 pub struct Site<'a> {
     pub context: &'a mut Context,

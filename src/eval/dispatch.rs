@@ -184,6 +184,13 @@ fn call_method(site: &mut Site, receiver: &Value, name: &str, mut arguments: Arg
     run(site, builtin, rules, name, true, arguments)
 }
 
+/// Runs the row `owner.name` on behalf of another builtin, under that one's rules.
+pub fn call_member(caller: &mut Call, owner: &str, name: &str, arguments: Arguments) -> Result<Value> {
+    let (builtin, _) = member(owner, name).ok_or_else(|| error!("tx has no {owner}.{name}"))?;
+    let mut site = Site { context: caller.context, printed: caller.printed };
+    run(&mut site, builtin, caller.rules, name, false, arguments)
+}
+
 fn note_lent(context: &mut Context, rules: Rules, spelling: &str) {
     context.note(format!("{} has no {spelling}: tx lends it from {}", rules.library(), rules.other().library()));
 }

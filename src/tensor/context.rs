@@ -1,10 +1,7 @@
 //! What operations share beyond their arguments. A preview works on a throwaway copy.
 
-use rand::SeedableRng;
-use rand_pcg::Pcg64;
-
 use super::placement::Transfer;
-use super::{Overwritten, Tensor};
+use super::{Overwritten, Streams, Tensor};
 use crate::backend::{Device, Stamps, Storage, Wait, Watch};
 use crate::error::{Error, Result};
 
@@ -15,7 +12,7 @@ pub struct Context {
     pub watch: Watch,
     /// Where new tensors go unless they say otherwise.
     pub device: Device,
-    pub rng: Pcg64,
+    pub rng: Streams,
     /// Remarks for the user, until a front end takes them.
     pub notes: Vec<String>,
     pub transfers: Vec<Transfer>,
@@ -37,7 +34,7 @@ impl Default for Context {
         Self {
             watch: Watch::default(),
             device: Device::Cpu,
-            rng: Pcg64::seed_from_u64(0),
+            rng: Streams::default(),
             notes: Vec::new(),
             transfers: Vec::new(),
             journal: Vec::new(),

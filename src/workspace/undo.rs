@@ -2,11 +2,9 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use rand_pcg::Pcg64;
-
 use crate::error::{Result, bail, error};
 use crate::eval::{Changes, Scope};
-use crate::tensor::{Context, Overwritten, UNDO_BUDGET};
+use crate::tensor::{Context, Overwritten, Streams, UNDO_BUDGET};
 use crate::text;
 
 const MAX_STATEMENTS: usize = 1000;
@@ -15,7 +13,7 @@ const MAX_STATEMENTS: usize = 1000;
 pub struct Reversal {
     pub bindings: Changes,
     pub writes: Vec<Overwritten>,
-    rng: Pcg64,
+    rng: Streams,
 }
 
 #[derive(Default)]
@@ -36,7 +34,7 @@ struct Entry {
 }
 
 impl Reversal {
-    pub fn new(writes: Vec<Overwritten>, rng: Pcg64) -> Self {
+    pub fn new(writes: Vec<Overwritten>, rng: Streams) -> Self {
         Self { bindings: Changes::new(), writes, rng }
     }
 

@@ -75,6 +75,19 @@ impl Math<'_> {
         self.map(MapOp::Cast, x.dtype(), dtype, &[&x.into()])
     }
 
+    /// `x` if it has `dtype`, or else its cast.
+    pub fn converted(&mut self, x: &Tensor, dtype: DType) -> Result<Tensor> {
+        if x.dtype() == dtype { Ok(x.clone()) } else { self.cast(x, dtype) }
+    }
+
+    /// A working result, with its axes in memory in `order`.
+    pub fn laid_out(&mut self, x: Tensor, order: &[usize]) -> Result<Tensor> {
+        if x.layout().is_dense_in(order) {
+            return Ok(x);
+        }
+        Tensor::map(self.context, MapOp::Cast, Lane::of(x.dtype()), x.dtype(), &[&x], order)
+    }
+
     /// Runs a kernel on the operands as values of `common`, and stores what it gives as `result`.
     pub fn map(&mut self, op: MapOp, common: DType, result: DType, operands: &[&Operand]) -> Result<Tensor> {
         let inputs: Vec<_> = operands.iter().map(|operand| self.rounded(operand, common)).try_collect()?;
@@ -109,6 +122,16 @@ impl Math<'_> {
         }
     }
 
+    /// The float that a function such as `atan2` computes in. NumPy finds one for each array first.
+    pub fn float_dtype(&self, a: &Operand, b: &Operand) -> DType {
+        match (a, b) {
+            (Operand::Tensor(a), Operand::Tensor(b)) if !self.is_torch() => {
+                self.rules.promote(self.rules.float_for(a.dtype()), self.rules.float_for(b.dtype()))
+            }
+            _ => self.rules.float_for(self.common_dtype(&[a, b])),
+        }
+    }
+
     fn dtype_to_compute(&self, op: Binary, a: &Operand, b: &Operand) -> Result<DType> {
         use Binary::*;
         let common = self.common_dtype(&[a, b]);
@@ -125,7 +148,7 @@ impl Math<'_> {
                 return Err(error!("complex numbers have no order").with_fix("compare abs(x), x.real or x.imag"));
             }
             Div if !common.is_inexact() => self.rules.default_float(),
-            Atan2 if !common.is_inexact() => self.rules.float_for(common),
+            Atan2 => self.float_dtype(a, b),
             FloorDiv | Rem | Fmod | Pow | Shl | Shr if common == DType::Bool => self.rules.either(common, DType::I8),
             _ => common,
         })

@@ -3,6 +3,7 @@
 
 mod comparison;
 mod elementwise;
+mod formula;
 mod in_place;
 mod operand;
 mod plain;
@@ -10,6 +11,7 @@ mod product;
 mod reduction;
 
 pub use comparison::compare;
+pub use formula::{Formula, term};
 pub use operand::Operand;
 
 use super::call::Call;

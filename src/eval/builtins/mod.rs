@@ -1,5 +1,6 @@
 //! The one table of builtins, which feeds dispatch, help, completion and the reference page.
 
+mod compute;
 mod containers;
 mod devices;
 mod files;
@@ -39,6 +40,14 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     ("Writing in place", shaping::writes::ROWS),
 
     // Arithmetic
+    ("Random tensors", compute::random::ROWS),
+    ("Functions of each element", compute::unary::ROWS),
+    ("Functions of pairs", compute::binary::ROWS),
+    ("Choosing", compute::choice::ROWS),
+    ("Arithmetic in place", compute::in_place::ROWS),
+    ("Reductions", compute::reductions::ROWS),
+    ("einops", compute::einops::ROWS),
+    ("Equality", compute::closeness::ROWS),
 
     // Files, comparing, devices and figures
     ("Devices", devices::ROWS),

@@ -3,9 +3,11 @@
 mod memory_format;
 mod order;
 mod promotion;
+mod sampling;
 
 pub use memory_format::MemoryFormat;
 pub use promotion::{Standing, holds};
+pub use sampling::Sampler;
 
 use super::{Array, Value};
 use crate::layout::ReshapeRule;

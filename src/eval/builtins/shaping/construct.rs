@@ -73,7 +73,7 @@ pub const ROWS: &[Builtin] = &[
 
 impl Call<'_> {
     /// Hands back a new tensor, page-locked if `pin_memory=` says so.
-    pub(super) fn returns_new(&mut self, tensor: Tensor) -> Result<Value> {
+    pub fn returns_new(&mut self, tensor: Tensor) -> Result<Value> {
         let tensor = if self.get_or("pin_memory", false)? { tensor.pinned(self.context)? } else { tensor };
         self.returns(tensor)
     }

@@ -1,0 +1,194 @@
+//! Functions of elements that meet by broadcasting: the operators by name, and their neighbours.
+
+use crate::backend::Binary::{self, *};
+use crate::backend::Unary::{Abs, Cos, Exp, IsInf, IsNan, Log1p, Sin, Sqrt};
+use crate::dtype::{DType, Family, Scalar};
+use crate::error::{Result, bail, error};
+use crate::eval::arithmetic::{Formula, Math, Operand, term};
+use crate::eval::builtins::Effect::Computes;
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::{Rules, Value};
+use crate::layout::broadcast_shapes;
+use crate::tensor::Tensor;
+
+/// A row for a function of both libraries that is also a method of PyTorch's, with any other spellings.
+macro_rules! pair {
+    ($name:literal $($other:literal)?, $summary:literal, $run:expr) => {
+        row(
+            concat!("*.", $name, " Tensor.", $name $(, " ", $other)?),
+            "x|input, other|exponent, *, out=None, dtype=None",
+            Computes,
+            $summary,
+            concat!("np.", $name, "(np.arange(4), 2)"),
+            $run,
+        )
+    };
+}
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("*.add Tensor.add", "x|input, other, *, alpha=1, out=None, dtype=None", Computes, "x + alpha * other.",
+        "torch.add(torch.arange(3), 10)", |call| scaled(call, Add)),
+    row("*.subtract Tensor.subtract torch.sub Tensor.sub", "x|input, other, *, alpha=1, out=None, dtype=None", Computes,
+        "x - alpha * other.", "torch.arange(3).sub(1)", |call| scaled(call, Sub)),
+    pair!("multiply" "torch.mul Tensor.mul", "x * other.", |call| apply(call, Mul)),
+    row("*.divide *.true_divide torch.div Tensor.divide Tensor.true_divide Tensor.div",
+        "x|input, other, *, rounding_mode=None, out=None, dtype=None", Computes,
+        "x / other, which rounding_mode can round: \"floor\" or \"trunc\".",
+        "torch.div(torch.arange(5), 2, rounding_mode=\"floor\")", divide),
+    pair!("floor_divide", "x // other, rounded down.", |call| apply(call, FloorDiv)),
+    pair!("remainder" "np.mod", "x % other, with the sign of other.", |call| apply(call, Rem)),
+    pair!("fmod", "C's remainder, with the sign of x.", |call| apply(call, Fmod)),
+    pair!("pow" "np.power", "x ** other.", |call| apply(call, Pow)),
+    pair!("maximum", "The greater of each pair; NaN wins.", |call| apply(call, Max)),
+    pair!("minimum", "The lesser of each pair; NaN wins.", |call| apply(call, Min)),
+    pair!("fmax", "The greater of each pair; NaN loses.", |call| ignoring_nan(call, Max)),
+    pair!("fmin", "The lesser of each pair; NaN loses.", |call| ignoring_nan(call, Min)),
+    pair!("atan2" "*.arctan2 Tensor.arctan2", "The angle of the point (other, x).", |call| apply(call, Atan2)),
+    pair!("hypot", "The length of (x, other).", |call| in_floats(call, hypotenuse)),
+    pair!("logaddexp", "log(exp(x) + exp(other)), without overflow.", |call| in_floats(call, log_of_sum)),
+    pair!("bitwise_and", "x & other.", |call| apply(call, And)),
+    pair!("bitwise_or", "x | other.", |call| apply(call, Or)),
+    pair!("bitwise_xor", "x ^ other.", |call| apply(call, Xor)),
+    pair!("bitwise_left_shift" "np.left_shift", "x << other.", |call| apply(call, Shl)),
+    pair!("bitwise_right_shift" "np.right_shift", "x >> other.", |call| apply(call, Shr)),
+    pair!("logical_and", "Where both are nonzero.", |call| logical(call, And)),
+    pair!("logical_or", "Where either is nonzero.", |call| logical(call, Or)),
+    pair!("logical_xor", "Where exactly one is nonzero.", |call| logical(call, Xor)),
+    row("torch.eq Tensor.eq np.equal", "x|input, other, *, out=None", Computes, "x == other, for each element.",
+        "torch.arange(4).eq(2)", |call| apply(call, Eq)),
+    pair!("not_equal" "torch.ne Tensor.ne", "x != other.", |call| apply(call, Ne)),
+    pair!("less" "torch.lt Tensor.lt", "x < other.", |call| apply(call, Lt)),
+    pair!("less_equal" "torch.le Tensor.le", "x <= other.", |call| apply(call, Le)),
+    pair!("greater" "torch.gt Tensor.gt", "x > other.", |call| apply(call, Gt)),
+    pair!("greater_equal" "torch.ge Tensor.ge", "x >= other.", |call| apply(call, Ge)),
+    row("torch.lerp Tensor.lerp", "x|input, end, weight", Computes, "x + weight * (end - x).",
+        "torch.lerp(torch.zeros(3), torch.ones(3), 0.25)", |call| {
+        let [x, end, weight] = call.operands(["x", "end", "weight"])?;
+        call.evaluates(term(&x) + (term(end) - x) * weight)
+    }),
+    row("torch.addcmul Tensor.addcmul torch.addcdiv Tensor.addcdiv", "x|input, tensor1, tensor2, *, value=1", Computes,
+        "x plus value times the product, or the quotient, of two tensors.",
+        "torch.addcmul(torch.ones(3), torch.ones(3), torch.arange(3.0), value=2)", |call| {
+        let ([x, a, b], value) = (call.operands(["x", "tensor1", "tensor2"])?, call.get_or("value", Scalar::Int(1))?);
+        call.evaluates(term(x) + (term(a) * value).with(if call.name == "addcmul" { Mul } else { Div }, b))
+    }),
+    row("torch.complex", "real, imag", Computes, "Complex numbers from their real and imaginary parts.",
+        "torch.complex(torch.ones(2), torch.arange(2.0))", |call| {
+        let parts = complex_parts(call, ["real", "imag"])?;
+        let result = call.math().fused(|math| interleave(math, parts))?;
+        call.returns(result)
+    }),
+    row("torch.polar", "abs, angle", Computes, "Complex numbers from their magnitudes and angles.",
+        "torch.polar(torch.ones(4), torch.arange(4) * math.pi / 2)", |call| {
+        let [length, angle] = complex_parts(call, ["abs", "angle"])?;
+        let result = call.math().fused(|math| {
+            let [real, imaginary] = [Cos, Sin].map(|op| math.evaluate(term(&length) * term(&angle).apply(op)));
+            interleave(math, [real?, imaginary?])
+        })?;
+        call.returns(result)
+    }),
+];
+
+/// Both operands, converted if NumPy's `dtype` says what to compute in.
+fn pair(call: &mut Call) -> Result<[Operand; 2]> {
+    let operands = call.operands(["x", "other"])?;
+    let Some(dtype) = call.optional::<DType>("dtype")? else { return Ok(operands) };
+    let [a, b] = operands.map(|operand| match operand {
+        _ if operand.dtype(call.rules).family() > dtype.family() => {
+            bail!("{} cannot compute with {} as {dtype}", call.name, operand.dtype(call.rules))
+        }
+        Operand::Number(number) => Tensor::scalar(number, dtype),
+        Operand::Tensor(x) => call.math().converted(&x, dtype),
+    });
+    Ok([a?.into(), b?.into()])
+}
+
+fn apply(call: &mut Call, op: Binary) -> Result<Value> {
+    let [a, b] = pair(call)?;
+    if call.rules == Rules::Torch && matches!(op, Min | Max) && (a.as_tensor().is_none() || b.as_tensor().is_none()) {
+        return Err(error!("PyTorch's {} needs two tensors", call.name).with_fix("x.clamp(min=…, max=…) takes numbers"));
+    }
+    call.evaluates(term(a).with(op, b))
+}
+
+fn scaled(call: &mut Call, op: Binary) -> Result<Value> {
+    let Some(alpha) = call.optional::<Scalar>("alpha")? else { return apply(call, op) };
+    let [a, b] = pair(call)?;
+    let dtype = call.math().common_dtype(&[&a, &b]);
+    if alpha.family() > dtype.family() {
+        bail!("alpha is of a higher kind than the result, which is {dtype}");
+    }
+    let mut math = call.math();
+    let result = math.evaluate(term(a).with(op, term(b) * alpha)).and_then(|sum| math.converted(&sum, dtype))?;
+    call.delivers(result)
+}
+
+fn divide(call: &mut Call) -> Result<Value> {
+    match call.optional::<String>("rounding_mode")?.as_deref() {
+        None => apply(call, Div),
+        Some("floor") => apply(call, FloorDiv),
+        Some("trunc") => apply(call, TruncDiv),
+        Some(other) => bail!("rounding_mode is None, \"floor\" or \"trunc\", not {other:?}"),
+    }
+}
+
+fn logical(call: &mut Call, op: Binary) -> Result<Value> {
+    let [a, b] = pair(call)?.map(|operand| term(operand).with(Ne, false));
+    call.evaluates(a.with(op, b))
+}
+
+fn ignoring_nan(call: &mut Call, op: Binary) -> Result<Value> {
+    let [a, b] = pair(call)?;
+    let unless_nan = |x: &Operand, other: &Operand| term(x).apply(IsNan).choose(other, x);
+    call.evaluates(unless_nan(&a, &b).with(op, unless_nan(&b, &a)))
+}
+
+/// A formula of both operands in double precision, rounded to the float that they meet in.
+fn in_floats(call: &mut Call, formula: fn(&Tensor, &Tensor) -> Formula) -> Result<Value> {
+    let [a, b] = pair(call)?;
+    let result = call.math().fused(|math| {
+        let dtype = math.float_dtype(&a, &b);
+        if dtype.family() == Family::Complex {
+            bail!("this function takes real numbers, not {dtype}");
+        }
+        let [a, b] = [a, b].map(|x| x.into_tensor(Rules::NumPy).and_then(|x| math.converted(&x, DType::F64)));
+        let result = math.evaluate(formula(&a?, &b?))?;
+        math.converted(&result, dtype)
+    })?;
+    call.delivers(result)
+}
+
+/// Scaling by the longer side keeps the squares from overflowing.
+fn hypotenuse(a: &Tensor, b: &Tensor) -> Formula {
+    let side = |op| term(a).apply(Abs).with(op, term(b).apply(Abs));
+    let length = side(Max) * ((side(Min) / side(Max)).with(Pow, 2) + 1).apply(Sqrt);
+    (term(a).apply(IsInf) | term(b).apply(IsInf)).choose(f64::INFINITY, side(Max).with(Eq, 0).choose(0, length))
+}
+
+fn log_of_sum(a: &Tensor, b: &Tensor) -> Formula {
+    let gap = term(a).with(Eq, b).choose(0, (term(a) - b).apply(Abs));
+    term(a).with(Max, b) + (-gap).apply(Exp).apply(Log1p)
+}
+
+fn complex_parts(call: &mut Call, parameters: [&str; 2]) -> Result<[Tensor; 2]> {
+    let (a, b) = (call.tensor(parameters[0])?, call.tensor(parameters[1])?);
+    if a.dtype() != b.dtype() || !matches!(a.dtype(), DType::F32 | DType::F64) {
+        return Err(error!("{} needs two float32 or two float64 tensors, not {} and {}", call.name, a.dtype(), b.dtype())
+            .with_fix("convert both with .float()"));
+    }
+    Ok([a, b])
+}
+
+/// Lays the parts side by side: `real + 1j * imag` would turn an infinity into NaN.
+fn interleave(math: &mut Math, parts: [Tensor; 2]) -> Result<Tensor> {
+    let shape = broadcast_shapes(&[parts[0].shape(), parts[1].shape()])?;
+    let [real, imaginary] = parts.map(|part| part.broadcast_to(&shape));
+    let (real, imaginary, last) = (real?, imaginary?, shape.len());
+    let mut order = math.rules.result_order(&[real.layout().clone(), imaginary.layout().clone()]);
+    order.push(last);
+    let pairs = [real.unsqueeze(last)?, imaginary.unsqueeze(last)?];
+    let dtype = math.rules.promote(real.dtype(), DType::C64);
+    Tensor::concatenate(math.context, &pairs, last, real.dtype(), &order)?.reinterpret(dtype)?.squeeze(&[last])
+}

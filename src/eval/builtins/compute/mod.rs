@@ -1,0 +1,103 @@
+//! The builtins that compute new values, and the arguments that they have in common.
+
+pub mod binary;
+pub mod choice;
+pub mod closeness;
+pub mod einops;
+pub mod in_place;
+mod pattern;
+pub mod random;
+pub mod reductions;
+pub mod unary;
+
+use crate::error::{Result, bail, error};
+use crate::eval::arithmetic::{Formula, Operand};
+use crate::eval::call::Call;
+use crate::eval::{Rules, Value, convert};
+use crate::layout::row_major;
+use crate::tensor::Tensor;
+
+impl Call<'_> {
+    /// A tensor argument. NumPy makes an array of a number or a list, and PyTorch does not.
+    fn tensor(&mut self, parameter: &str) -> Result<Tensor> {
+        match self.given(parameter) {
+            Some(value) if self.rules == Rules::Torch && value.as_array().is_none() => {
+                Err(error!("PyTorch's {} needs a tensor, not {}", self.name, value.type_name())
+                    .with_fix("wrap it in torch.tensor(…); the math module works on plain numbers"))
+            }
+            _ => self.get(parameter),
+        }
+    }
+
+    fn optional_tensor(&mut self, parameter: &str) -> Result<Option<Tensor>> {
+        self.given(parameter).map(|_| self.tensor(parameter)).transpose()
+    }
+
+    /// Arguments that meet in arithmetic, each a tensor or a number.
+    fn operands<const N: usize>(&mut self, parameters: [&str; N]) -> Result<[Operand; N]> {
+        let values = parameters.map(|parameter| self.given(parameter).unwrap_or(Value::None));
+        self.math().operands(values.each_ref())
+    }
+
+    /// A switch. Anything but a bool or an int is more likely an argument in the wrong place.
+    fn flag(&mut self, parameter: &str, default: bool) -> Result<bool> {
+        match self.given(parameter) {
+            None | Some(Value::Bool(_) | Value::Int(_)) => self.get_or(parameter, default),
+            Some(other) => Err(error!("{parameter} of {} is True or False, not {}", self.name, other.type_name())
+                .with_fix("give the arguments after the axis by keyword")),
+        }
+    }
+
+    /// The axes of `x` that `dim` names, or else all. A 0-d tensor passes for having an axis 0.
+    fn folded_axes(&mut self, x: &Tensor) -> Result<Vec<usize>> {
+        let Some(dim) = self.given("dim") else { return Ok(row_major(x.rank())) };
+        let mut axes = convert::axes(self.context, &dim, x, x.rank().max(1))?;
+        if axes.is_empty() && self.rules == Rules::Torch && !matches!(self.name, "any" | "all") {
+            return Ok(row_major(x.rank()));
+        }
+        axes.retain(|&axis| axis < x.rank());
+        Ok(axes)
+    }
+
+    /// As [`Self::folded_axes`], where the library takes one axis or none.
+    fn folded_axis(&mut self, x: &Tensor) -> Result<Vec<usize>> {
+        if self.given("dim").is_some_and(|dim| dim.as_sequence().is_some()) {
+            bail!("{}'s {} works along one axis, not a sequence of them", self.rules.library(), self.name);
+        }
+        self.folded_axes(x)
+    }
+
+    /// The one axis that `dim` names, in a tensor that was given an axis if it had none.
+    fn along(&mut self, x: &Tensor, default: isize) -> Result<(Tensor, usize)> {
+        let x = if x.rank() == 0 { x.unsqueeze(0)? } else { x.clone() };
+        let axis = self.axis("dim", &x, default)?;
+        Ok((x, axis))
+    }
+
+    /// Drops the folded axes, unless `keepdim` says to keep them.
+    fn unless_kept(&mut self, folded: Tensor, axes: &[usize]) -> Result<Tensor> {
+        if self.flag("keepdim", false)? { Ok(folded) } else { folded.squeeze(axes) }
+    }
+
+    /// Returns a result, through `out` if that is given.
+    fn delivers(&mut self, result: Tensor) -> Result<Value> {
+        let Some(out) = self.given("out") else { return self.returns(result) };
+        let Some(target) = out.as_array() else { bail!("out must be a tensor, not {}", out.type_name()) };
+        let stretches = self.rules == Rules::NumPy && result.layout().broadcast_to(target.shape()).is_ok();
+        let result = if stretches { result.broadcast_to(target.shape())? } else { result };
+        self.math().in_place(target, &[], |_| Ok(result))?;
+        Ok(out)
+    }
+
+    fn evaluates(&mut self, formula: Formula) -> Result<Value> {
+        let result = self.math().evaluate(formula)?;
+        self.delivers(result)
+    }
+
+    /// A formula of `x`, computed in floats and rounded once.
+    fn evaluates_widely(&mut self, formula: impl FnOnce(&Tensor) -> Formula) -> Result<Value> {
+        let x = self.tensor("x")?;
+        let result = self.math().widely(&x, |math, x| math.evaluate(formula(x)))?;
+        self.delivers(result)
+    }
+}

@@ -1,0 +1,217 @@
+//! Folding axes away, and running totals along one.
+
+use crate::backend::Binary::{self, Div, Ne, Sub};
+use crate::backend::ReduceOp::{self, *};
+use crate::backend::Unary::{Abs, IsNan, Sqrt};
+use crate::dtype::{DType, Scalar};
+use crate::error::{Result, bail, error};
+use crate::eval::arithmetic::{Math, term};
+use crate::eval::builtins::Effect::Computes;
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::{Rules, Value};
+use crate::layout::row_major;
+use crate::tensor::Tensor;
+
+pub const FOLD: &str = "x|input|a, dim|axis=None, keepdim|keepdims=False, *, out=None";
+const TYPED_FOLD: &str = "x|input|a, dim|axis=None, keepdim|keepdims=False, *, dtype=None, out=None";
+const EXTREME: &str = "x|input, dim|axis|other=None, keepdim|keepdims=False";
+const SPREAD: &str = "x|input, dim|axis=None, unbiased=True, keepdim|keepdims=False, *, correction|ddof=1";
+const SCAN: &str = "x|input|a, dim|axis=None, dtype=None, *, out=None";
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("*.sum .sum", TYPED_FOLD, Computes, "The sum over some axes, or all; integers are summed in 64 bits.",
+        "torch.arange(6).view(2, 3).sum(dim=1)", |call| fold(call, Sum)),
+    row("*.prod .prod", TYPED_FOLD, Computes, "The product over an axis, or all.", "torch.arange(1, 5).prod()",
+        |call| fold(call, Prod)),
+    row("*.mean .mean", TYPED_FOLD, Computes, "The mean over some axes, or all; PyTorch wants floats.",
+        "torch.arange(6.0).view(2, 3).mean(-1, keepdim=True)", |call| fold(call, Mean)),
+    row("*.amax Tensor.amax np.max ndarray.max", FOLD, Computes, "The greatest value over some axes, or all; NaN wins.",
+        "np.arange(6).reshape(2, 3).max(axis=0)", |call| fold(call, Max)),
+    row("*.amin Tensor.amin np.min ndarray.min", FOLD, Computes, "The least value over some axes, or all; NaN wins.",
+        "np.arange(6).reshape(2, 3).min(axis=0)", |call| fold(call, Min)),
+    row("torch.max Tensor.max", EXTREME, Computes,
+        "The greatest value; along an axis, (values, indices); against a tensor, the greater of each pair.",
+        "torch.arange(6).view(2, 3).max(dim=1).indices", |call| extreme(call, Max, ArgMax, Binary::Max)),
+    row("torch.min Tensor.min", EXTREME, Computes,
+        "The least value; along an axis, (values, indices); against a tensor, the lesser of each pair.",
+        "torch.arange(6).view(2, 3).min(dim=1).values", |call| extreme(call, Min, ArgMin, Binary::Min)),
+    row("torch.aminmax Tensor.aminmax", FOLD, Computes, "The least and the greatest value, as (min, max).",
+        "torch.arange(6).aminmax()", |call| Ok(Value::named_tuple(&["min", "max"], [fold(call, Min)?, fold(call, Max)?]))),
+    row("np.ptp", FOLD, Computes, "The greatest value less the least.", "np.ptp([3, 9, 4])", |call| {
+        over_axes(call, |math, x, axes| {
+            let (high, low) = (math.fold(Max, x, axes)?, math.fold(Min, x, axes)?);
+            math.binary(Sub, high, low)
+        })
+    }),
+    row("*.argmax .argmax", FOLD, Computes, "Where the first greatest value is, along an axis or in flat order.",
+        "torch.tensor([3, 9, 4]).argmax()", |call| fold(call, ArgMax)),
+    row("*.argmin .argmin", FOLD, Computes, "Where the first least value is, along an axis or in flat order.",
+        "torch.tensor([3, 9, 4]).argmin()", |call| fold(call, ArgMin)),
+    row("*.any .any", FOLD, Computes, "Whether some element is nonzero.", "(torch.arange(4) > 2).any()",
+        |call| fold(call, Any)),
+    row("*.all .all", FOLD, Computes, "Whether every element is nonzero.", "(torch.arange(4) > 2).all()",
+        |call| fold(call, All)),
+    row("*.count_nonzero Tensor.count_nonzero", FOLD, Computes, "How many elements are nonzero.",
+        "torch.eye(3).count_nonzero()", |call| over_axes(call, |math, x, axes| {
+        let nonzero = math.binary(Ne, x, false)?;
+        math.fold(Sum, &nonzero, axes)
+    })),
+    row("torch.std Tensor.std", SPREAD, Computes, "The standard deviation, dividing by n - 1 unless told otherwise.",
+        "torch.arange(4.0).std()", |call| spread(call, true)),
+    row("torch.var Tensor.var", SPREAD, Computes, "The variance, dividing by n - 1 unless told otherwise.",
+        "torch.arange(4.0).var(unbiased=False)", |call| spread(call, false)),
+    row("np.std ndarray.std np.var ndarray.var", "x|a, dim|axis=None, dtype=None, *, correction|ddof=0, keepdim|keepdims=False",
+        Computes, "The standard deviation or the variance, dividing by n unless told otherwise.", "np.arange(4).std()",
+        |call| spread(call, call.name == "std")),
+    row("torch.std_mean torch.var_mean", SPREAD, Computes, "The standard deviation or the variance, and the mean.",
+        "torch.var_mean(torch.arange(4.0))",
+        |call| Ok(Value::tuple([spread(call, call.name == "std_mean")?, fold(call, Mean)?]))),
+    row("*.nansum Tensor.nansum", FOLD, Computes, "The sum, leaving out NaN.", "np.nansum([1.0, np.nan])",
+        |call| over_axes(call, |math, x, axes| fold_without_nan(math, Sum, x, axes))),
+    row("*.nanmean Tensor.nanmean", FOLD, Computes, "The mean, leaving out NaN.", "np.nanmean([1.0, np.nan])",
+        |call| over_axes(call, |math, x, axes| fold_without_nan(math, Mean, x, axes))),
+    row("np.nanmax", FOLD, Computes, "The greatest value, leaving out NaN.", "np.nanmax([1.0, np.nan])",
+        |call| over_axes(call, |math, x, axes| fold_without_nan(math, Max, x, axes))),
+    row("np.nanmin", FOLD, Computes, "The least value, leaving out NaN.", "np.nanmin([1.0, np.nan])",
+        |call| over_axes(call, |math, x, axes| fold_without_nan(math, Min, x, axes))),
+    row("*.cumsum .cumsum", SCAN, Computes, "The running sum along an axis; without one, NumPy flattens first.",
+        "torch.arange(5).cumsum(0)", |call| scan(call, Sum)),
+    row("*.cumprod .cumprod", SCAN, Computes, "The running product along an axis; without one, NumPy flattens first.",
+        "torch.arange(1, 5).cumprod(0)", |call| scan(call, Prod)),
+    row("*.diff Tensor.diff", "x|input|a, n=1, dim|axis=-1", Computes,
+        "The differences between neighbours along an axis, taken n times.", "np.diff([1, 4, 9, 16])", differences),
+    row("*.trace .trace", "x|input|a, offset=0", Computes, "The sum of a diagonal of the first two axes.",
+        "torch.eye(3).trace()", trace),
+];
+
+/// Runs a computation that folds the axes which the call names down to length 1.
+pub fn over_axes(call: &mut Call, compute: impl FnOnce(&mut Math, &Tensor, &[usize]) -> Result<Tensor>) -> Result<Value> {
+    let x = call.tensor("x")?;
+    let axes = call.folded_axes(&x)?;
+    let folded = call.math().fused(|math| compute(math, &x, &axes))?;
+    let result = call.unless_kept(folded, &axes)?;
+    call.delivers(result)
+}
+
+fn fold(call: &mut Call, op: ReduceOp) -> Result<Value> {
+    if matches!(op, ArgMin | ArgMax) || (op == Prod && call.rules == Rules::Torch) {
+        let x = call.tensor("x")?;
+        call.folded_axis(&x)?;
+    }
+    match call.optional::<DType>("dtype")? {
+        None => over_axes(call, |math, x, axes| math.fold(op, x, axes)),
+        Some(dtype) if op == Mean && !dtype.is_inexact() => bail!("a mean needs a float dtype, not {dtype}"),
+        Some(dtype) => over_axes(call, |math, x, axes| math.fold_in(op, x, axes, dtype)),
+    }
+}
+
+fn extreme(call: &mut Call, value: ReduceOp, place: ReduceOp, pairwise: Binary) -> Result<Value> {
+    let x = call.tensor("x")?;
+    match call.given("dim") {
+        None => fold(call, value),
+        Some(Value::Array(other)) => call.evaluates(term(x).with(pairwise, &other.tensor)),
+        Some(_) => {
+            let axes = call.folded_axis(&x).map_err(|error| match call.given("dim") {
+                Some(Value::Tuple(_) | Value::List(_)) => error.with_fix(format!("a{} takes several", call.name)),
+                _ => error,
+            })?;
+            let places = call.math().fold_in(place, &x, &axes, x.dtype());
+            let values = fold(call, value)?;
+            Ok(Value::named_tuple(&["values", "indices"], [values, call.rules.value(call.unless_kept(places?, &axes)?)]))
+        }
+    }
+}
+
+fn spread(call: &mut Call, root: bool) -> Result<Value> {
+    let mut x = call.tensor("x")?;
+    if let Some(dtype) = call.optional("dtype")? {
+        x = call.math().converted(&x, dtype)?;
+    }
+    // PyTorch reads x.std(False) as unbiased=False.
+    let (axes, unbiased) = match call.given("dim") {
+        Some(Value::Bool(unbiased)) if call.rules == Rules::Torch => (row_major(x.rank()), unbiased),
+        _ => (call.folded_axes(&x)?, call.flag("unbiased", call.rules == Rules::Torch)?),
+    };
+    let correction = call.get_or("correction", f64::from(unbiased))?;
+    let count = axes.iter().map(|&axis| x.shape()[axis] as f64).product::<f64>();
+    if count <= correction {
+        call.context.note(format!("{} divides by {count} - {correction} here, and so has no finite value", call.name));
+    }
+    let folded = call.math().fused(|math| {
+        if math.is_torch() || x.dtype() != DType::F16 {
+            return math.fold(Variance { correction, root }, &x, &axes);
+        }
+        // NumPy rounds to float16 after each of these steps, and can overflow on the way.
+        let per = |total: Tensor, count| Tensor::scalar(Scalar::Float(count), DType::F64).map(|n| term(total) / n);
+        let total = math.fold(Sum, &x, &axes)?;
+        let mean = math.evaluate(per(total, count)?).and_then(|mean| math.converted(&mean, DType::F16))?;
+        let squares = math.evaluate((term(&x) - mean).apply(Abs).with(Binary::Pow, 2))?;
+        let total = math.fold(Sum, &squares, &axes)?;
+        let variance = math.evaluate(per(total, (count - correction).max(0.0))?)?;
+        let variance = math.converted(&variance, DType::F16)?;
+        if root { math.unary(Sqrt, &variance) } else { Ok(variance) }
+    })?;
+    let result = call.unless_kept(folded, &axes)?;
+    call.returns(result)
+}
+
+fn fold_without_nan(math: &mut Math, op: ReduceOp, x: &Tensor, axes: &[usize]) -> Result<Tensor> {
+    if !x.dtype().is_inexact() {
+        return math.fold(op, x, axes);
+    }
+    let neutral = match op {
+        Max => f64::NEG_INFINITY,
+        Min => f64::INFINITY,
+        _ => 0.0,
+    };
+    let known = math.evaluate(!term(x).apply(IsNan))?;
+    let filled = math.choose(&known, x, neutral)?;
+    let folded = math.fold(if op == Mean { Sum } else { op }, &filled, axes)?;
+    let count = math.fold(Sum, &known, axes)?;
+    match op {
+        Sum => Ok(folded),
+        Mean => math.binary(Div, folded, count).and_then(|mean| math.converted(&mean, x.dtype())),
+        _ => math.choose(&count, folded, f64::NAN),
+    }
+}
+
+fn scan(call: &mut Call, op: ReduceOp) -> Result<Value> {
+    let (x, dtype) = (call.tensor("x")?, call.optional("dtype")?);
+    let (lined_up, axis) = match (call.given("dim"), call.rules) {
+        (Some(_), _) => call.along(&x, 0)?,
+        (None, Rules::NumPy) => (x.reshape(call.context, &[x.count()], call.rules.reshape())?, 0),
+        (None, Rules::Torch) => {
+            return Err(error!("PyTorch's {} needs an axis", call.name).with_fix(format!("x.{}(dim=-1)", call.name)));
+        }
+    };
+    let result = call.math().scan(op, &lined_up, axis, dtype)?;
+    call.delivers(if x.rank() == 0 && call.rules == Rules::Torch { result.squeeze(&[0])? } else { result })
+}
+
+fn differences(call: &mut Call) -> Result<Value> {
+    let (x, times) = (call.tensor("x")?, call.get_or("n", 1usize)?);
+    let axis = call.axis("dim", &x, -1)?;
+    if times > 1000 {
+        bail!("n={times} is past the limit of 1000 differences");
+    }
+    let op = if x.dtype() == DType::Bool { Ne } else { Sub };
+    let result = call.math().fused(|math| {
+        (0..times.min(x.shape()[axis])).try_fold(x.clone(), |x, _| {
+            let length = x.shape()[axis] - 1;
+            math.binary(op, x.narrow(axis, 1, length)?, x.narrow(axis, 0, length)?)
+        })
+    })?;
+    call.returns(result)
+}
+
+fn trace(call: &mut Call) -> Result<Value> {
+    let x = call.tensor("x")?;
+    if x.rank() < 2 || (x.rank() > 2 && call.rules == Rules::Torch) {
+        bail!("trace needs a matrix, not {}", x.summary());
+    }
+    let (diagonal, last) = (x.diagonal(call.get_or("offset", 0)?, 0, 1)?, [x.rank() - 2]);
+    let total = call.math().fold(Sum, &diagonal, &last)?;
+    call.returns(total.squeeze(&last)?)
+}

@@ -1,0 +1,155 @@
+//! Functions of each element.
+
+use std::f64::consts::PI;
+
+use crate::backend::Binary::{Div, Eq, Gt, Lt, Mul, Pow};
+use crate::backend::Unary::{self, *};
+use crate::dtype::{DType, Family, Scalar};
+use crate::error::{Result, bail};
+use crate::eval::arithmetic::term;
+use crate::eval::builtins::Effect::{Computes, ViewsOrCopies};
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::{Rules, Value};
+
+/// A row for a function of `owner` that is also a method of PyTorch's, with any other spellings.
+macro_rules! each {
+    ($owner:literal $name:literal $($other:literal)?, $summary:literal, $run:expr) => {
+        row(
+            concat!($owner, ".", $name, " Tensor.", $name $(, " ", $other)?),
+            "x|input, *, out=None",
+            Computes,
+            $summary,
+            concat!("torch.", $name, "(torch.tensor([0.25, 1.0]))"),
+            $run,
+        )
+    };
+}
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    each!("*" "abs" "*.absolute Tensor.absolute", "The magnitude of each element.", |call| apply(call, Abs)),
+    each!("*" "negative" "torch.neg Tensor.neg", "Each element with the other sign.", |call| apply(call, Neg)),
+    each!("*" "sign" "torch.sgn Tensor.sgn", "-1, 0 or 1, by the sign of each element.", |call| apply(call, Sign)),
+    each!("*" "floor", "Rounds down.", |call| apply(call, Floor)),
+    each!("*" "ceil", "Rounds up.", |call| apply(call, Ceil)),
+    each!("*" "trunc" "*.fix Tensor.fix", "Rounds towards zero.", |call| apply(call, Trunc)),
+    row("*.round .round np.around", "x|input|a, decimals=0, *, out=None", Computes,
+        "Rounds to the nearest, and a tie to the even neighbour.", "torch.tensor([0.5, 1.5, 2.5]).round()", round),
+    row("np.rint", "x, *, out=None", Computes, "Rounds to the nearest whole number, as a float.", "np.rint([0.5, 1.5])",
+        |call| call.evaluates_widely(|x| term(x).apply(Round))),
+    each!("torch" "frac", "What is left after rounding towards zero.", |call| {
+        let x = call.tensor("x")?;
+        call.evaluates(term(&x) - term(&x).apply(Trunc))
+    }),
+    each!("*" "square", "Each element times itself.", |call| {
+        let x = call.tensor("x")?;
+        let is_numpy_bool = x.dtype() == DType::Bool && call.rules == Rules::NumPy;
+        call.evaluates(term(x).with(Pow, if is_numpy_bool { term(true) } else { term(2) }))
+    }),
+    each!("*" "sqrt", "The square root.", |call| apply(call, Sqrt)),
+    each!("torch" "rsqrt", "One over the square root.", |call| apply(call, Rsqrt)),
+    each!("*" "reciprocal", "One over each element; NumPy keeps integers, and so gives mostly 0.", reciprocal),
+    each!("*" "exp", "e to the power of each element.", |call| apply(call, Exp)),
+    each!("*" "exp2", "2 to the power of each element.", |call| apply(call, Exp2)),
+    each!("*" "expm1", "exp(x) - 1, accurate near 0.", |call| apply(call, Expm1)),
+    each!("*" "log", "The natural logarithm.", |call| apply(call, Log)),
+    each!("*" "log2", "The logarithm to base 2.", |call| apply(call, Log2)),
+    each!("*" "log10", "The logarithm to base 10.", |call| apply(call, Log10)),
+    each!("*" "log1p", "log(1 + x), accurate near 0.", |call| apply(call, Log1p)),
+    each!("*" "sin", "The sine of angles in radians.", |call| apply(call, Sin)),
+    each!("*" "cos", "The cosine of angles in radians.", |call| apply(call, Cos)),
+    each!("*" "tan", "The tangent of angles in radians.", |call| apply(call, Tan)),
+    each!("*" "asin" "*.arcsin Tensor.arcsin", "The inverse sine.", |call| apply(call, Asin)),
+    each!("*" "acos" "*.arccos Tensor.arccos", "The inverse cosine.", |call| apply(call, Acos)),
+    each!("*" "atan" "*.arctan Tensor.arctan", "The inverse tangent.", |call| apply(call, Atan)),
+    each!("*" "sinh", "The hyperbolic sine.", |call| apply(call, Sinh)),
+    each!("*" "cosh", "The hyperbolic cosine.", |call| apply(call, Cosh)),
+    each!("*" "tanh" "F.tanh", "The hyperbolic tangent.", |call| apply(call, Tanh)),
+    each!("*" "atanh" "*.arctanh Tensor.arctanh", "The inverse hyperbolic tangent.",
+        |call| call.evaluates_widely(|x| (term(x).apply(Log1p) - (-term(x)).apply(Log1p)) / 2)),
+    each!("torch" "sigmoid" "F.sigmoid", "1 / (1 + exp(-x)).", |call| apply(call, Sigmoid)),
+    each!("torch" "erf", "The error function.", |call| apply(call, Erf)),
+    each!("*" "deg2rad" "np.radians", "Degrees as radians.", |call| call.evaluates_widely(|x| term(x) * (PI / 180.0))),
+    each!("*" "rad2deg" "np.degrees", "Radians as degrees.", |call| call.evaluates_widely(|x| term(x) * (180.0 / PI))),
+    each!("*" "isnan", "Which elements are NaN.", |call| apply(call, IsNan)),
+    each!("*" "isinf", "Which elements are infinite.", |call| apply(call, IsInf)),
+    each!("*" "isfinite", "Which elements are neither NaN nor infinite.", |call| apply(call, IsFinite)),
+    each!("*" "isposinf", "Which elements are +inf.", |call| {
+        let x = call.tensor("x")?;
+        call.evaluates(term(&x).apply(IsInf) & term(&x).with(Gt, 0))
+    }),
+    each!("*" "isneginf", "Which elements are -inf.", |call| {
+        let x = call.tensor("x")?;
+        call.evaluates(term(&x).apply(IsInf) & term(&x).with(Lt, 0))
+    }),
+    each!("*" "logical_not", "Which elements are zero.", |call| {
+        let x = call.tensor("x")?;
+        call.evaluates(term(x).with(Eq, false))
+    }),
+    row("*.bitwise_not Tensor.bitwise_not np.invert np.bitwise_invert", "x|input, *, out=None", Computes,
+        "~x: inverts a mask, or every bit of an integer.", "torch.bitwise_not(torch.arange(3))", |call| apply(call, Not)),
+    row("*.positive Tensor.positive", "x|input", ViewsOrCopies, "+x: the tensor itself in PyTorch, a copy in NumPy.",
+        "np.positive([1, -2])", |call| {
+        let x = call.tensor("x")?;
+        let result = call.math().positive(&x)?;
+        call.returns(result)
+    }),
+    row("*.conj .conj np.conjugate ndarray.conjugate torch.conj_physical Tensor.conj_physical", "x|input", ViewsOrCopies,
+        "The complex conjugate; PyTorch hands a real tensor back as it is.", "torch.tensor([1 + 2j]).conj()", conjugate),
+    each!("*" "angle", "The angle of each complex number, in radians.", |call| apply(call, Angle)),
+    row("*.nan_to_num Tensor.nan_to_num", "x|input, nan=0.0, posinf=None, neginf=None", Computes,
+        "Replaces NaN by a number, and infinities by the largest finite values.",
+        "torch.nan_to_num(torch.tensor([1.0, 0.0]) / 0)", nan_to_num),
+];
+
+fn apply(call: &mut Call, op: Unary) -> Result<Value> {
+    let x = call.tensor("x")?;
+    call.evaluates(term(x).apply(op))
+}
+
+fn round(call: &mut Call) -> Result<Value> {
+    let (x, decimals) = (call.tensor("x")?, call.get_or("decimals", 0isize)?);
+    if decimals == 0 || (decimals > 0 && !x.dtype().is_inexact()) {
+        return apply(call, Round);
+    }
+    let scale = 10f64.powf(decimals.abs() as f64);
+    let (there, back) = if decimals > 0 { (Mul, Div) } else { (Div, Mul) };
+    let rounded = |x: &_| term(x).with(there, scale).apply(Round).with(back, scale);
+    if call.rules == Rules::Torch && x.dtype().is_inexact() {
+        return call.evaluates_widely(rounded);
+    }
+    let mut math = call.math();
+    let result = math.evaluate(rounded(&x)).and_then(|result| math.converted(&result, x.dtype()))?;
+    call.delivers(result)
+}
+
+fn reciprocal(call: &mut Call) -> Result<Value> {
+    let x = call.tensor("x")?;
+    let stays_whole = call.rules == Rules::NumPy && !x.dtype().is_inexact();
+    call.evaluates(term(true).with(if stays_whole { crate::backend::Binary::TruncDiv } else { Div }, x))
+}
+
+fn conjugate(call: &mut Call) -> Result<Value> {
+    let x = call.tensor("x")?;
+    if x.dtype().family() != Family::Complex && (call.rules == Rules::Torch || call.is_method) {
+        return call.returns(x.alias("conj", "a real number is its own conjugate")?);
+    }
+    apply(call, Conj)
+}
+
+fn nan_to_num(call: &mut Call) -> Result<Value> {
+    let x = call.tensor("x")?;
+    let Some(format) = x.dtype().float_format() else {
+        let copy = call.math().cast(&x, x.dtype())?;
+        return call.returns(copy);
+    };
+    if x.dtype().family() == Family::Complex {
+        bail!("nan_to_num takes real numbers here: apply it to x.real and x.imag");
+    }
+    let (nan, largest) = (call.get_or("nan", 0.0)?, format.max());
+    let (high, low) = (call.get_or("posinf", largest)?, call.get_or("neginf", -largest)?);
+    let is = |infinity: f64| term(&x).with(Eq, Scalar::Float(infinity));
+    let finite = is(f64::INFINITY).choose(high, is(f64::NEG_INFINITY).choose(low, &x));
+    call.evaluates(term(&x).apply(IsNan).choose(nan, finite))
+}
