@@ -1,1 +1,149 @@
+use super::*;
 
+/// The printed lines and the notes of some source that must succeed.
+#[track_caller]
+fn run(workspace: &mut Workspace, source: &str) -> (String, Vec<String>) {
+    let (mut printed, mut notes) = (Vec::new(), Vec::new());
+    let result = workspace.run(source, &mut |event| match event {
+        Event::Value { text, .. } | Event::Text(text) => printed.push(text),
+        Event::Note(note) => notes.push(note),
+        Event::Ran(_) | Event::Quit => {}
+    });
+    assert!(result.is_ok(), "{}", result.unwrap_err().render(false));
+    (printed.join("\n"), notes)
+}
+
+#[track_caller]
+fn after(source: &str) -> Workspace {
+    let mut workspace = Workspace::new();
+    run(&mut workspace, source);
+    workspace
+}
+
+#[track_caller]
+fn failure(workspace: &mut Workspace, source: &str) -> Failure {
+    workspace.run(source, &mut |_| {}).unwrap_err()
+}
+
+#[test]
+fn a_failed_statement_changes_no_binding_value_or_random_state() {
+    let mut workspace = after("x = arange(3); y = 1");
+    failure(&mut workspace, "y, x[0], x[9] = randn(1), 7, 7");
+    failure(&mut workspace, "x.add_(1).view(2)");
+    let expected = run(&mut Workspace::new(), "[0, 1, 2], 1, randn(1).item()").0;
+    assert_eq!(run(&mut workspace, "x.tolist(), y, randn(1).item()").0, expected);
+}
+
+#[test]
+fn undo_takes_back_bindings_and_writes_and_skips_mere_looks() {
+    let mut workspace = after("x = arange(4); x[x > 1] = 9; x = x[::2]; x.shape");
+    assert_eq!(run(&mut workspace, ":undo\nx.tolist()\n:undo\nx.tolist()\n:undo").0, "[0, 1, 9, 9]\n[0, 1, 2, 3]");
+    assert!(workspace.get("x").is_none());
+    assert_eq!(failure(&mut workspace, ":undo").error.message(), "there is nothing to undo");
+}
+
+#[test]
+fn undo_lets_go_of_what_is_past_its_budget_and_says_so() {
+    let mut workspace = after("x = empty(300 << 20, dtype=uint8)");
+    let storage = std::sync::Arc::downgrade(workspace.get("x").unwrap().as_array().unwrap().storage());
+    run(&mut workspace, "del x");
+    assert!(storage.upgrade().is_none());
+    assert!(failure(&mut workspace, ":undo").error.to_string().contains("256.0 MiB"));
+}
+
+#[test]
+fn a_paste_keeps_its_rest_and_lists_every_unbound_name() {
+    let mut workspace = Workspace::new();
+    let failed = failure(&mut workspace, "a = 1\nq = x.view(a, self.n_head)\nk = F.relu(q) * scale");
+    assert_eq!(failed.unbound, ["x", "n_head", "scale"]);
+    assert_eq!(failed.rest, "q = x.view(a, self.n_head)\nk = F.relu(q) * scale");
+    assert!(workspace.get("a").is_some());
+}
+
+#[test]
+fn a_failure_is_shown_with_its_line_evidence_and_fix() {
+    let failed = failure(&mut Workspace::new(), "x = ones(2, 3)\ny = x.T.view(6)  # flat");
+    insta::assert_snapshot!(failed.render(false));
+}
+
+#[test]
+fn a_write_names_the_other_variables_that_it_changes() {
+    let mut workspace = after("x = arange(6); even = x[::2]; odd = x[1::2]; copy = x.clone()");
+    assert_eq!(run(&mut workspace, "even += 1").1, ["this write also changes x: the memory is shared"]);
+    assert_eq!(run(&mut workspace, "x[[1, 3]] = 0").1, ["this write also changes odd: the memory is shared"]);
+    assert_eq!(run(&mut workspace, "copy[0] = 1").1, [""; 0]);
+}
+
+#[test]
+fn a_small_view_that_keeps_a_large_storage_is_pointed_out() {
+    let mut workspace = Workspace::new();
+    assert_eq!(run(&mut workspace, "x = empty(1024, 1024); row = x[0]").1, [""; 0]);
+    assert!(run(&mut workspace, "del x").1[0].starts_with("row keeps a storage of 4.0 MiB alive for the sake of 4.0 KiB"));
+}
+
+#[test]
+fn a_preview_tells_and_does_nothing() {
+    let mut workspace = after("x = arange(6).view(2, 3); big = empty(4096, 4096)");
+    let verdict = |line: &str| workspace.preview(line).result.unwrap().unwrap().verdict().unwrap();
+    assert_eq!(verdict("y = x[:, 1:"), "view, 0 B");
+    assert!(verdict("x.T.reshape(-1").starts_with("copy, 48 B: axes 0 and 1 cannot merge"));
+    assert_eq!(verdict("x[0] = 9"), "write in place, 24 B");
+    let planned = workspace.preview("big.T.contiguous()").result.unwrap().unwrap().value.unwrap();
+    assert!(!planned.as_array().unwrap().has_data());
+    for line in ["big.sum().item()", "save(x, 'never.npy')", "x[0] = 9; x.tolist()", ":undo"] {
+        assert_eq!(workspace.preview(line).result.err().map(|error| error.kind()), Some(ErrorKind::KnownAfterEnter));
+    }
+    assert!(workspace.get("y").is_none());
+    assert_eq!(run(&mut workspace, "x.tolist()").0, "[[0, 1, 2], [3, 4, 5]]");
+}
+
+#[test]
+fn timing_reports_the_bytes_and_leaves_no_trace() {
+    let mut workspace = after("x = ones(4, 4)");
+    workspace.json = true;
+    let (printed, _) = run(&mut workspace, ":time y = x.add_(1).T.contiguous()\nx.sum().item()");
+    let (timing, sum) = printed.split_once('\n').unwrap();
+    let timing: serde_json::Value = serde_json::from_str(timing).unwrap();
+    assert!(timing["best_seconds"].as_f64() <= timing["median_seconds"].as_f64() && timing["runs"].as_u64() >= Some(3));
+    assert_eq!((timing["bytes"].as_u64(), sum, workspace.get("y").is_none()), (Some(128), "16.0", true));
+    assert!(run(&mut workspace, "%timeit x.to('sim:0')").0.starts_with(r#"{"best_seconds":null"#));
+}
+
+#[test]
+fn an_interrupt_stops_a_script_between_statements() {
+    let mut workspace = Workspace::new();
+    let watch = workspace.watch();
+    let failed = workspace.run("a = 1; b = 2", &mut |_| watch.cancel()).unwrap_err();
+    assert_eq!((failed.error.kind(), workspace.get("a").is_some()), (ErrorKind::Interrupted, true));
+    assert!(workspace.get("b").is_none());
+}
+
+#[test]
+fn completion_knows_names_members_keys_and_commands() {
+    let workspace = after("weights = {'h.0.attn': ones(2), 'wte.weight': ones(2)}");
+    let complete = |line: &str| workspace.complete(line, line.len());
+    assert_eq!(complete("1 + weig"), (4, vec!["weights".to_owned()]));
+    assert_eq!(complete("weights['attn").1, ["h.0.attn']"]);
+    assert_eq!(complete("f(weights['wte.weight'].T.is_cont").1, ["is_contiguous"]);
+    assert_eq!(complete("np.lib.stride_tricks.as_").1, ["as_strided"]);
+    assert_eq!(complete(":un").1, ["undo"]);
+}
+
+#[test]
+fn help_gives_the_effect_and_an_example_for_every_name() {
+    for (owner, name) in eval::builtins::all().flat_map(|row| row.names()) {
+        let text = help::on(&format!("{owner}.{name}")).unwrap();
+        assert!(text.starts_with(name) && text.contains("memory:") && text.contains("example:"), "{text}");
+    }
+    assert_eq!(help::on("trasnpose").unwrap_err().fix(), Some("did you mean transpose?"));
+}
+
+#[test]
+fn the_reference_page_is_current() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md");
+    if std::env::var_os("TX_UPDATE_DOCS").is_some() {
+        std::fs::write(path, help::reference_page()).unwrap();
+    }
+    let is_current = std::fs::read_to_string(path).unwrap() == help::reference_page();
+    assert!(is_current, "rewrite it with: TX_UPDATE_DOCS=1 cargo test reference");
+}

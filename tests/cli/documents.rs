@@ -52,3 +52,14 @@ fn every_link_in_the_docs_leads_to_a_file() {
         }
     }
 }
+
+#[test]
+fn every_example_of_the_reference_runs() {
+    let page = fs::read_to_string(in_project("docs/reference.md")).unwrap();
+    let rows = page.lines().filter(|line| line.starts_with("| `") && !line.starts_with("| `:"));
+    let examples = rows.map(|row| row.rsplit_once("| `").unwrap().1.trim_end_matches("` |").replace("\\|", "|"));
+    for example in examples {
+        let outcome = Sandbox::new().tx(&["-e", &example]);
+        assert_eq!(outcome.code, Some(0), "{example}\n{}", outcome.err);
+    }
+}

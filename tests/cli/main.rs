@@ -2,6 +2,7 @@
 
 mod arguments;
 mod documents;
+mod layers;
 #[cfg(unix)]
 mod repl;
 mod support;

@@ -39,7 +39,6 @@ pub const ROWS: &[Builtin] = &[
     row("zip", "*sequences", Answers, "A list of tuples, one item from each sequence.", "zip(ones(2, 3).shape, ones(2, 3).stride())", zip),
     row("enumerate", "x", Answers, "A list of (position, item) pairs.", "enumerate(\"NCHW\")", |call| Ok(Value::list(items(call, "x")?.into_iter().enumerate().map(|(nth, item)| Value::tuple([nth.into(), item]))))),
     row("isinstance", "x, types", Answers, "Whether a value has one of some types.", "isinstance(2, (int, float))", is_instance),
-    row("torch.is_tensor", "x", Answers, "Whether a value is a tensor.", "torch.is_tensor(ones(2))", |call| Ok(matches!(call.given("x"), Some(Value::Array(_))).into())),
 ];
 
 fn items(call: &mut Call, parameter: &str) -> Result<Vec<Value>> {

@@ -5,6 +5,8 @@ mod chain;
 mod expression;
 mod names;
 mod statement;
+#[cfg(test)]
+mod tests;
 
 pub use names::is_known;
 
