@@ -11,7 +11,7 @@ use crate::backend::Watch;
 use crate::eval::Value;
 use crate::workspace::{Event, Failure, Workspace};
 
-const FAINT: Style = Style::new().dimmed();
+pub const FAINT: Style = Style::new().dimmed();
 const NOTE: Style = AnsiColor::Cyan.on_default().bold();
 const TICK: Duration = Duration::from_millis(200);
 

@@ -1,5 +1,8 @@
 //! From the command line to a front end.
 
+mod check;
+mod list;
+
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -7,7 +10,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use signal_hook::consts::SIGINT;
 
-use crate::error::{ErrorKind, error};
+use crate::error::ErrorKind;
 use crate::workspace::{Failure, Workspace, read_script};
 use crate::{backend, console, eval, repl};
 
@@ -64,6 +67,13 @@ enum Command {
         #[arg(value_name = "FILE")]
         files: Vec<PathBuf>,
     },
+    /// Read every tensor, and report those with NaN, infinity or only zeros
+    #[command(after_help = "Exits with 1 on NaN, infinity or a damaged file.")]
+    Check {
+        /// Tensor files, indexes of shards, or folders of checkpoints
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -71,6 +81,9 @@ enum Command {
 /// The whole `tx` program.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    // A write past `ulimit -f` then fails as on a full disk, instead of ending tx.
+    #[cfg(unix)]
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default()).ok();
     let workspace = arguments.options.workspace();
     arguments.run(workspace).unwrap_or_else(|failure| {
         console::report(&failure);
@@ -113,6 +126,10 @@ impl Arguments {
                     repl::run(workspace)?;
                 }
             }
+            Some(Command::Check { files }) => {
+                interrupt_on_ctrl_c(&workspace);
+                return Ok(check::run(&files, workspace.json, &workspace.watch())?);
+            }
             Some(Command::Completions { shell }) => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "tx", &mut script);
@@ -141,7 +158,11 @@ fn run_files(mut workspace: Workspace, files: &[PathBuf], code: &[String]) -> Re
     match io::stdout().is_terminal() && !workspace.json {
         true => Ok(repl::run(workspace)?),
         false if files.is_empty() => Ok(repl::run(workspace)?),
-        false => Err(error!("listing is not built").into()),
+        false => {
+            list::run(&mut workspace);
+            std::mem::forget(workspace);
+            Ok(())
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::loading::Opaque;
-use super::{Array, Key, Value};
+use super::{Array, Key, Value, show};
 use crate::text;
 
 /// The most characters of a value that a row or a line of metadata shows.
@@ -92,7 +92,7 @@ impl Row {
     /// What follows the container's name to reach this value: `["model"]["0.weight"]`.
     pub fn subscript(&self) -> String {
         let subscript = |key: &Key| match key {
-            Key::Str(name) => format!("[{}]", serde_json::Value::from(name.as_str())),
+            Key::Str(name) => format!("[{}]", show::quoted(name)),
             Key::Int(index) => format!("[{index}]"),
         };
         self.keys.iter().map(subscript).collect()
@@ -206,19 +206,11 @@ fn mark_sharing(rows: &mut [Row]) {
 fn brief(value: &Value) -> String {
     match value {
         Value::Str(text) => shortened(text),
-        Value::Bool(value) => if *value { "True" } else { "False" }.into(),
-        Value::Int(number) => number.to_string(),
-        Value::Float(number) => format!("{number:?}"),
-        Value::Complex(number) => number.to_string(),
         Value::Object(object) => object.describe(),
-        Value::List(items) | Value::Tuple(items) => shortened(&text::list(items.iter().take(BRIEF).map(brief))),
-        other => other.type_name().into(),
+        other => show::brief(other),
     }
 }
 
-fn shortened(text: &str) -> String {
-    match text.char_indices().nth(BRIEF) {
-        Some((end, _)) => format!("{}…", text::inert(&text[..end])),
-        None => text::inert(text).into(),
-    }
+fn shortened(words: &str) -> String {
+    text::inert(&text::one_line(words, BRIEF)).into_owned()
 }

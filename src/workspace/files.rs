@@ -42,6 +42,11 @@ impl Workspace {
         Ok(name)
     }
 
+    /// The files that were opened and are still bound, each with its name and value.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &Path, &Value)> {
+        self.opened.iter().filter_map(|Opened { name, path }| Some((name.as_str(), path.as_path(), self.get(name)?)))
+    }
+
     /// Reads every file that was opened again, and gives their names. If one fails, none changes.
     pub fn reload(&mut self) -> Result<Vec<String>> {
         if self.opened.is_empty() {

@@ -20,7 +20,7 @@ fn tree(context: &mut Context, value: &Value) -> Result<Json> {
         Value::Float(value) => float(*value),
         Value::Complex(value) => json!([float(value.re), float(value.im)]),
         Value::Str(text) => json!(**text),
-        Value::Array(array) => described(context, array),
+        Value::Array(array) => json_fields(context, array),
         Value::Tuple(items) | Value::List(items) => {
             context.watch.check()?;
             items.iter().map(|item| tree(context, item)).collect::<Result<_>>()?
@@ -40,7 +40,8 @@ fn float(value: f64) -> Json {
     if value.is_finite() { json!(value) } else { json!(super::float(value)) }
 }
 
-fn described(context: &mut Context, array: &Array) -> Json {
+/// A tensor's layout and place, without its values.
+pub fn json_fields(context: &mut Context, array: &Array) -> Json {
     let layout = array.layout();
     let mut fields = json!({
         "dtype": array.dtype().name(),

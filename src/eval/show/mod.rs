@@ -8,7 +8,7 @@ mod tensor;
 use itertools::Itertools;
 
 pub use format::format;
-pub use json::json;
+pub use json::{json, json_fields};
 pub use number::{float, scalar};
 pub use tensor::{layout_line, values};
 

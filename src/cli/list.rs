@@ -1,0 +1,87 @@
+//! What `tx FILE` prints when its output is not a terminal: the tensors, from the header alone.
+
+use std::path::Path;
+
+use anstyle::Style;
+use itertools::Itertools;
+use serde_json::json;
+use unicode_width::UnicodeWidthStr;
+
+use crate::console::{self, FAINT};
+use crate::eval::listing::{Listing, Row, Sharing};
+use crate::eval::show;
+use crate::tensor::Context;
+use crate::text;
+use crate::workspace::Workspace;
+
+const TITLE: Style = Style::new().bold();
+
+/// A longer cell pushes only its own line to the right.
+const MAX_COLUMN: usize = 72;
+
+/// Lines that are printed at once, since each print is a system call.
+const BATCH: usize = 1024;
+
+/// Lists the files that the workspace has opened.
+pub fn run(workspace: &mut Workspace) {
+    std::mem::take(&mut workspace.context_mut().notes).iter().for_each(|note| console::note(note));
+    let files = workspace.files().map(|(name, path, value)| (name.to_owned(), path.to_owned(), Listing::of(value)));
+    for (number, (stem, path, mut listing)) in files.collect_vec().into_iter().enumerate() {
+        listing.rows.iter_mut().filter(|row| row.keys.is_empty()).for_each(|lone| lone.name.clone_from(&stem));
+        if workspace.json {
+            print(listing.rows.iter().filter_map(|row| json_line(workspace.context_mut(), &path, row)));
+        } else {
+            let gap = if number > 0 { "\n" } else { "" };
+            console::print(format_args!("{gap}{TITLE}{}{TITLE:#}: {}", text::path(&path), listing.headline()));
+            print(listing.metadata.iter().map(|(key, value)| format!("{FAINT}  {key}: {value}{FAINT:#}")));
+            print(table(&listing.rows));
+        }
+        // Freeing every row would only delay the exit.
+        std::mem::forget(listing);
+    }
+}
+
+fn print(lines: impl Iterator<Item = String>) {
+    lines.chunks(BATCH).into_iter().for_each(|mut batch| console::print(batch.join("\n")));
+}
+
+fn table(rows: &[Row]) -> impl Iterator<Item = String> {
+    let cells = |row: &Row| {
+        let bytes = row.array().map(|_| text::bytes(row.bytes())).unwrap_or_default();
+        [text::inert(&row.name).into_owned(), row.dtype().into(), row.shape(), bytes]
+    };
+    let cells = rows.iter().map(cells).collect_vec();
+    let widths: [usize; 4] = std::array::from_fn(|column| {
+        cells.iter().map(|cells| cells[column].width()).filter(|&width| width <= MAX_COLUMN).max().unwrap_or(0)
+    });
+    rows.iter().zip(cells).map(move |(row, [name, dtype, shape, bytes])| {
+        let [name_width, dtype_width, shape_width, bytes_width] = widths;
+        let (gap, remark) = (" ".repeat(name_width.saturating_sub(name.width())), row.remark());
+        let mut line = match row.array() {
+            Some(_) => {
+                format!("{name}{gap}  {dtype:dtype_width$}  {shape:shape_width$}  {bytes:>bytes_width$}  {remark}")
+            }
+            None => format!("{name}{gap}  {FAINT}{remark}{FAINT:#}"),
+        };
+        line.truncate(line.trim_end().len());
+        line
+    })
+}
+
+/// A tensor's description with its name. What tx cannot represent gets a note instead.
+fn json_line(context: &mut Context, path: &Path, row: &Row) -> Option<String> {
+    if let Some(reason) = row.opaque() {
+        console::note(&format!("{}: {:?} is {}", text::path(path), row.name, text::inert(reason)));
+    }
+    let mut fields = show::json_fields(context, row.array()?);
+    fields.as_object_mut()?.shift_insert(0, "name".into(), json!(row.name));
+    fields["bytes"] = json!(row.bytes());
+    fields["file"] = json!(path.to_string_lossy());
+    if let Some(quantisation) = row.quantisation() {
+        fields["quantisation"] = json!(quantisation);
+    }
+    if let Some(Sharing::Tied(name)) = &row.sharing {
+        fields["tied_to"] = json!(name);
+    }
+    Some(text::inert_json(fields.to_string()))
+}
