@@ -102,7 +102,8 @@ impl Mirror {
             context.note(format!("both sides of the mirror were written: {from}, the later, replaces what {to} held"));
         }
         let storage = if context.is_preview() {
-            // The side's stale values must not pass for the result.
+            // Here the write is only planned, and the side's stale values must not pass for the result.
+            wanted.write(context, other)?;
             Arc::new(Storage::absent(to, wanted.storage.len()))
         } else {
             self.sync(context, wanted, other, latest)?;
@@ -132,7 +133,7 @@ impl Mirror {
 
 /// `x` itself, if a write to its storage is always a write to it; or else a copy.
 fn own_storage(context: &mut Context, x: &Tensor) -> Result<Tensor> {
-    let is_whole = x.nbytes() == x.storage.len() && x.layout.is_dense_in(&x.layout.memory_order());
+    let is_whole = x.nbytes() == x.storage.len() && x.layout.is_dense();
     if is_whole && x.read_only.is_none() {
         return Ok(x.clone());
     }

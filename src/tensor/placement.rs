@@ -96,10 +96,10 @@ impl Context {
         result
     }
 
-    /// Says that `result` was worked out on the host from `inputs`, if that took them off a GPU.
-    pub(super) fn went_through_host(&mut self, what: &str, inputs: &[&Tensor], result: &Tensor) {
+    /// Says that `results` were worked out on the host from `inputs`, if that took them off a GPU.
+    pub fn went_through_host(&mut self, what: &str, inputs: &[&Tensor], results: &[Tensor]) {
         let down = inputs.iter().map(|&input| (input, input.device(), Device::Cpu));
-        for (moved, from, to) in down.chain([(result, Device::Cpu, result.device())]) {
+        for (moved, from, to) in down.chain(results.iter().map(|result| (result, Device::Cpu, result.device()))) {
             if moved.device().is_cuda() {
                 self.note(format!("tx has no CUDA kernel for {what}, so it went through the host"));
                 self.transfers.push(Transfer {
@@ -203,7 +203,7 @@ impl Tensor {
         }
         if backend::goes_through_host(kernel, self.operand(), &operands) {
             let what = if matches!(kernel, Kernel::Scan(..)) { "running totals" } else { "complex arithmetic" };
-            context.went_through_host(what, inputs, self);
+            context.went_through_host(what, inputs, std::slice::from_ref(self));
         }
         Ok(())
     }

@@ -104,8 +104,9 @@ impl Selection {
             }
             .cast(base.dtype);
         }
-        Tensor::generate(context, device, base.dtype, base.shape(), |_, n| Ok(totals[&places[n]]))?
-            .computed_from(&[base, &source])
+        let result = Tensor::generate(context, device, base.dtype, base.shape(), |_, n| Ok(totals[&places[n]]))?;
+        context.went_through_host("adding at indices", &[base, &source], std::slice::from_ref(&result));
+        result.computed_from(&[base, &source])
     }
 
     /// The tensor whose elements are selected.
@@ -196,6 +197,8 @@ impl Tensor {
             let next = |_: &mut Context, _| Ok(indices.next().unwrap_or(Scalar::Int(0)));
             Self::generate(context, self.device(), DType::I64, &[count], next)?.computed_from(&[self])
         };
-        (0..self.rank()).map(along).collect()
+        let indices: Vec<_> = (0..self.rank()).map(along).try_collect()?;
+        context.went_through_host("finding the elements that are not zero", &[self], &indices);
+        Ok(indices)
     }
 }

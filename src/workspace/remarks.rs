@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::eval::builtins::mirrors::MirrorValue;
 use crate::eval::{Changes, Scope, Value};
 use crate::syntax::ast::Statement;
 use crate::tensor::{Overwritten, Tensor};
@@ -22,7 +23,9 @@ pub fn on_writes(scope: &Scope, statement: &Statement, writes: &[Overwritten]) -
         let reached = holders.filter_map(move |(name, value)| Some((name, reaches(write, value)?)));
         let reached = reached.collect_vec();
         let written_through = read.iter().find(|name| reached.iter().any(|(holder, _)| holder == *name)).copied();
-        reached.into_iter().filter(move |(name, _)| Some(*name) != written_through)
+        // A mirror is there to follow writes to its sides.
+        let is_mirror = |name: &str| scope.get(name).is_some_and(|value| value.as_object::<MirrorValue>().is_some());
+        reached.into_iter().filter(move |(name, _)| Some(*name) != written_through && !is_mirror(name))
     });
     let (sure, unsure): (Vec<_>, Vec<_>) = others.unique_by(|(name, _)| *name).partition(|(_, is_sure)| *is_sure);
     let clauses =

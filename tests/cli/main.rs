@@ -1,6 +1,7 @@
 //! Tests of the real `tx` binary. They are one program, so that linking stays quick.
 
 mod arguments;
+mod devices;
 mod documents;
 mod layers;
 #[cfg(unix)]

@@ -3,7 +3,7 @@
 // It is built to make mistakes fail. A device address is no valid host address; an allocation ends
 // at a guard page and starts out as noise; and queued work runs only when something waits for it.
 //
-// STAND_IN_GPUS, STAND_IN_VERSION, STAND_IN_BYTES and STAND_IN_POOLS describe another machine.
+// STAND_IN_GPUS, _VERSION, _BYTES, _POOLS and _START (what cuInit returns) describe another machine.
 // STAND_IN_TRACE reports on standard error when the driver starts, and what crosses to the host.
 
 #include <sys/mman.h>
@@ -141,7 +141,8 @@ static void run_grid(const Kernel& kernel, u32 blocks, u32 threads, std::vector<
         if (data) data = on_device((u64)data, 1, gpu);
     }
     thread_body = [&] { kernel.run(argument.data()); };
-    for (blockIdx.x = 0; blockIdx.x < blocks; blockIdx.x++) run_block(threads);
+    // Backwards, so that nothing can rely on the order that a CPU would take.
+    for (blockIdx.x = blocks; blockIdx.x-- > 0;) run_block(threads);
 }
 
 API(cuLaunchKernel, (Kernel * kernel, u32 blocks, u32, u32, u32 threads, u32, u32, u32, Gpu* stream, char** arguments),
@@ -153,7 +154,7 @@ API(cuLaunchKernel, (Kernel * kernel, u32 blocks, u32, u32, u32 threads, u32, u3
 
 API(cuDriverGetVersion, (int* version), *version = setting("STAND_IN_VERSION", 12000))
 API(cuInit, (u32), if (getenv("STAND_IN_TRACE")) fputs("stand-in driver: started\n", stderr);
-    if (setting("STAND_IN_GPUS", 2) == 0) return NO_DEVICE)
+    return setting("STAND_IN_GPUS", 2) == 0 ? NO_DEVICE : Status(setting("STAND_IN_START", SUCCESS)))
 API(cuDeviceGetCount, (int* count), *count = setting("STAND_IN_GPUS", 2))
 API(cuDeviceGet, (int* device, int index), *device = index)
 API(cuDeviceGetName, (char* name, int len, int), snprintf(name, len, "Stand-in GPU"))

@@ -56,6 +56,9 @@ static std::map<std::string, Kernel> kernels;
     static Kernel& name = kernels[#name] = {sizeof(Argument), \
                                             [](const void* argument) { __VA_ARGS__(*(const Argument*)argument); }};
 
+// A GPU promises no order, so every other block starts its threads from the last.
+inline unsigned thread_at(unsigned turn, unsigned threads) { return blockIdx.x % 2 ? turn : threads - 1 - turn; }
+
 // A thread that can stop at a barrier. It runs as far as it can before the next one starts, so a
 // missing barrier shows.
 struct Fibre {
@@ -92,14 +95,14 @@ inline bool resume(unsigned thread, bool from_the_start) {
 
 inline void run_block(unsigned threads) {
     // Most kernels have no barrier, and need no fibres.
-    if (resume(0, true)) {
-        for (threadIdx.x = 1; threadIdx.x < threads; threadIdx.x++) thread_body();
+    if (resume(thread_at(0, threads), true)) {
+        for (unsigned turn = 1; turn < threads; turn++) threadIdx.x = thread_at(turn, threads), thread_body();
         return;
     }
     for (bool first = true, finished = false; !finished; first = false) {
-        if (!first) finished = resume(0, false);
-        for (unsigned thread = 1; thread < threads; thread++) {
-            require(resume(thread, first) == finished, "some threads of a block skip a barrier");
+        if (!first) finished = resume(thread_at(0, threads), false);
+        for (unsigned turn = 1; turn < threads; turn++) {
+            require(resume(thread_at(turn, threads), first) == finished, "some threads of a block skip a barrier");
         }
     }
 }

@@ -27,9 +27,11 @@ pub fn driver_folder(edit: impl Fn(String) -> String) -> PathBuf {
         for (name, source) in sources {
             fs::write(folder.join(name), source).unwrap();
         }
-        // Misaligned access and signed overflow trap, as they would go wrong on a GPU.
-        let checks =
-            ["-fsanitize=alignment,signed-integer-overflow,shift-exponent", "-fsanitize-undefined-trap-on-error"];
+        // What a CPU lets pass and a GPU would get wrong traps. `bounds` guards shared memory.
+        let checks = [
+            "-fsanitize=alignment,bounds,signed-integer-overflow,shift-exponent,float-cast-overflow",
+            "-fsanitize-undefined-trap-on-error",
+        ];
         let built = Command::new("c++")
             .args(["-std=c++17", "-O1", "-ffp-contract=off", "-shared", "-fPIC", "driver.cpp", "-o", "built.so"])
             .args(checks)

@@ -103,6 +103,10 @@ fn start_driver() -> Result<Vec<FoundGpu>> {
     let count = asked.and_then(|()| result::init()).and_then(|()| result::device::get_count());
     match count {
         Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Err(unavailable("the driver finds no GPU".into())),
+        Err(DriverError(CUresult::CUDA_ERROR_STUB_LIBRARY)) => {
+            Err(unavailable("the library that was found is the toolkit's stub, not a driver".into())
+                .with_detail("if there is a driver, take the toolkit's stubs folder off LD_LIBRARY_PATH"))
+        }
         _ => (count.and_then(|count| (0..count).map(found).collect()))
             .map_err(|fault| unavailable(format!("the driver did not start: {}", describe(fault)))),
     }

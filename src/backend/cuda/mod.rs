@@ -60,4 +60,4 @@ pub fn run(kernel: Kernel, out: Operand, inputs: &[Operand]) -> Result<()> {
 }
 
 #[cfg(all(test, target_os = "linux"))]
-mod tests;
+pub mod tests;

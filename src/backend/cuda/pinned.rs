@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::slice;
 
 use cudarc::driver::{result, sys};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::driver::{Gpu, gpus_in_use};
 use super::memory::{Buffer, if_it_fits};
@@ -73,23 +73,25 @@ impl Pinned {
     }
 
     /// Waits for any copy but those on `next`'s stream, which keeps its own order, and notes `next`.
-    fn hand_to(&self, next: Option<&'static Gpu>) -> Result<()> {
+    ///
+    /// Until the guard is dropped, no other thread can take a copy that is not yet queued for one that is over.
+    fn hand_to(&self, next: Option<&'static Gpu>) -> Result<MutexGuard<'_, Option<&'static Gpu>>> {
         let mut busy_on = self.busy_on.lock();
         if let Some(gpu) = busy_on.filter(|gpu| next.is_none_or(|next| next.index != gpu.index)) {
             gpu.synchronize()?;
         }
         *busy_on = next;
-        Ok(())
+        Ok(busy_on)
     }
 
     pub fn bytes(&self) -> Result<&[u8]> {
-        self.hand_to(None)?;
+        drop(self.hand_to(None)?);
         // SAFETY: no copy is running, and one that writes here needs `&mut self` to start.
         Ok(unsafe { slice::from_raw_parts(self.pages.start, self.pages.len) })
     }
 
     pub fn bytes_mut(&mut self) -> Result<&mut [u8]> {
-        self.hand_to(None)?;
+        drop(self.hand_to(None)?);
         // SAFETY: no copy is running, and none can start during the borrow.
         Ok(unsafe { slice::from_raw_parts_mut(self.pages.start, self.pages.len) })
     }
@@ -101,14 +103,14 @@ impl Pinned {
 
     pub fn start_upload(&self, bytes: Range<usize>, target: &Buffer, at: usize) -> Result<()> {
         let (gpu, to, from) = (target.gpu, target.address(at, bytes.len()), self.address(&bytes));
-        self.hand_to(Some(gpu))?;
+        let _queueing = self.hand_to(Some(gpu))?;
         // SAFETY: both ranges are checked, and writing or freeing these bytes waits for `gpu`.
         gpu.call(|| unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.cast(), bytes.len(), gpu.stream) }.result())
     }
 
     pub fn start_download(&mut self, bytes: Range<usize>, source: &Buffer, at: usize) -> Result<()> {
         let (gpu, to, from) = (source.gpu, self.address(&bytes), source.address(at, bytes.len()));
-        self.hand_to(Some(gpu))?;
+        let _queueing = self.hand_to(Some(gpu))?;
         // SAFETY: both ranges are checked, and every access to these bytes waits for `gpu`.
         gpu.call(|| unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes.len(), gpu.stream) }.result())
     }

@@ -217,7 +217,8 @@ fn byteswap(call: &mut Call) -> Result<Value> {
 pub(super) fn adopt(call: &mut Call, x: &Array) -> Result<Tensor> {
     match call.rules {
         rules if rules == x.rules => {}
-        Rules::NumPy if matches!(x.device(), Device::Cuda(_) | Device::Sim(_)) => {
+        // Under `--device`, NumPy's own arrays are made on that device too.
+        Rules::NumPy if x.device().index().is_some() && x.device() != call.context.device => {
             return Err(error!("NumPy cannot reach memory on {}", x.device()).with_fix("call .cpu() first"));
         }
         Rules::NumPy if x.dtype().typestr().contains('V') => {

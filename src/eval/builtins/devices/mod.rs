@@ -10,6 +10,7 @@ use super::{Builtin, row};
 use crate::backend::{self, Device, DeviceFacts};
 use crate::error::{Error, Result, error};
 use crate::eval::call::Call;
+use crate::eval::rules::MemoryFormat;
 use crate::eval::{Object, Value, convert};
 use crate::tensor::{Tensor, Transfer};
 
@@ -115,7 +116,7 @@ fn moved(call: &mut Call, device: Device) -> Result<Value> {
     if x.device() == device {
         return call.returns(x.alias(call.name, &format!("already on {device}, so nothing moves"))?);
     }
-    let layout = x.packed_layout()?;
+    let layout = call.rules.copy_layout(x.layout(), MemoryFormat::Preserve)?;
     let moved = call.context.non_blocking(non_blocking, |context| x.transfer(context, device, layout))?;
     call.returns(moved)
 }
@@ -215,3 +216,6 @@ impl Object for Stream {
 fn synchronize_stream(call: &mut Call) -> Result<Value> {
     backend::synchronize(Some(call.object::<Stream>("stream")?.0)).map(Value::from)
 }
+
+#[cfg(test)]
+mod tests;
