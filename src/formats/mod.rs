@@ -21,6 +21,8 @@ mod safetensors;
 mod shards;
 mod sniff;
 pub mod table;
+#[cfg(test)]
+mod tests;
 mod torch;
 mod write;
 

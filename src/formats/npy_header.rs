@@ -9,7 +9,7 @@ use nom::sequence::{delimited, preceded, separated_pair, terminated};
 use nom::{IResult, Parser};
 
 use super::blob::cut_short;
-use super::limits::{self, MAX_NESTING};
+use super::limits;
 use crate::dtype::DType;
 use crate::error::{Result, bail, error};
 use crate::text;
@@ -18,6 +18,9 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// The most that the magic, the version and the header's length can take.
 pub const PREAMBLE: usize = 12;
+
+/// Only records within records nest at all, and each level takes much stack.
+const MAX_DEPTH: usize = 32;
 
 pub struct Header {
     /// The elements, or why tx cannot represent them.
@@ -126,7 +129,7 @@ enum Literal<'a> {
 type Failure<'a> = nom::error::Error<&'a str>;
 
 fn literal(input: &str, depth: usize) -> IResult<&str, Literal<'_>> {
-    if depth > MAX_NESTING {
+    if depth > MAX_DEPTH {
         return fail().parse(input);
     }
     let inner = |input| literal(input, depth + 1);

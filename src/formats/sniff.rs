@@ -61,11 +61,17 @@ pub fn kind(bytes: &[u8], path: &Path) -> Kind {
     let (text, ..) = encoding_rs::UTF_8.decode(sample);
     let is_text = !text.contains(|c: char| c < ' ' && !c.is_whitespace() && c != '\x1a');
     let named = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
+    let is_stopped = bytes.ends_with(b".");
     match sample {
         [] => Kind::Empty,
         [_, _, _, _, _, _, _, 0 | 0x7f.., b'{', b'"' | b'}' | b' ' | b'\n' | b'\r' | b'\t', ..] => Kind::Safetensors,
         // An opcode that can start a pickle follows the protocol.
-        [0x80, 2..=5, next, ..] if b"\x8a\x95c}]()XKMJGN".contains(next) => Kind::Pickle,
+        [0x80, 2..=5, next, ..] if b"\x8a\x8c\x95c}]()XKMJGN".contains(next) => Kind::Pickle,
+        // Before protocol 2 nothing announces a pickle, which starts with a call or a container and ends in a stop.
+        [b'c', ..] if text.lines().nth(2).is_some_and(|line| line.starts_with(['(', 'p', 'q'])) && is_stopped => {
+            Kind::Pickle
+        }
+        [b'(', b'd' | b'l', b'p', ..] | [b'}' | b']', b'q', 0 | 1, ..] if is_stopped => Kind::Pickle,
         // The version is field 1, and another field of the model follows it.
         [0x08, 1..=30, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] => Kind::Onnx,
         _ if is_text => match text.trim_start().as_bytes().first() {

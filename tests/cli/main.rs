@@ -4,6 +4,7 @@ mod arguments;
 mod devices;
 mod documents;
 mod layers;
+mod files;
 #[cfg(unix)]
 mod repl;
 mod support;

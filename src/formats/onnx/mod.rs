@@ -1,17 +1,19 @@
-//! The initialisers of an ONNX model. Only the fields that lead to them are decoded.
+//! The initialisers of an ONNX model.
+
+mod messages;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
-use prost::Message;
 use prost::bytes::Bytes;
 
 use super::blob::{self, Blob};
-use super::{Entry, Opened, shards};
+use super::{Entry, Opened, limits, shards};
 use crate::backend::FileBytes;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::text;
+use messages::{Attribute, Graph, Initialiser, Model, Node, OperatorSet, Property, decode};
 
 const STRING: i32 = 8;
 const EXTERNAL: i32 = 1;
@@ -39,95 +41,13 @@ const DTYPES: [(i32, DType); 17] = {
     ]
 };
 
-#[derive(Message)]
-struct Model {
-    #[prost(int64, tag = "1")]
-    ir_version: i64,
-    #[prost(string, tag = "2")]
-    producer_name: String,
-    #[prost(string, tag = "3")]
-    producer_version: String,
-    #[prost(message, optional, tag = "7")]
-    graph: Option<Graph>,
-    #[prost(message, repeated, tag = "8")]
-    operator_sets: Vec<OperatorSet>,
-    #[prost(message, repeated, tag = "14")]
-    properties: Vec<Property>,
-}
-
-#[derive(Message)]
-struct OperatorSet {
-    #[prost(string, tag = "1")]
-    domain: String,
-    #[prost(int64, tag = "2")]
-    version: i64,
-}
-
-#[derive(Message)]
-struct Property {
-    #[prost(string, tag = "1")]
-    key: String,
-    #[prost(string, tag = "2")]
-    value: String,
-}
-
-#[derive(Message)]
-struct Graph {
-    /// Decoded one at a time, so that a file of empty ones fails at the first.
-    #[prost(bytes = "bytes", repeated, tag = "5")]
-    initialisers: Vec<Bytes>,
-    #[prost(message, repeated, tag = "15")]
-    sparse_initialisers: Vec<Sparse>,
-}
-
-#[derive(Message)]
-struct Sparse {
-    #[prost(bytes = "bytes", tag = "1")]
-    values: Bytes,
-}
-
-/// Packed floats are little-endian bytes already, so they are mapped as raw data is.
-#[derive(Message)]
-struct Initialiser {
-    #[prost(int64, repeated, tag = "1")]
-    dims: Vec<i64>,
-    #[prost(int32, tag = "2")]
-    data_type: i32,
-    #[prost(bytes = "bytes", tag = "4")]
-    float_data: Bytes,
-    #[prost(int32, repeated, tag = "5")]
-    int32_data: Vec<i32>,
-    #[prost(int64, repeated, tag = "7")]
-    int64_data: Vec<i64>,
-    #[prost(string, tag = "8")]
-    name: String,
-    #[prost(bytes = "bytes", tag = "9")]
-    raw_data: Bytes,
-    #[prost(bytes = "bytes", tag = "10")]
-    double_data: Bytes,
-    #[prost(uint64, repeated, tag = "11")]
-    uint64_data: Vec<u64>,
-    #[prost(message, repeated, tag = "13")]
-    external_data: Vec<Property>,
-    #[prost(int32, tag = "14")]
-    data_location: i32,
-}
-
 pub fn open(file: &FileBytes) -> Result<Opened> {
     let model: Model = decode(Bytes::from_owner(file.clone()))?;
     let graph = model.graph.ok_or_else(|| error!("the ONNX model is cut short or damaged: it has no graph"))?;
-    let mut reader = Reader { file, external: HashMap::new() };
-    let mut entries = Vec::new();
-    for bytes in graph.initialisers {
-        let initialiser: Initialiser = decode(bytes)?;
-        let entry = reader.entry(&initialiser).map_err(|error| error.about(format_args!("{:?}", initialiser.name)))?;
-        entries.push((initialiser.name, entry));
-    }
-    for sparse in graph.sparse_initialisers {
-        entries.push((decode::<Initialiser>(sparse.values)?.name, Entry::Opaque("a sparse tensor".into())));
-    }
+    let mut reader = Reader { file, external: HashMap::new(), entries: Vec::new() };
+    reader.graph(graph, "", 0)?;
 
-    let mut opened = Opened::new("onnx", Entry::named(entries)?);
+    let mut opened = Opened::new("onnx", Entry::named(reader.entries)?);
     let number = |number: i64| Entry::Scalar(Scalar::Int(number.into()));
     let producer = format!("{} {}", model.producer_name, model.producer_version).trim().to_owned();
     opened.metadata.push(("ir_version".into(), number(model.ir_version)));
@@ -140,17 +60,38 @@ pub fn open(file: &FileBytes) -> Result<Opened> {
     Ok(opened)
 }
 
-fn decode<T: Message + Default>(bytes: Bytes) -> Result<T> {
-    T::decode(bytes).map_err(|cause| error!("the ONNX model is cut short or damaged").with_detail(cause.to_string()))
-}
-
 struct Reader<'a> {
     file: &'a FileBytes,
     /// The files of external data, by location.
     external: HashMap<String, FileBytes>,
+    entries: Vec<(String, Entry)>,
 }
 
 impl Reader<'_> {
+    /// Inner graphs may use the same names, so theirs follow the node's output and the attribute that holds them.
+    fn graph(&mut self, graph: Graph, prefix: &str, depth: usize) -> Result<()> {
+        limits::check_nesting(depth)?;
+        for bytes in graph.initialisers {
+            let initialiser: Initialiser = decode(bytes)?;
+            let name = format!("{prefix}{}", initialiser.name);
+            let entry = self.entry(&initialiser).map_err(|error| error.about(format_args!("{name:?}")))?;
+            self.entries.push((name, entry));
+        }
+        for sparse in graph.sparse_initialisers {
+            let name = format!("{prefix}{}", decode::<Initialiser>(sparse.values)?.name);
+            self.entries.push((name, Entry::Opaque("a sparse tensor".into())));
+        }
+        for bytes in graph.nodes {
+            let Node { outputs, attributes } = decode(bytes)?;
+            let output = outputs.iter().find(|output| !output.is_empty()).map_or("", String::as_str);
+            for Attribute { name, graph } in attributes {
+                let Some(inner) = graph else { continue };
+                self.graph(decode(inner)?, &format!("{prefix:.600}{output:.200}.{name:.40}."), depth + 1)?;
+            }
+        }
+        Ok(())
+    }
+
     fn entry(&mut self, initialiser: &Initialiser) -> Result<Entry> {
         let shape: Result<Vec<usize>, _> = initialiser.dims.iter().map(|&size| size.try_into()).collect();
         let shape = shape.map_err(|_| error!("the header is wrong: a size in its shape is negative"))?;
