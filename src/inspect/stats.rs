@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::histogram::{BINS, Bins, Histogram, Tally};
 use super::lanes::{self, BLOCK};
 use super::tiles::{Tile, Tiles};
-use crate::backend::Watch;
+use crate::backend::{Watch, with_best_instructions};
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::Result;
 use crate::layout::Layout;
@@ -84,13 +84,12 @@ pub fn stats(tensor: &Tensor, watch: &Watch) -> Result<Stats> {
     Ok(Stats { min, max, mean: moments.mean, std: moments.std(), health, histogram })
 }
 
-/// One cheap pass, which leaves no mapped file resident.
+/// One cheap pass.
 pub fn health(tensor: &Tensor, watch: &Watch) -> Result<Health> {
-    let stream = Stream { releases: true, ..Stream::new(tensor, watch)? };
+    let stream = Stream::new(tensor, watch)?;
     let running = watch.begin("checking", stream.distinct.nbytes());
     let mut total = Health::default();
-    let of_block = |health: &mut Health, values: &mut [f64], _: &[u8]| health.add(Health::of(values), 1);
-    stream.fold(|bytes| running.advance(bytes), Health::default, of_block, |tile| total.add(tile, stream.repeats))?;
+    stream.fold(|bytes| running.advance(bytes), Health::default, #[inline(always)] |health, values, _| health.add(Health::of(values), 1), |tile| total.add(tile, stream.repeats))?;
     Ok(total)
 }
 
@@ -178,8 +177,6 @@ struct Stream<'a> {
     /// The elements in memory order, without the axes that only repeat them.
     distinct: Tensor,
     repeats: usize,
-    /// Whether a mapped file's pages are let go once they are read.
-    releases: bool,
     watch: &'a Watch,
 }
 
@@ -189,28 +186,25 @@ impl<'a> Stream<'a> {
         let moving = sorted.axes().filter(|&(size, stride)| stride != 0 || size == 0);
         let (shape, strides): (Vec<_>, Vec<_>) = moving.map(|(size, stride)| (size, stride.abs())).unzip();
         let distinct = tensor.window(Layout::new(&shape, &strides, sorted.extent().start)?)?;
-        Ok(Self { repeats: tensor.count() / distinct.count().max(1), distinct, releases: false, watch })
+        Ok(Self { repeats: tensor.count() / distinct.count().max(1), distinct, watch })
     }
 
     fn summary(&self, progress: impl Fn(usize) + Sync) -> Result<Summary> {
         let dtype = self.distinct.dtype();
         let mut total = Summary::default();
-        let of_block =
-            |summary: &mut Summary, values: &mut [f64], bytes: &[u8]| summary.add(Summary::of(dtype, values, bytes), 1);
-        self.fold(progress, Summary::default, of_block, |tile| total.add(tile, self.repeats))?;
+        self.fold(progress, Summary::default, #[inline(always)] |summary, values, bytes| summary.add(Summary::of(dtype, values, bytes), 1), |tile| total.add(tile, self.repeats))?;
         Ok(total)
     }
 
     fn histogram(&self, bins: Bins, progress: impl Fn(usize) + Sync) -> Result<Histogram> {
         let mut counts = vec![0; BINS];
-        let of_block = |tally: &mut Tally, values: &mut [f64], _: &[u8]| bins.count(values, tally);
-        self.fold(progress, Tally::new, of_block, |tile| {
+        self.fold(progress, Tally::new, #[inline(always)] |tally, values, _| bins.count(values, tally), |tile| {
             counts.iter_mut().zip(tile.totals()).for_each(|(total, count)| *total += count * self.repeats);
         })?;
         Ok(Histogram { edges: bins.edges(), counts })
     }
 
-    /// Gathers each tile's blocks into a `T`, and hands those to `merge`.
+    /// Gathers each tile's blocks into a `T`, and hands those to `merge`. No mapped file is left resident.
     fn fold<T: Send>(
         &self,
         progress: impl Fn(usize) + Sync,
@@ -223,14 +217,13 @@ impl<'a> Stream<'a> {
             let result = tile.read(&self.distinct, scratch, self.watch, |bytes| {
                 let (mut result, mut block) = (start(), [0.0; BLOCK]);
                 for bytes in bytes.chunks(BLOCK * dtype.size()) {
-                    of_block(&mut result, lanes::widen(dtype, bytes, &mut block), bytes);
+                    let values = lanes::widen(dtype, bytes, &mut block);
+                    with_best_instructions(#[inline(always)] || of_block(&mut result, values, bytes));
                 }
                 progress(bytes.len());
                 result
             });
-            if self.releases {
-                tile.release(&self.distinct)?;
-            }
+            tile.release(&self.distinct)?;
             result
         };
         Tiles::new(&[self.distinct.layout()])?.fold(self.watch, of_tile, |tile| {

@@ -90,6 +90,11 @@ impl Layout {
         self.shape.iter().product()
     }
 
+    /// The number of elements, where an axis of stride 0 counts once.
+    pub(crate) fn unrepeated_count(&self) -> usize {
+        self.axes().map(|(size, stride)| if stride == 0 { size.min(1) } else { size }).product()
+    }
+
     /// Each axis's size and stride.
     pub(crate) fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> + ExactSizeIterator + Clone {
         self.shape.iter().copied().zip(self.strides.iter().copied())

@@ -1,12 +1,14 @@
 //! Elements picked by index tensors, which no strides can describe.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::create::NEW_STORAGE;
 use super::placement::common_device;
 use super::{Context, Kind, Record, Tensor};
-use crate::backend::{Binary, Device, Kernel, Lane, MapOp, Watch};
+use crate::backend::{self, Binary, Device, Kernel, Lane, MapOp, Storage, Watch};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::layout::{Layout, broadcast_shapes, row_major};
@@ -38,11 +40,13 @@ impl Selection {
         }
         let mut scratch = context.unaccounted();
         let mut jumps = Tensor::scalar(Scalar::Int(0), DType::I64)?;
-        for (axis, index) in picks {
+        for (nth, (axis, index)) in picks.iter().enumerate() {
             let more = tensor.jumps_along(&mut scratch, *axis, index, !picked.contains(&0))?;
             let order = row_major(more.rank().max(jumps.rank()));
-            jumps =
-                Tensor::map(&mut scratch, MapOp::Binary(Binary::Add), Lane::I64, DType::I64, &[&jumps, &more], &order)?;
+            jumps = match nth {
+                0 => more,
+                _ => Tensor::map(&mut scratch, MapOp::Binary(Binary::Add), Lane::I64, DType::I64, &[&jumps, &more], &order)?,
+            };
         }
         let jumps = jumps.beside(&mut scratch, tensor.device())?;
         let lined_up =
@@ -170,13 +174,23 @@ impl Tensor {
             return Self::zeros(context, self.device(), DType::I64, &Layout::contiguous(index.shape())?);
         }
         // Made on the host, so that the indices are checked even for a tensor without data.
-        let bytes = index.host_bytes(context, index.dtype)?;
-        let jumps = Self::generate(context, Device::Cpu, DType::I64, index.shape(), |_, n| {
-            let at = Scalar::read(index.dtype, &bytes[n * index.dtype.size()..]).as_integer();
-            let at = at.ok_or_else(|| error!("indices must be integers or bools, not {}", index.dtype))?;
-            Ok(Scalar::Int(jump(at)? as i128))
+        if index.dtype.is_inexact() && index.count() > 0 {
+            bail!("indices must be integers or bools, not {}", index.dtype);
+        }
+        let mut memory = backend::host_memory(index.count().saturating_mul(size_of::<i64>()))?;
+        let mut unwritten = memory.bytes_mut()?;
+        index.for_each_chunk(&context.watch, |bytes| {
+            let slots;
+            (slots, unwritten) = std::mem::take(&mut unwritten).split_at_mut(bytes.len() / index.dtype.size() * size_of::<i64>());
+            backend::convert(DType::I64, slots, index.dtype, bytes);
+            for slot in slots.as_chunks_mut().0 {
+                let at = if index.dtype == DType::U64 { u64::from_le_bytes(*slot).into() } else { i64::from_le_bytes(*slot).into() };
+                *slot = (jump(at)? as i64).to_le_bytes();
+            }
+            Ok(())
         })?;
-        jumps.beside(context, self.device())
+        let (storage, layout) = (Arc::new(Storage::boxed(memory)), Layout::contiguous(index.shape())?);
+        Self::from_storage(storage, DType::I64, layout, "jumps", NEW_STORAGE)?.beside(context, self.device())
     }
 
     /// The elements as `dtype`, in row-major order. A size that the machine cannot hold is refused.

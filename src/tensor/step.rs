@@ -107,6 +107,17 @@ impl Step {
         self.record.bytes.unwrap_or(self.layout.count() * self.dtype.size())
     }
 
+    /// The bytes of its sources that the step needs. A copy needs no more elements than it writes.
+    pub fn bytes_read(&self) -> usize {
+        let distinct = self.sources.iter().map(|source| source.layout.unrepeated_count() * source.dtype.size());
+        let widest = self.sources.first().map_or(0, |source| source.dtype.size()).max(self.dtype.size());
+        distinct.fold(0, usize::saturating_add).min(match self.record.kind {
+            Kind::View | Kind::Source => 0,
+            Kind::Copy | Kind::Transfer => self.layout.count().saturating_mul(widest),
+            Kind::Compute => usize::MAX,
+        })
+    }
+
     /// The step as the user wrote it, or else its operation's name.
     pub fn title(&self) -> &str {
         self.code.get().unwrap_or(&self.record.op)

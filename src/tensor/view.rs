@@ -66,7 +66,7 @@ impl Tensor {
         if !(-size..size).contains(&index) {
             bail!("index {index} is out of range for axis {}, which has length {size}", self.axis_label(axis));
         }
-        Ok(index.rem_euclid(size) as usize)
+        Ok(if index < 0 { index + size } else { index } as usize)
     }
 
     pub(crate) fn select(&self, axis: usize, index: usize) -> Result<Self> {

@@ -13,6 +13,8 @@ pub const UNDO_BUDGET: usize = 256 << 20;
 /// What one write replaced.
 pub struct Overwritten {
     pub place: Selection,
+    /// Of the write's source.
+    pub bytes_read: usize,
     /// Absent if the write was only planned, or too large to keep.
     old: Option<Tensor>,
     /// The storage's version before the write, if that really happened.
@@ -58,8 +60,9 @@ impl Selection {
         }
         source.layout.broadcast_to(target.shape())?;
         source.check_movable(target.device())?;
+        let bytes_read = source.layout.unrepeated_count() * source.dtype.size();
         if context.is_preview() || target.device() == Device::Meta {
-            context.journal.push(Overwritten { place: self.clone(), old: None, version: None });
+            context.journal.push(Overwritten { place: self.clone(), bytes_read, old: None, version: None });
             return Ok(());
         }
         let source = self.prepare(context, source)?;
@@ -77,7 +80,7 @@ impl Selection {
             // With no way back, stopping halfway would be worse than finishing.
             writer.watch = Watch::default();
         }
-        context.journal.push(Overwritten { place: self.clone(), old, version: Some(target.storage.bump_version()) });
+        context.journal.push(Overwritten { place: self.clone(), bytes_read, old, version: Some(target.storage.bump_version()) });
         self.store(&mut writer, &source)?;
         context.absorb(writer);
         Ok(())

@@ -23,7 +23,8 @@ struct Times(Vec<f64>);
 
 /// What one evaluation moves.
 struct Work {
-    bytes: usize,
+    read: usize,
+    written: usize,
     device: Device,
     is_simulated: bool,
 }
@@ -90,7 +91,7 @@ impl Workspace {
             return Ok((work, None));
         }
         // The first run has journalled what is overwritten, and the timed ones should not pay for that.
-        let times = context.unjournalled(|context| Times::of(context, BUDGET, evaluate))?;
+        let times = context.unjournalled(|context| Times::of(context, BUDGET / knob!("HURRY", 1) as u32, evaluate))?;
         Ok((work, Some(times)))
     }
 }
@@ -99,22 +100,31 @@ impl Work {
     fn of(context: &Context, value: Option<&Value>, mark: u64, transfers: usize) -> Self {
         let written = context.journal.iter().map(|write| &write.place.base);
         let mut devices: Vec<_> = written.clone().map(Tensor::device).collect();
-        let mut created = 0;
+        let (mut created, mut read) = (0, context.journal.iter().map(|write| write.bytes_read).sum());
         value.unwrap_or(&Value::None).for_each_array(&mut |array| {
             devices.push(array.device());
-            created += array.step().history_since(mark).iter().map(|step| step.bytes()).sum::<usize>();
+            for step in array.step().history_since(mark) {
+                created = step.bytes().saturating_add(created);
+                read = step.bytes_read().saturating_add(read);
+            }
         });
         let moved = context.transfers[transfers..].iter().flat_map(|transfer| [transfer.from, transfer.to]);
         let device = devices.first().copied().unwrap_or_default();
-        let bytes = created.max(context.bytes_copied) + written.map(Tensor::nbytes).sum::<usize>();
+        let written = written.map(Tensor::nbytes).fold(created.max(context.bytes_copied), usize::saturating_add);
         let is_simulated = devices.into_iter().chain(moved).any(Device::is_simulated);
-        Self { bytes: if device == Device::Meta { 0 } else { bytes }, device, is_simulated }
+        let (read, written) = if device == Device::Meta { (0, 0) } else { (read, written) };
+        Self { read, written, device, is_simulated }
+    }
+
+    /// The bytes that a speed is reckoned in: each byte of a copy counts once, and so does each of a sum.
+    fn size(&self) -> usize {
+        self.read.max(self.written)
     }
 }
 
 /// Absent if nothing moves, or if there is no room for one.
 fn plain_copy(context: &mut Context, work: &Work) -> Option<Times> {
-    let layout = Layout::contiguous(&[work.bytes]).ok().filter(|_| work.bytes > 0)?;
+    let layout = Layout::contiguous(&[work.size()]).ok().filter(|_| work.size() > 0 && knob!("HURRY", 1) == 1)?;
     let source = Tensor::full(context, work.device, DType::U8, layout, Scalar::Int(1)).ok()?;
     Times::of(context, BUDGET / 5, |context| source.duplicate(context, DType::U8)).ok()
 }
@@ -124,28 +134,52 @@ fn record(work: &Work, times: Option<&Times>, copy: Option<&Times>) -> Value {
         ("best_seconds", times.map(Times::best).into()),
         ("median_seconds", times.map(Times::median).into()),
         ("runs", times.map_or(1, |times| times.0.len()).into()),
-        ("bytes", work.bytes.into()),
+        ("bytes", work.written.into()),
+        ("bytes_read", work.read.into()),
         ("copy_seconds", copy.map(Times::best).into()),
         ("simulated", work.is_simulated.into()),
     ])
 }
 
 fn report(work: &Work, times: Option<&Times>, copy: Option<&Times>) -> String {
-    let bytes = text::bytes(work.bytes);
-    let Some(times) = times else { return format!("{bytes} written; a simulated device reports no times") };
+    let moved = format!("{} read, {} written", text::bytes(work.read), text::bytes(work.written));
+    let Some(times) = times else { return format!("{moved}; a simulated device reports no times") };
     let duration = |seconds| format!("{:.2?}", Duration::from_secs_f64(seconds));
-    let speed = |times: &Times| format!("{:.2} GB/s", work.bytes as f64 / times.best() / 1e9);
+    let speed = |times: &Times| format!("{:.2} GB/s", work.size() as f64 / times.best() / 1e9);
     let timing =
         format!("best {}, median {}, {} runs", duration(times.best()), duration(times.median()), times.0.len());
     match copy {
-        _ if work.bytes == 0 => format!("{timing}\nno bytes written"),
-        None => format!("{timing}\n{bytes} written at {}", speed(times)),
+        _ if work.size() == 0 => format!("{timing}\nno bytes written"),
+        None => format!("{timing}\n{moved}: {}", speed(times)),
         Some(copy) => format!(
-            "{timing}\n{bytes} written at {}: {:.1}× the time of a plain copy ({}, {})",
+            "{timing}\n{moved}: {}\n{:.1}× the time of a plain copy of {} ({}, {})",
             speed(times),
             times.best() / copy.best(),
+            text::bytes(work.size()),
             duration(copy.best()),
             speed(copy),
         ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_read_count_each_element_once_and_only_if_it_is_used() {
+        let mut context = Context::default();
+        let x = Tensor::zeros(&mut context, Device::Cpu, DType::F32, &Layout::contiguous(&[4, 6]).unwrap()).unwrap();
+        let repeated = x.broadcast_to(&[5, 4, 6]).unwrap();
+        assert_eq!((x.step().bytes_read(), repeated.step().bytes_read()), (0, 0));
+        assert_eq!(repeated.contiguous().unwrap().step().bytes_read(), 96);
+        assert_eq!(x.narrow(1, 0, 2).unwrap().duplicate(&mut context, DType::U8).unwrap().step().bytes_read(), 32);
+    }
+
+    #[test]
+    fn the_speed_of_a_reduction_is_that_of_its_reading() {
+        let work = Work { read: 4_000_000, written: 4, device: Device::Cpu, is_simulated: false };
+        let report = report(&work, Some(&Times(vec![0.001])), Some(&Times(vec![0.002])));
+        assert!(report.contains("4 B written: 4.00 GB/s\n0.5× the time of a plain copy"), "{report}");
     }
 }

@@ -6,6 +6,8 @@ use bytemuck::Pod;
 use num_complex::{Complex32, Complex64};
 
 use super::elements::Unaligned;
+use super::memory::LINE;
+use super::mover::prefetch;
 
 /// A type with addition and multiplication. `i64` wraps, and so serves for `u64` too.
 pub trait Ring: Pod + Send + Sync {
@@ -75,7 +77,7 @@ macro_rules! ordered {
     };
 }
 
-ordered!(u8: MIN MAX, i64: MIN MAX, u64: MIN MAX, f32: NEG_INFINITY INFINITY, f64: NEG_INFINITY INFINITY);
+ordered!(u8: MIN MAX, i32: MIN MAX, i64: MIN MAX, u64: MIN MAX, f32: NEG_INFINITY INFINITY, f64: NEG_INFINITY INFINITY);
 
 /// A way to combine values whose grouping does not matter, rounding aside.
 pub trait Monoid {
@@ -152,7 +154,11 @@ pub const STRANDS: usize = 32;
 #[inline(always)]
 pub fn fold_row<M: Monoid, T: Pod>(row: &[Unaligned<T>], term: impl Fn(T) -> M::Total) -> M::Total {
     let (mut strands, (chunks, rest)) = ([M::NEUTRAL; STRANDS], row.as_chunks::<STRANDS>());
+    let ahead = knob!("FOLDAHEAD", 0);
     for chunk in chunks {
+        for line in (0..size_of_val(chunk)).step_by(LINE) {
+            prefetch(chunk.as_ptr().cast::<u8>().wrapping_add(ahead + line));
+        }
         for (strand, value) in strands.iter_mut().zip(chunk) {
             *strand = M::combine(*strand, term(value.0));
         }

@@ -16,6 +16,9 @@ pub enum Level {
     /// With byte permutes, which leaves out the early chips that slow their clock for it.
     #[cfg(target_arch = "x86_64")]
     Avx512,
+    /// Portable loops are compiled to it anyway; this adds the shuffles that are written by hand.
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 impl Isa {
@@ -29,6 +32,8 @@ impl Isa {
             has_avx2().then_some(Level::Avx2),
             #[cfg(target_arch = "x86_64")]
             has_avx512().then_some(Level::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            std::arch::is_aarch64_feature_detected!("neon").then_some(Level::Neon),
         ];
         levels.into_iter().flatten().map(Self)
     }
@@ -53,6 +58,8 @@ impl Isa {
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => unsafe { with_avx512(work) },
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon => work(),
         }
     }
 }

@@ -25,8 +25,10 @@ pub fn map(cpu: Cpu, op: MapOp, lane: Lane, out: Target, inputs: &[Source]) -> R
             conversion.run(out, input)
         });
     }
-    let step = Step::new(op, lane)?;
-    apply(cpu, out, inputs, [lane.dtype(), step.result], &|out, inputs| (step.run)(cpu.isa, out, inputs))
+    let dtypes = inputs.iter().map(|input| input.dtype).collect_vec();
+    let short = (lane == Lane::I64).then(|| Step::short(op, &dtypes, out.dtype)).flatten();
+    let (step, lane) = short.unwrap_or((Step::new(op, lane)?, lane.dtype()));
+    apply(cpu, out, inputs, [lane, step.result], &|out, inputs| (step.run)(cpu.isa, out, inputs))
 }
 
 type Compute<'a> = &'a (dyn Fn(&mut [u8], [&[u8]; 3]) + Sync);
@@ -34,12 +36,12 @@ type Compute<'a> = &'a (dyn Fn(&mut [u8], [&[u8]; 3]) + Sync);
 fn apply(cpu: Cpu, out: Target, inputs: &[Source], [takes, gives]: [DType; 2], compute: Compute) -> Result<()> {
     let layouts = [out.layout].into_iter().chain(inputs.iter().map(|input| input.layout)).collect_vec();
     let width = takes.size().max(gives.size());
-    let tiling = Tiling::for_cache(&Plan::new(&layouts), TILE / width, LARGE_TILE / 4 / width);
+    let tiling = Tiling::for_cache(&Plan::new(&layouts), knob!("MTILE", TILE) / width, knob!("MLTILE", LARGE_TILE / 4) / width);
     let bytes_each = tiling.elements(0) * width * layouts.len();
     let work = Work { tasks: tiling.count(), bytes_each, in_order: out.may_overlap_itself() };
     let loader = |(&input, operand)| Loader::new(cpu.isa, input, takes, &tiling.shapes, operand);
     let loaders = inputs.iter().zip(1..).map(loader).collect_vec();
-    let storer = Storer::new(cpu.isa, out, gives, &tiling.shapes, 0);
+    let storer = Storer::new(cpu, out, gives, &tiling.shapes, 0);
     work.run(cpu.watch, &|tiles| {
         let [mut result, mut buffers @ ..]: [Buffers; 4] = Default::default();
         for tile in tiles.map(|number| tiling.tile(number)) {

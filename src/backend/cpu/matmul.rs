@@ -72,7 +72,7 @@ fn run<T: Gemm>(cpu: Cpu, lane: DType, out: Target, a: Source, b: Source) -> Res
     let bytes_each = products / PRODUCTS_PER_BYTE + products / results.elements(0).isqrt() * lane.size();
     let work = Work { tasks: results.count(), bytes_each, in_order: out.may_overlap_itself() };
     let (a, b) = (Factor::new(cpu, a, lane, &blocks, A), Factor::new(cpu, b, lane, &blocks, B));
-    let storer = Storer::new(cpu.isa, out, lane, &results.shapes, OUT.0);
+    let storer = Storer::new(cpu, out, lane, &results.shapes, OUT.0);
     work.run(cpu.watch, &|tasks| {
         let [mut of_a, mut of_b, mut storing]: [Staging; 3] = Default::default();
         for task in tasks {

@@ -1,5 +1,6 @@
 //! The memory that a kernel works in: an output that threads share, and each thread's scratch.
 
+use std::cell::RefCell;
 use std::marker::PhantomData;
 
 /// The bytes in a cache line.
@@ -38,6 +39,14 @@ impl<'a> Shared<'a> {
     }
 }
 
+/// The most bytes of scratch that a thread keeps from one kernel to the next.
+const KEPT: usize = 1 << 20;
+
+thread_local! {
+    /// Clearing a fresh buffer can take as long as the small kernel that needs it.
+    static IDLE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+}
+
 /// A buffer that starts on a cache line and grows on demand.
 #[derive(Default)]
 pub struct Scratch(Vec<u8>);
@@ -46,9 +55,25 @@ impl Scratch {
     /// The first `len` bytes. They keep what was written to them unless the buffer has to grow.
     pub fn bytes(&mut self, len: usize) -> &mut [u8] {
         if self.0.len() < len + LINE {
-            self.0 = vec![0; len + LINE];
+            let reused = IDLE.with_borrow_mut(|idle| {
+                idle.iter().rposition(|buffer| buffer.len() >= len + LINE).map(|nth| idle.remove(nth))
+            });
+            self.0 = reused.unwrap_or_else(|| vec![0; len + LINE]);
         }
         let start = self.0.as_ptr().align_offset(LINE);
         &mut self.0[start..][..len]
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if (1..=KEPT).contains(&self.0.len()) {
+            IDLE.with_borrow_mut(|idle| {
+                idle.push(std::mem::take(&mut self.0));
+                while idle.iter().map(Vec::len).sum::<usize>() > KEPT {
+                    idle.remove(0);
+                }
+            });
+        }
     }
 }

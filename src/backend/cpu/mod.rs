@@ -16,6 +16,7 @@ mod folds;
 mod gemm;
 mod index;
 mod isa;
+mod join;
 mod map;
 mod matmul;
 mod memory;
@@ -60,10 +61,6 @@ pub struct Target<'a> {
 const CACHE: usize = 16 << 20;
 
 impl Target<'_> {
-    fn outgrows_cache(&self) -> bool {
-        self.layout.count().saturating_mul(self.dtype.size()) > CACHE
-    }
-
     /// Whether two elements may share a place, so that two threads could race for it.
     fn may_overlap_itself(&self) -> bool {
         !self.layout.is_dense() && self.layout.overlaps_itself() != Some(false)
@@ -74,10 +71,16 @@ impl Target<'_> {
 #[derive(Clone, Copy)]
 struct Cpu<'a> {
     isa: Isa,
+    /// Whether the result is written past the cache.
+    streams: bool,
     watch: &'a Watch,
 }
 
-impl Cpu<'_> {
+impl<'a> Cpu<'a> {
+    fn for_result(out: &Target, watch: &'a Watch) -> Self {
+        Self { isa: Isa::best(), streams: out.layout.count().saturating_mul(out.dtype.size()) > knob!("CACHE", CACHE), watch }
+    }
+
     fn run(self, kernel: Kernel, out: Target, inputs: &[Source]) -> Result<()> {
         if out.layout.count() == 0 {
             return Ok(());
@@ -95,10 +98,10 @@ impl Cpu<'_> {
 }
 
 pub fn run(kernel: Kernel, out: Target, inputs: &[Source], watch: &Watch) -> Result<()> {
-    Cpu { isa: Isa::best(), watch }.run(kernel, out, inputs)
+    Cpu::for_result(&out, watch).run(kernel, out, inputs)
 }
 
 /// Copies each input to its window of `out`. All have one dtype, and the windows lie end to end along `axis`.
 pub fn join(out: Target, axis: usize, windows: &[Layout], inputs: &[Source], watch: &Watch) -> Result<()> {
-    copy::join(Cpu { isa: Isa::best(), watch }, out, axis, windows, inputs)
+    join::join(Cpu::for_result(&out, watch), out, axis, windows, inputs)
 }

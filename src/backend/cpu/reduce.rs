@@ -11,6 +11,7 @@ use super::blocks::{Blocks, Lie};
 use super::convert::Conversion;
 use super::folds::{Field, Fold, Moments, Totals, Winners, write};
 use super::isa::vectorised;
+use super::ops::holds;
 use super::stage::{Buffers, Loader, Storer};
 use super::threads::Work;
 use super::tiling::Tile;
@@ -37,6 +38,12 @@ pub fn reduce(cpu: Cpu, op: ReduceOp, lane: Lane, out: Target, input: Source) ->
     let job = Reduction { cpu, op, lane: lane.dtype(), blocks, count, input };
     match (op, lane) {
         (Any | All, _) => Reduction { lane: DType::Bool, ..job }.extreme::<u8>(out),
+        (Min | Max | ArgMin | ArgMax, Lane::I64) if holds(DType::U8, &[input.dtype]) => {
+            Reduction { lane: DType::U8, ..job }.ranking::<u8>(out)
+        }
+        (Min | Max | ArgMin | ArgMax, Lane::I64) if holds(DType::I32, &[input.dtype]) => {
+            Reduction { lane: DType::I32, ..job }.ranking::<i32>(out)
+        }
         (Min | Max | ArgMin | ArgMax, Lane::I64) => job.ranking::<i64>(out),
         (Min | Max | ArgMin | ArgMax, Lane::U64) => job.ranking::<u64>(out),
         (Min | Max | ArgMin | ArgMax, Lane::F32) => job.ranking::<f32>(out),
@@ -103,7 +110,7 @@ impl Reduction<'_> {
         let loader = Loader::new(cpu.isa, self.input, self.lane, &self.blocks.shapes(), 0);
         // A wide total is rounded to the lane on its way out, as if it had been kept there.
         let rounding = Conversion::new(cpu.isa, dtype, if dtype.is_inexact() { self.lane } else { dtype });
-        let storer = Storer::new(cpu.isa, out, rounding.to, &kept.shapes, 1);
+        let storer = Storer::new(*cpu, out, rounding.to, &kept.shapes, 1);
         let finished_parts = Mutex::new(Vec::new());
         work.run(cpu.watch, &|tasks| {
             let (mut loading, mut storing, mut results) = (Buffers::default(), Buffers::default(), Vec::new());

@@ -27,7 +27,7 @@ pub fn scan(cpu: Cpu, op: ReduceOp, lane: Lane, out: Target, input: Source) -> R
     let bytes_each = blocks.elements_each().saturating_mul(2 * lane.size());
     let work = Work { tasks: blocks.kept.count(), bytes_each, in_order: out.may_overlap_itself() };
     let loader = Loader::new(cpu.isa, input, lane, &shapes, 0);
-    let storer = Storer::new(cpu.isa, out, lane, &shapes, 1);
+    let storer = Storer::new(cpu, out, lane, &shapes, 1);
     work.run(cpu.watch, &|tiles| {
         let (mut loading, mut storing, mut totals) = (Buffers::default(), Buffers::default(), Vec::new());
         for kept in tiles.map(|number| blocks.kept.tile(number)) {

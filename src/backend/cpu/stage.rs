@@ -7,7 +7,7 @@ use super::convert::Conversion;
 use super::isa::Isa;
 use super::memory::{Scratch, Shared};
 use super::mover::{Axis, Mover};
-use super::{Source, Target};
+use super::{Cpu, Source, Target};
 use crate::backend::plan::Loop;
 use crate::dtype::DType;
 
@@ -93,8 +93,8 @@ pub struct Storer<'a> {
 
 impl<'a> Storer<'a> {
     /// Stores values of `dtype` to `out`, which is `operand` in the loops of `shapes`.
-    pub fn new(isa: Isa, out: Target<'a>, dtype: DType, shapes: &[Vec<Loop>], operand: usize) -> Self {
-        let (width, streams) = (out.dtype.size(), out.outgrows_cache());
+    pub fn new(Cpu { isa, streams, .. }: Cpu, out: Target<'a>, dtype: DType, shapes: &[Vec<Loop>], operand: usize) -> Self {
+        let width = out.dtype.size();
         let passage = |shape: &Vec<Loop>| {
             let axes = into_buffer(shape, operand, width).map(|axis| Axis { to: axis.from, from: axis.to, ..axis });
             Passage::new(isa, axes, width, streams)

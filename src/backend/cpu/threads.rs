@@ -5,7 +5,8 @@ use std::num::NonZero;
 use std::ops::Range;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::thread::available_parallelism;
+use std::thread::{self, available_parallelism};
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -20,6 +21,9 @@ const WORTH_A_THREAD: usize = 1 << 20;
 /// The bytes of work that a thread claims at once. It looks for an interruption as often.
 const CLAIM: usize = 256 << 10;
 
+/// How long a thread waits awake. Kernels often follow one another sooner than a sleeper wakes.
+const PATIENCE: Duration = Duration::from_micros(200);
+
 /// 0 stands for one thread a core.
 static WANTED: AtomicUsize = AtomicUsize::new(0);
 
@@ -33,6 +37,7 @@ static HELPERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
 thread_local! {
     /// Whether this thread is doing its share of some work, so that the others are busy too.
     static IS_SHARING: Cell<bool> = const { Cell::new(false) };
+    static IS_LINGERING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Limits the threads that kernels use. It has no effect once they have started.
@@ -59,7 +64,7 @@ impl Work {
     /// Each thread starts in a stretch of its own, so that two seldom fault on one huge page, and
     /// then helps with the others'.
     pub fn run(self, watch: &Watch, worker: &(dyn Fn(Tasks) + Sync)) -> Result<()> {
-        let worth = (self.tasks.saturating_mul(self.bytes_each) / WORTH_A_THREAD).min(self.tasks);
+        let worth = (self.tasks.saturating_mul(self.bytes_each) / knob!("WORTH", WORTH_A_THREAD)).min(self.tasks);
         let pool = if worth > 1 && !self.in_order && !IS_SHARING.get() { HELPERS.as_ref() } else { None };
         let threads = pool.map_or(1, |pool| worth.min(pool.current_num_threads() + 1));
         let share = self.tasks.div_ceil(threads);
@@ -75,14 +80,41 @@ impl Work {
             IS_SHARING.set(was_sharing);
             super::mover::finish_streaming();
         };
+        let busy = &AtomicUsize::new(threads - 1);
+        let help = |nth| {
+            work_from(nth);
+            rayon::spawn(linger);
+            busy.fetch_sub(1, Relaxed);
+        };
         match pool {
             Some(pool) => pool.in_place_scope(|scope| {
-                (1..threads).for_each(|nth| scope.spawn(move |_| work_from(nth)));
+                (1..threads).for_each(|nth| scope.spawn(move |_| help(nth)));
                 work_from(0);
+                wait_awake(|| busy.load(Relaxed) == 0);
             }),
             None => work_from(0),
         }
         watch.check()
+    }
+}
+
+/// Says whether `is_done` came true before patience ran out.
+fn wait_awake(is_done: impl Fn() -> bool) -> bool {
+    let started = Instant::now();
+    while !is_done() {
+        if started.elapsed() > PATIENCE * knob!("PATIENCE", 1) as u32 {
+            return false;
+        }
+        thread::yield_now();
+    }
+    true
+}
+
+/// Keeps a helper taking jobs for as long as they come in quick succession.
+fn linger() {
+    if !IS_LINGERING.replace(true) {
+        while wait_awake(|| rayon::yield_now() == Some(rayon::Yield::Executed)) {}
+        IS_LINGERING.set(false);
     }
 }
 

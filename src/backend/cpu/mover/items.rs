@@ -2,7 +2,7 @@
 
 use std::ptr::copy_nonoverlapping;
 
-use super::Axis;
+use super::{Axis, Places};
 use super::stream::copy_run;
 use crate::backend::cpu::isa::{Isa, vectorised};
 
@@ -35,7 +35,7 @@ pub unsafe fn run(isa: Isa, to: *mut u8, from: *const u8, axis: Axis, width: usi
 /// # Safety
 /// That many can be written at the first of each pair and read at the second, and the two do not overlap.
 #[inline(always)]
-pub unsafe fn each(isa: Isa, places: impl Iterator<Item = (*mut u8, *const u8)>, width: usize, streams: bool) {
+pub unsafe fn each(isa: Isa, places: impl Places, width: usize, streams: bool) {
     // An item that is no power of two is moved as its two ends, which overlap.
     macro_rules! in_pieces {
         ($piece:literal at $($at:expr),*) => {

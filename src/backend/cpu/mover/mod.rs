@@ -6,9 +6,12 @@
 //! - a short pattern that repeats (RGB to BGR, channels to planes, a flip, a step) is a [`Shuffle`];
 //! - two sides that run along different axes are a [`Transpose`];
 //! - anything else is a loop over items.
+//!
+//! A method that would write memory in scattered or small pieces fills a buffer instead, which a
+//! [`Drain`] then empties in long runs.
 
+mod drain;
 mod items;
-#[cfg(target_arch = "x86_64")]
 mod shuffle;
 mod stream;
 mod transpose;
@@ -17,11 +20,11 @@ mod vector;
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use drain::Drain;
 pub use items::each as move_items;
 use itertools::Itertools;
-#[cfg(target_arch = "x86_64")]
 use shuffle::Shuffle;
-pub use stream::finish_streaming;
+pub use stream::{finish_streaming, prefetch};
 use transpose::Transpose;
 
 use super::isa::Isa;
@@ -47,7 +50,6 @@ struct Offset {
 
 enum Method {
     Items(Axis),
-    #[cfg(target_arch = "x86_64")]
     Shuffle(Shuffle),
     Transpose(Transpose),
 }
@@ -60,6 +62,7 @@ pub struct Mover {
     method: Method,
     /// Where the method is applied.
     starts: Vec<Offset>,
+    drain: Option<Drain>,
     /// The bytes around a tile's first element that are written, and those that may be read.
     reach: [Range<isize>; 2],
 }
@@ -71,15 +74,13 @@ impl Mover {
         let reach = [reach(&axes, width, |axis| axis.to), reach(&axes, width, |axis| axis.from)];
         let (mut axes, width, mut origin) = simplify(axes, width);
         let is_large = axes.iter().map(|axis| axis.size).product::<usize>() >= WORTH_VECTORS;
-        let vector_method = is_large.then(|| {
-            #[cfg(target_arch = "x86_64")]
-            if let Some(shuffle) = Shuffle::take(isa, &mut axes, width) {
-                return Some(Method::Shuffle(shuffle));
-            }
-            Transpose::take(&mut axes, width, &mut origin).map(Method::Transpose)
+        let drain = is_large.then(|| Drain::divert(&mut axes, width, &mut origin, streams)).flatten();
+        let vector_method = is_large.then(|| match Shuffle::take(isa, &mut axes, width) {
+            Some(shuffle) => Some(Method::Shuffle(shuffle)),
+            None => Transpose::take(&mut axes, width, &mut origin).map(Method::Transpose),
         });
         let method = vector_method.flatten().unwrap_or_else(|| Method::Items(items::take(&mut axes, width)));
-        Self { isa, width, streams, method, starts: offsets(&axes, origin), reach }
+        Self { isa, width, streams, method, starts: offsets(&axes, origin), drain, reach }
     }
 
     /// Moves the tile whose first element is at byte `from` of `input` to byte `to` of `out`.
@@ -90,21 +91,38 @@ impl Mover {
         let fits =
             |reach: &Range<isize>, at: isize, len: usize| at + reach.start >= 0 && at + reach.end <= len as isize;
         assert!(fits(&self.reach[0], to, out.len()) && fits(&self.reach[1], from, input.len()));
-        for start in &self.starts {
-            // SAFETY: each method writes only the tile's elements and reads only within its reach,
-            // and both were just found to be in bounds.
-            unsafe {
-                let (to, from) = (out.start().offset(to + start.to), input.as_ptr().offset(from + start.from));
-                match &self.method {
-                    Method::Items(axis) => items::run(self.isa, to, from, *axis, self.width, self.streams),
-                    #[cfg(target_arch = "x86_64")]
-                    Method::Shuffle(shuffle) => shuffle.run(to, from),
-                    Method::Transpose(transpose) => transpose.run(self.isa, to, from, self.streams, scratch),
+        // SAFETY: a method or a drain writes only the tile's elements, or their places in a buffer of
+        // the drain's size, and reads only within its reach. Both reaches were just found to be in bounds.
+        unsafe {
+            let (to, from) = (out.start().offset(to), input.as_ptr().offset(from));
+            let Some(drain) = &self.drain else { return self.apply(to, from, self.streams) };
+            let buffer = scratch.bytes(drain.buffer_len()).as_mut_ptr();
+            self.apply(buffer, from, false);
+            drain.run(self.isa, to, buffer, self.streams);
+        }
+    }
+
+    /// # Safety
+    /// The tile's elements can be written around `to`, and its reach read around `from`.
+    unsafe fn apply(&self, to: *mut u8, from: *const u8, streams: bool) {
+        let starts = self.starts.iter().map(|start| (to.wrapping_offset(start.to), from.wrapping_offset(start.from)));
+        // SAFETY: the caller's.
+        unsafe {
+            match &self.method {
+                Method::Items(axis) => {
+                    starts.for_each(|(to, from)| items::run(self.isa, to, from, *axis, self.width, streams));
                 }
+                Method::Shuffle(shuffle) => shuffle.run(starts),
+                Method::Transpose(transpose) => transpose.run(self.isa, starts),
             }
         }
     }
 }
+
+/// Pairs of an address to write at and one to read at.
+pub trait Places: Iterator<Item = (*mut u8, *const u8)> {}
+
+impl<T: Iterator<Item = (*mut u8, *const u8)>> Places for T {}
 
 fn reach(axes: &[Axis], width: usize, stride: fn(&Axis) -> isize) -> Range<isize> {
     let spans = axes.iter().map(|axis| (axis.size as isize - 1) * stride(axis));

@@ -4,11 +4,16 @@
 //! output from a few nearby places in the input. The pattern is traced once, byte by byte, over a
 //! *period* that fills whole registers. Each register is then picked out of a few *windows* on the input.
 
+#[cfg(target_arch = "aarch64")]
+use std::arch::aarch64::uint8x16_t;
+#[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m128i, __m512i};
 
 use super::vector::Permute;
-use super::{Axis, Offset, offsets};
-use crate::backend::cpu::isa::{self, Isa, Level};
+use super::{Axis, Offset, Places, offsets};
+#[cfg(target_arch = "x86_64")]
+use crate::backend::cpu::isa;
+use crate::backend::cpu::isa::{Isa, Level};
 
 const MOST_WINDOWS: usize = 4;
 
@@ -49,8 +54,12 @@ impl Shuffle {
         let nth = longest?;
         let registers: &[usize] = match isa.level() {
             Level::Portable => &[],
+            #[cfg(target_arch = "x86_64")]
             Level::Avx2 => &[16],
+            #[cfg(target_arch = "x86_64")]
             Level::Avx512 => &[64, 16],
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon => &[16],
         };
         let shuffle =
             registers.iter().find_map(|&register| Self::trace(register, axes[nth], &axes[nth + 1..], width))?;
@@ -70,10 +79,12 @@ impl Shuffle {
             first + far.min(0)..last + far.max(0) + width as isize
         };
         let shortest = register >> repeat.to.trailing_zeros().min(register.ilog2());
+        // A longer period spreads the cost of the loop over more registers.
+        let shortest = shortest * (knob!("PERIOD", 64) / (shortest * repeat.to as usize)).min(repeat.size / shortest).max(1);
         let period = (shortest..=repeat.size).step_by(shortest).find(|&period| span(period).len() >= register)?;
         let items = (0..period as isize).flat_map(|step| pattern.iter().map(move |at| at.from + step * repeat.from));
         let sources: Vec<_> = items.flat_map(|item| item..item + width as isize).collect();
-        let most = MOST_WINDOWS.min(register / width - 1);
+        let most = MOST_WINDOWS.min(register / width - knob!("FEWER", 0));
         let last_start = span(period).end - register as isize;
         let registers: Vec<_> =
             sources.chunks(register).map(|sources| windows(sources, last_start, most)).collect::<Option<_>>()?;
@@ -86,24 +97,33 @@ impl Shuffle {
     }
 
     /// # Safety
-    /// The items can be written from `to`, and all bytes between the lowest and the highest read from `from`.
-    pub unsafe fn run(&self, to: *mut u8, from: *const u8) {
+    /// At each pair of `starts`, the items can be written, and all bytes between the lowest and the highest read.
+    pub unsafe fn run(&self, starts: impl Places) {
         // SAFETY: the caller's; the register was chosen for the instruction set.
         unsafe {
             macro_rules! repeat {
                 ($register:ty) => {
                     #[inline(always)]
-                    || match self.windows_each {
-                        1 => self.repeat::<$register, 1>(to, from),
-                        2 => self.repeat::<$register, 2>(to, from),
-                        3 => self.repeat::<$register, 3>(to, from),
-                        _ => self.repeat::<$register, MOST_WINDOWS>(to, from),
+                    || {
+                        for (to, from) in starts {
+                            match self.windows_each {
+                                1 => self.repeat::<$register, 1>(to, from),
+                                2 => self.repeat::<$register, 2>(to, from),
+                                3 => self.repeat::<$register, 3>(to, from),
+                                _ => self.repeat::<$register, MOST_WINDOWS>(to, from),
+                            }
+                        }
                     }
                 };
             }
             match self.register {
+                #[cfg(target_arch = "x86_64")]
                 64 => isa::with_avx512(repeat!(__m512i)),
-                _ => isa::with_avx2(repeat!(__m128i)),
+                #[cfg(target_arch = "x86_64")]
+                16 => isa::with_avx2(repeat!(__m128i)),
+                #[cfg(target_arch = "aarch64")]
+                16 => Isa::PORTABLE.run(repeat!(uint8x16_t)),
+                _ => unreachable!("`take` offers no other register"),
             }
         }
     }

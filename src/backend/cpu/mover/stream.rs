@@ -13,6 +13,9 @@ use crate::backend::cpu::memory::LINE;
 /// Runs up to this long are copied in place of a call to the C library.
 const SHORT_RUN: usize = 1024;
 
+/// The shortest run that is worth streaming, if it is whole lines. A ragged one must be twice as long.
+pub const STREAMED_RUN: usize = 4 * LINE;
+
 /// # Safety
 /// `len` bytes can be written at `to` and read at `from`, and they do not overlap. A thread that
 /// `streams` calls [`finish_streaming`] before the bytes are used.
@@ -22,7 +25,7 @@ pub unsafe fn copy_run(isa: Isa, to: *mut u8, from: *const u8, len: usize, strea
     unsafe {
         let head = (to as usize).wrapping_neg() % LINE;
         let tail = (to as usize + len) % LINE;
-        if streams && len >= 4 * LINE && (head + tail == 0 || len >= 8 * LINE) {
+        if streams && len >= STREAMED_RUN && (head + tail == 0 || len >= 2 * STREAMED_RUN) {
             if head != 0 {
                 copy_nonoverlapping(from, to, head);
             }
@@ -50,12 +53,12 @@ unsafe fn stream_line(isa: Isa, to: *mut u8, from: *const u8) {
     // SAFETY: the caller's; `isa` vouches for the instructions.
     unsafe {
         match isa.level() {
-            Level::Portable => copy_nonoverlapping(from, to, LINE),
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 | Level::Avx512 => {
                 _mm256_stream_si256(to.cast(), _mm256_loadu_si256(from.cast()));
                 _mm256_stream_si256(to.add(32).cast(), _mm256_loadu_si256(from.add(32).cast()));
             }
+            _ => copy_nonoverlapping(from, to, LINE),
         }
     }
 }

@@ -2,17 +2,20 @@
 //!
 //! The input is read in *rows* and the output written in *columns*, each a run of adjacent items.
 //! Either may span several axes, so short axes transpose as fast as long ones. Rows are read a few
-//! at a time, and turned into a buffer whose pitch is an odd number of cache lines; columns are
-//! then written out whole. Both sides of memory see only long runs, whatever their strides.
+//! at a time and from end to end, while those that come next are fetched.
 
+#[cfg(target_arch = "aarch64")]
+use std::arch::aarch64::uint8x16_t;
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m128i, __m256i, __m512i};
 
 use super::stream::prefetch;
 use super::vector::{LANE, Vector};
-use super::{Axis, Offset, items, offsets};
-use crate::backend::cpu::isa::{self, Isa, Level};
-use crate::backend::cpu::memory::{LINE, Scratch};
+use super::{Axis, Offset, Places, items, offsets};
+#[cfg(target_arch = "x86_64")]
+use crate::backend::cpu::isa;
+use crate::backend::cpu::isa::{Isa, Level};
+use crate::backend::cpu::memory::LINE;
 
 /// How many rows ahead of those being turned to ask memory for.
 const AHEAD: usize = 8;
@@ -28,7 +31,7 @@ pub struct Transpose {
 impl Transpose {
     /// Takes out the axes of a transpose, if `axes` hold one at least a lane long each way.
     pub fn take(axes: &mut Vec<Axis>, width: usize, origin: &mut Offset) -> Option<Self> {
-        if ![1, 2, 4, 8].contains(&width) {
+        if width >= LINE {
             return None;
         }
         let (mut rest, mut start) = (axes.clone(), *origin);
@@ -51,7 +54,7 @@ impl Transpose {
                 break;
             }
         }
-        if column.min(row) < LANE as isize {
+        if column.min(row) < LANE.max(if fits_lanes(width) { 0 } else { 8 * width }) as isize {
             return None;
         }
         (*axes, *origin) = (rest, start);
@@ -61,26 +64,27 @@ impl Transpose {
     }
 
     /// # Safety
-    /// Every row can be read from `from`, and every column written from `to`.
-    pub unsafe fn run(&self, isa: Isa, to: *mut u8, from: *const u8, streams: bool, scratch: &mut Scratch) {
-        let column = self.rows.len() * self.width;
-        let pitch = (column.div_ceil(LINE) | 1) * LINE;
-        let buffer = scratch.bytes(pitch * self.columns.len()).as_mut_ptr();
-        // SAFETY: the buffer holds every column, no register is longer than a row, and `isa` vouches
-        // for the instructions.
+    /// At each pair of `starts`, every column can be written and every row read.
+    pub unsafe fn run(&self, isa: Isa, starts: impl Places) {
+        // SAFETY: the caller's; no register is longer than a row, and `isa` vouches for the instructions.
         unsafe {
             macro_rules! turn {
                 ($register:ty) => {
                     #[inline(always)]
-                    || match self.width {
-                        1 => self.turn::<$register, 1, 16>(buffer, pitch, from),
-                        2 => self.turn::<$register, 2, 8>(buffer, pitch, from),
-                        4 => self.turn::<$register, 4, 4>(buffer, pitch, from),
-                        _ => self.turn::<$register, 8, 2>(buffer, pitch, from),
+                    || {
+                        for (to, from) in starts {
+                            match self.width {
+                                1 => self.turn::<$register, 1, 16>(to, from),
+                                2 => self.turn::<$register, 2, 8>(to, from),
+                                4 => self.turn::<$register, 4, 4>(to, from),
+                                _ => self.turn::<$register, 8, 2>(to, from),
+                            }
+                        }
                     }
                 };
             }
             match (isa.level(), self.columns.len() * self.width) {
+                _ if !fits_lanes(self.width) => starts.for_each(|(to, from)| self.turn_items(isa, to, from)),
                 (Level::Portable, _) => Isa::PORTABLE.run(turn!([u8; LANE])),
                 #[cfg(target_arch = "x86_64")]
                 (Level::Avx512, 64..) => isa::with_avx512(turn!(__m512i)),
@@ -88,36 +92,28 @@ impl Transpose {
                 (_, 32..) => isa::with_avx2(turn!(__m256i)),
                 #[cfg(target_arch = "x86_64")]
                 _ => isa::with_avx2(turn!(__m128i)),
+                #[cfg(target_arch = "aarch64")]
+                (Level::Neon, _) => Isa::PORTABLE.run(turn!(uint8x16_t)),
             }
-            let places = self.columns.iter().enumerate();
-            items::each(
-                isa,
-                places.map(|(nth, &at)| (to.offset(at), buffer.add(nth * pitch).cast_const())),
-                column,
-                streams,
-            );
         }
     }
 
     /// Turns `N` rows at a time, `N` being the items in a lane. A ragged edge is covered by
     /// stepping back, so that its block overlaps the one before.
     #[inline(always)]
-    unsafe fn turn<V: Vector, const WIDTH: usize, const N: usize>(
-        &self,
-        buffer: *mut u8,
-        pitch: usize,
-        from: *const u8,
-    ) {
-        let (height, length) = (self.rows.len(), self.columns.len() * WIDTH);
+    unsafe fn turn<V: Vector, const WIDTH: usize, const N: usize>(&self, to: *mut u8, from: *const u8) {
+        let (height, length) = (self.rows.len(), self.columns.len());
+        let (step, ahead) = (V::BYTES / WIDTH, knob!("AHEAD", AHEAD).max(N));
         for top in (0..height).step_by(N) {
             let top = top.min(height - N);
-            let rows = &self.rows[top..][..N];
-            let later = &self.rows[(top + AHEAD.max(N)).min(height - N)..][..N];
-            for left in (0..length).step_by(V::BYTES) {
-                let left = left.min(length - V::BYTES);
-                // SAFETY: the block lies within the rows, and its image within the buffer.
+            let rows: [isize; N] = std::array::from_fn(|i| self.rows[top + i]);
+            let later = &self.rows[(top + ahead).min(height - N)..][..N];
+            for left in (0..length).step_by(step) {
+                let left = left.min(length - step);
+                let columns = &self.columns[left..][..step];
+                // SAFETY: the block lies within the rows, and its image within the columns.
                 unsafe {
-                    let from = from.add(left);
+                    let (to, from) = (to.add(top * WIDTH), from.add(left * WIDTH));
                     let mut block = [std::mem::zeroed::<V>(); N];
                     for i in 0..N {
                         block[i] = from.offset(rows[i]).cast::<V>().read_unaligned();
@@ -129,12 +125,32 @@ impl Transpose {
                             [block[2 * i], block[2 * i + 1]] = before[i].zip::<WIDTH>(before[i + N / 2]);
                         }
                     }
-                    let corner = buffer.add(left / WIDTH * pitch + top * WIDTH);
-                    for (i, columns) in block.into_iter().enumerate() {
-                        columns.store_lanes(corner.add(i * pitch), N * pitch);
+                    for (i, register) in block.into_iter().enumerate() {
+                        for lane in 0..V::BYTES / LANE {
+                            register.store_lane(lane, to.offset(columns[lane * N + i]));
+                        }
                     }
                 }
             }
         }
     }
+
+    /// For items that lanes cannot turn, such as the three bytes of a pixel.
+    unsafe fn turn_items(&self, isa: Isa, to: *mut u8, from: *const u8) {
+        let width = self.width;
+        for (nth, &row) in self.rows.iter().enumerate() {
+            let (to, later) = (to.wrapping_add(nth * width), self.rows.get(nth + AHEAD / 2).unwrap_or(&row) - row);
+            let places = self.columns.iter().enumerate().map(|(left, &column)| {
+                let from = from.wrapping_offset(row).wrapping_add(left * width);
+                prefetch(from.wrapping_offset(later));
+                (to.wrapping_offset(column), from)
+            });
+            // SAFETY: the caller's.
+            unsafe { items::each(isa, places, width, false) };
+        }
+    }
+}
+
+fn fits_lanes(width: usize) -> bool {
+    width.is_power_of_two() && width < LANE
 }

@@ -10,15 +10,10 @@ pub trait Vector: Copy {
     /// Within each lane, takes items of `WIDTH` bytes from the two in turn: the low halves, then the high.
     unsafe fn zip<const WIDTH: usize>(self, other: Self) -> [Self; 2];
 
-    /// Writes lane `n` at `to + n * stride`.
     #[inline(always)]
-    unsafe fn store_lanes(self, to: *mut u8, stride: usize) {
-        for lane in 0..Self::BYTES / LANE {
-            // SAFETY: the lane lies within `self`, and the caller vouches for `to`.
-            unsafe {
-                to.add(lane * stride).copy_from_nonoverlapping((&raw const self).cast::<u8>().add(lane * LANE), LANE)
-            }
-        }
+    unsafe fn store_lane(self, lane: usize, to: *mut u8) {
+        // SAFETY: the caller names a lane that there is, and vouches for `to`.
+        unsafe { to.copy_from_nonoverlapping((&raw const self).cast::<u8>().add(lane * LANE), LANE) }
     }
 }
 
@@ -34,14 +29,54 @@ impl Vector for [u8; LANE] {
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-pub use x86::Permute;
+/// A register whose bytes can be picked in any order.
+pub trait Permute: Vector {
+    /// `self`, with byte `picks[i]` of `window` put in its zero byte `i` wherever the pick's top bit is clear.
+    unsafe fn pick(self, window: Self, picks: Self) -> Self;
+}
+
+#[cfg(target_arch = "aarch64")]
+mod arm {
+    use std::arch::aarch64::*;
+    use std::mem::transmute;
+
+    use super::{Permute, Vector};
+
+    impl Vector for uint8x16_t {
+        #[inline(always)]
+        unsafe fn zip<const WIDTH: usize>(self, other: Self) -> [Self; 2] {
+            macro_rules! zip {
+                ($items:ty, $low:ident, $high:ident) => {{
+                    let [a, b] = transmute::<[Self; 2], [$items; 2]>([self, other]);
+                    transmute::<[$items; 2], [Self; 2]>([$low(a, b), $high(a, b)])
+                }};
+            }
+            // SAFETY: the caller's; any bits are a valid register.
+            unsafe {
+                match WIDTH {
+                    1 => [vzip1q_u8(self, other), vzip2q_u8(self, other)],
+                    2 => zip!(uint16x8_t, vzip1q_u16, vzip2q_u16),
+                    4 => zip!(uint32x4_t, vzip1q_u32, vzip2q_u32),
+                    _ => zip!(uint64x2_t, vzip1q_u64, vzip2q_u64),
+                }
+            }
+        }
+    }
+
+    impl Permute for uint8x16_t {
+        #[inline(always)]
+        unsafe fn pick(self, window: Self, picks: Self) -> Self {
+            // SAFETY: the caller's.
+            unsafe { vqtbx1q_u8(self, window, picks) }
+        }
+    }
+}
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
 
-    use super::Vector;
+    use super::{Permute, Vector};
 
     macro_rules! vector {
         ($register:ty: $($width:pat => $low:ident $high:ident),*) => {
@@ -64,12 +99,6 @@ mod x86 {
     vector!(__m512i:
         1 => _mm512_unpacklo_epi8 _mm512_unpackhi_epi8, 2 => _mm512_unpacklo_epi16 _mm512_unpackhi_epi16,
         4 => _mm512_unpacklo_epi32 _mm512_unpackhi_epi32, _ => _mm512_unpacklo_epi64 _mm512_unpackhi_epi64);
-
-    /// A register whose bytes can be picked in any order.
-    pub trait Permute: Vector {
-        /// `self`, with byte `picks[i]` of `window` put in its zero byte `i` wherever the pick's top bit is clear.
-        unsafe fn pick(self, window: Self, picks: Self) -> Self;
-    }
 
     impl Permute for __m128i {
         #[inline(always)]

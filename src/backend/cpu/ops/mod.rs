@@ -42,9 +42,12 @@ mod complex;
 mod elementary;
 mod float;
 mod integer;
+mod short;
 
 use bytemuck::Pod;
 use num_complex::{Complex32, Complex64};
+
+pub use short::holds;
 
 use super::elements::{elements, elements_mut, map1, map2};
 use super::isa::{Isa, vectorised};

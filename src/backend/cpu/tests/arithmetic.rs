@@ -48,7 +48,7 @@ fn every_operation_gives_the_same_bits_with_every_instruction_set() {
     let binary = [Add, Sub, Mul, Div, TruncDiv, Pow, Min, Max, And, Or, Xor, Shl, Shr, Eq, Ne, Lt, Le, Gt, Ge];
     let ops = unary.map(|op| (MapOp::Unary(op), 1)).into_iter().chain(binary.map(|op| (MapOp::Binary(op), 2)));
     let mut dice = Dice::new(2);
-    for dtype in [U8, I32, I64, U64, F32, F64, C64, C128] {
+    for dtype in [Bool, U8, I8, I16, U16, I32, I64, U64, F32, F64, C64, C128] {
         let inputs = [hard_values(&mut dice, dtype), line(&mut dice, dtype, 1101), line(&mut dice, dtype, 1101)];
         for (op, arity) in ops.clone().chain([(MapOp::Where, 3)]) {
             if let Ok(step) = Step::new(op, Lane::of(dtype)) {
@@ -56,6 +56,19 @@ fn every_operation_gives_the_same_bits_with_every_instruction_set() {
                 check(Kernel::Map(op, Lane::of(dtype)), &out, &inputs.each_ref()[..arity], 0.0);
             }
         }
+    }
+}
+
+#[test]
+fn short_integers_of_mixed_dtypes_give_what_64_bits_would() {
+    use Binary::*;
+    let mut dice = Dice::new(10);
+    for _ in 0..400 {
+        let [a, b, out] = [(); 3].map(|()| {
+            let dtype = dice.pick(&[Bool, U8, I8, I16, U16, I32, U32, F32]);
+            line(&mut dice, dtype, 150)
+        });
+        check(Kernel::Map(MapOp::Binary(dice.pick(&[Add, Sub, Mul, Max, Lt])), Lane::I64), &out, &[&a, &b], 0.0);
     }
 }
 

@@ -118,6 +118,11 @@ impl Dice {
     }
 }
 
+/// Each instruction set, as it would write a small result and a large one.
+fn every_cpu(watch: &Watch) -> impl Iterator<Item = Cpu<'_>> {
+    Isa::available().cartesian_product([false, true]).map(move |(isa, streams)| Cpu { isa, streams, watch })
+}
+
 /// Fails unless every instruction set leaves the whole of `out`'s storage as the reference does:
 /// bit for bit, but for the bits of a computed NaN and for a relative `tolerance`.
 fn check(kernel: Kernel, out: &Array, inputs: &[&Array], tolerance: f64) {
@@ -131,15 +136,15 @@ fn check(kernel: Kernel, out: &Array, inputs: &[&Array], tolerance: f64) {
             (!matches!(kernel, Kernel::Copy | Kernel::Gather | Kernel::Scatter), a.to_complex(), b.to_complex());
         computes && is_close(a.re, b.re) && is_close(a.im, b.im)
     };
-    for isa in Isa::available() {
-        let mut actual = out.clone();
-        Cpu { isa, watch: &Watch::default() }.run(kernel, actual.target(), &sources).unwrap();
+    for cpu in every_cpu(&Watch::default()) {
+        let (mut actual, Cpu { isa, streams, .. }) = (out.clone(), cpu);
+        cpu.run(kernel, actual.target(), &sources).unwrap();
         let layouts = || inputs.iter().chain([&out]).map(|array| (array.dtype, &array.layout)).collect_vec();
         if actual.memory != expected.memory {
             let difference = actual.stored().zip(expected.stored()).find_position(|&(a, b)| !agree(a, b));
             assert!(
                 difference.is_none() && out.dtype.is_inexact(),
-                "{kernel:?} {isa:?} {difference:?} {:?}",
+                "{kernel:?} {isa:?} {streams} {difference:?} {:?}",
                 layouts()
             );
         }

@@ -3,11 +3,11 @@
 use itertools::Itertools;
 use rand::RngExt;
 
-use super::{Array, Dice, check, reference};
+use super::{Array, Dice, check, every_cpu, reference};
 use crate::backend::cpu::isa::Isa;
 use crate::backend::cpu::memory::{Scratch, Shared};
 use crate::backend::cpu::mover::{Axis, Mover, finish_streaming};
-use crate::backend::cpu::{Cpu, Target, copy, run};
+use crate::backend::cpu::{Target, join, run};
 use crate::backend::{Kernel, Watch};
 use crate::dtype::DType::{self, *};
 use crate::dtype::Scalar;
@@ -82,9 +82,9 @@ fn a_join_equals_a_copy_of_each_part() {
         for (layout, &source) in windows.iter().zip(&sources) {
             reference::run(Kernel::Copy, Target { layout, ..expected.target() }, &[source]).unwrap();
         }
-        for isa in Isa::available() {
-            let mut actual = out.clone();
-            copy::join(Cpu { isa, watch: &Watch::default() }, actual.target(), axis, &windows, &sources).unwrap();
+        for cpu in every_cpu(&Watch::default()) {
+            let (mut actual, isa) = (out.clone(), cpu.isa);
+            join::join(cpu, actual.target(), axis, &windows, &sources).unwrap();
             assert!(actual.memory == expected.memory, "{isa:?} {dtype} {shape:?} along {axis}");
         }
     }
