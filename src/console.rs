@@ -57,6 +57,7 @@ pub fn run(workspace: &mut Workspace, source: &str) -> Result<bool, Failure> {
                     let target = outcome.target.as_ref().zip(outcome.value.as_ref().and_then(Value::as_array));
                     let target = target.map(|(name, array)| format!("{name}: {} · ", array.summary()));
                     print(format_args!("{FAINT}{}{verdict}{FAINT:#}", target.unwrap_or_default()));
+                    outcome.advice().iter().for_each(|line| print(format_args!("{FAINT}  {line}{FAINT:#}")));
                 }
             }
             Event::Quit => has_quit = true,

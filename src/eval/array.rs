@@ -7,8 +7,13 @@ use crate::backend::Device;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::layout::{MAX_RANK, rank_limit};
-use crate::tensor::{Context, Tensor};
+use crate::tensor::{Context, Kind, Step, Tensor};
 use crate::text;
+
+/// The calls that hand back the tensor itself when they have nothing to do.
+const MAY_RETURN_SELF: &str = "contiguous to type type_as cpu cuda float double half bfloat16 long int short bool \
+    positive asarray as_tensor ascontiguousarray asfortranarray astype asanyarray char byte cfloat cdouble flatten pin_memory requires_grad_ \
+    detach_ real atleast_1d atleast_2d atleast_3d dropout Dropout Identity";
 
 #[derive(Clone, Debug)]
 pub struct Array {
@@ -41,6 +46,11 @@ impl Array {
         Ok(Self { tensor, rules })
     }
 
+    /// Python's `is`.
+    pub fn is(&self, other: &Self) -> bool {
+        self.rules == other.rules && identity(self.step()) == identity(other.step())
+    }
+
     /// The value of a tensor of one element.
     pub fn item(&self, context: &mut Context) -> Result<Scalar> {
         if self.count() != 1 {
@@ -50,6 +60,18 @@ impl Array {
         context.may_read(self)?;
         self.value_at(&vec![0; self.rank()])
     }
+}
+
+/// The step that made what Python would call this object.
+fn identity(mut step: &Step) -> u64 {
+    while let [source] = &step.sources[..]
+        && step.record.kind == Kind::View
+        && step.layout == source.layout
+        && MAY_RETURN_SELF.split(' ').any(|op| op == step.record.op)
+    {
+        step = source;
+    }
+    step.id
 }
 
 /// The shape that the first item at each level suggests.

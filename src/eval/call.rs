@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::convert::{self, FromValue};
-use super::{Array, Object, Rules, Value};
+use super::{Object, Rules, Value};
 use crate::backend::Device;
 use crate::error::{Error, Result, bail, error};
 use crate::tensor::{Context, Tensor};
@@ -140,7 +140,7 @@ impl<'a> Call<'a> {
 
     /// Tags a result with this call's rules.
     pub fn returns(&self, tensor: Tensor) -> Result<Value> {
-        Ok(Array { tensor, rules: self.rules }.into())
+        Ok(self.rules.value(tensor))
     }
 }
 

@@ -105,7 +105,8 @@ pub fn attribute(site: &mut Site, value: &Value, name: &str, is_called: bool) ->
 
 fn field(value: &Value, name: &str) -> Option<Value> {
     match value {
-        Value::Dict(items) => items.get(&Key::Str(name.to_owned())).cloned(),
+        // NumPy's flags are keys in capitals, and attributes in small letters.
+        Value::Dict(items) => [name.to_owned(), name.to_uppercase()].into_iter().find_map(|key| items.get(&Key::Str(key))).cloned(),
         Value::Tuple(items) => items.get(items.fields.iter().position(|field| *field == name)?).cloned(),
         Value::Object(object) => object.fields().into_iter().find(|(field, _)| *field == name).map(|(_, value)| value),
         _ => None,
@@ -139,6 +140,13 @@ fn no_attribute(value: &Value, name: &str) -> Error {
         Some(module) if member(module, name).is_some() => refusal.with_fix(format!("write {module}.{name}(x, …)")),
         _ => refusal.suggesting(name, attributes_of(value).iter().map(String::as_str)),
     }
+}
+
+/// Whether this is a builtin that takes its argument in square brackets.
+pub fn is_subscripted(value: &Value) -> bool {
+    let Value::Function(function) = value else { return false };
+    let Owner::Module(module) = function.owner else { return false };
+    member(module, &function.name).is_some_and(|(builtin, _)| builtin.is_subscripted())
 }
 
 /// `callee(arguments)`.
@@ -192,7 +200,9 @@ pub fn call_member(caller: &mut Call, owner: &str, name: &str, arguments: Argume
 }
 
 fn note_lent(context: &mut Context, rules: Rules, spelling: &str) {
-    context.note(format!("{} has no {spelling}: tx lends it from {}", rules.library(), rules.other().library()));
+    let (own, lender) = (rules.library(), rules.other().library());
+    let instead = rules.counterpart(spelling).map(|native| format!("; in {own} write {native}")).unwrap_or_default();
+    context.note(format!("{own} has no {spelling}: tx lends it from {lender}{instead}"));
 }
 
 fn run(

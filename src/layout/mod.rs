@@ -1,5 +1,6 @@
 //! Where a tensor's elements lie: shape, strides and offset, with every view rule. No data.
 
+mod mismatch;
 mod overlap;
 mod reshape;
 mod views;
@@ -7,6 +8,7 @@ mod views;
 use std::cmp::Reverse;
 use std::ops::Range;
 
+pub(crate) use mismatch::{aligned, by_reordering};
 pub(crate) use reshape::{ReshapeRule, Unmergeable, infer_shape};
 pub(crate) use views::broadcast_shapes;
 
@@ -93,6 +95,10 @@ impl Layout {
     /// The number of elements, where an axis of stride 0 counts once.
     pub(crate) fn unrepeated_count(&self) -> usize {
         self.axes().map(|(size, stride)| if stride == 0 { size.min(1) } else { size }).product()
+    }
+
+    pub(crate) fn byte_strides(&self, item_size: usize) -> Vec<isize> {
+        self.strides.iter().map(|stride| stride * item_size as isize).collect()
     }
 
     /// Each axis's size and stride.

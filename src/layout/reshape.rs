@@ -111,11 +111,24 @@ pub fn infer_shape(from: &[usize], wanted: &[isize]) -> Result<Vec<usize>> {
     };
     match wanted.iter().filter(|&&size| size == -1).count() {
         0 if known != count => {
-            Err(mismatch(format!("cannot become {known}")).with_fix("a size of -1 is worked out from the others"))
+            Err(mismatch(format!("cannot become {known}")).with_fix(way_to_count(count, known, wanted)))
         }
         1 if known == 0 => bail!("in shape {asked}, -1 is ambiguous: the other sizes multiply to 0"),
-        1 if !count.is_multiple_of(known) => Err(mismatch(format!("cannot be divided by {known}"))),
+        1 if !count.is_multiple_of(known) => Err(mismatch(format!("cannot be divided by {known}"))
+            .with_fix(format!("pad or crop to a multiple of {known}; {} would be left over", count % known))),
         0 | 1 => Ok(wanted.iter().map(|&size| usize::try_from(size).unwrap_or_else(|_| count / known)).collect()),
         _ => bail!("shape {asked} has more than one -1"),
+    }
+}
+
+/// The shapes, one size away from `wanted`, that have `count` elements.
+fn way_to_count(count: usize, known: usize, wanted: &[isize]) -> String {
+    let with_size_at = |(axis, &size): (usize, &isize)| {
+        let others = known.checked_div(size as usize).filter(|&others| others > 0 && count.is_multiple_of(others))?;
+        Some(text::list([&wanted[..axis], &[(count / others) as isize], &wanted[axis + 1..]].concat()))
+    };
+    match wanted.iter().enumerate().filter_map(with_size_at).take(3).join(" or ") {
+        none if none.is_empty() => format!("the sizes must multiply to {count}"),
+        shapes => format!("{shapes} would fit; a size of -1 is worked out from the others"),
     }
 }

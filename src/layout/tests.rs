@@ -172,5 +172,5 @@ fn a_refused_reshape_names_the_first_axes_that_cannot_merge() {
 #[test]
 fn a_broadcast_mismatch_aligns_the_shapes_and_marks_the_axis() {
     let error = broadcast_shapes(&[&[2, 30, 4], &[5, 4]]).unwrap_err();
-    assert_eq!(error.details(), ["[ 2, 30,  4]", "    [ 5,  4]", "     ^^ axis 1"]);
+    assert_eq!(error.details(), ["[2, 30, 4]", "   [ 5, 4]", "    ^^ axis 1"]);
 }

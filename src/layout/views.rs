@@ -3,8 +3,8 @@
 
 use itertools::Itertools;
 
-use super::Layout;
-use crate::error::{Error, Result, bail, error};
+use super::{Layout, mismatch};
+use crate::error::{Result, bail, error};
 use crate::text;
 
 impl Layout {
@@ -54,17 +54,14 @@ impl Layout {
 
     /// Repeats axes of length 1, and adds leading axes, with stride 0.
     pub(crate) fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
-        let refusal = || error!("shape {} cannot be broadcast to {}", text::list(&self.shape), text::list(shape));
         let Some(added) = shape.len().checked_sub(self.rank()) else {
-            return Err(refusal().with_detail("broadcasting adds axes, and never removes one"));
+            return Err(error!("shape {} cannot be broadcast to {}", text::list(&self.shape), text::list(shape))
+                .with_detail("broadcasting adds axes, and never removes one"));
         };
         let mut strides = vec![0; added];
         for (axis, ((size, stride), &wanted)) in self.axes().zip(&shape[added..]).enumerate() {
             if size != wanted && size != 1 {
-                let refusal = refusal().with_aligned_shapes(&[&self.shape, shape], self.rank() - axis);
-                return Err(
-                    refusal.with_fix("only an axis of length 1 can be stretched; repeat or tile copies a longer one")
-                );
+                return Err(mismatch::cannot_stretch(&self.shape, shape, self.rank() - axis));
             }
             strides.push(if size == wanted { stride } else { 0 });
         }
@@ -135,36 +132,10 @@ pub fn broadcast_shapes(shapes: &[&[usize]]) -> Result<Vec<usize>> {
     let rank = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0);
     let size_at = |from_end: usize| {
         let sizes = shapes.iter().filter_map(|shape| shape.iter().rev().nth(from_end - 1));
-        match sizes.filter(|&&size| size != 1).all_equal_value() {
-            Ok(&size) => Ok(size),
-            Err(_) if shapes.iter().all(|shape| shape.iter().rev().nth(from_end - 1).is_none_or(|&size| size == 1)) => {
-                Ok(1)
-            }
-            Err(_) => Err(error!(
-                "shapes {} do not broadcast",
-                shapes.iter().map(|shape| text::list(*shape)).join(" and ")
-            )
-            .with_aligned_shapes(shapes, from_end)
-            .with_fix(
-                "shapes line up from the right, and sizes must be equal or 1; x[..., None] adds an axis of length 1",
-            )),
-        }
+        let size = sizes.filter(|&&size| size != 1).dedup().at_most_one();
+        size.map(|size| size.map_or(1, |&size| size)).map_err(|_| mismatch::no_common_shape(shapes, from_end))
     };
     let mut shape: Vec<usize> = (1..=rank).map(size_at).try_collect()?;
     shape.reverse();
     Ok(shape)
-}
-
-impl Error {
-    /// Adds the shapes, aligned at the right, and marks the axis that is `from_end` (1 is the last).
-    pub(crate) fn with_aligned_shapes(self, shapes: &[&[usize]], from_end: usize) -> Self {
-        let rank = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0);
-        let width = shapes.iter().copied().flatten().map(|size| size.to_string().len()).max().unwrap_or(1);
-        let column = |axis: usize| " ".repeat(axis * (width + 2));
-        let rows = shapes
-            .iter()
-            .map(|shape| column(rank - shape.len()) + &text::list(shape.iter().map(|size| format!("{size:>width$}"))));
-        let axis = rank - from_end;
-        rows.fold(self, Self::with_detail).with_detail(format!("{} {} axis {axis}", column(axis), "^".repeat(width)))
-    }
 }

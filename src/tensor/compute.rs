@@ -30,7 +30,7 @@ impl Tensor {
         let reason = if layout.is_contiguous() { NEW_VALUES } else { "new values, in the memory order of the inputs" };
         let origins = (0..shape.len()).map(|axis| (axis + inputs[0].rank()).checked_sub(shape.len()));
         let record = Record::new(Kind::Compute, "map", reason).with_origins(origins);
-        let result = Self::allocate(context, device, dtype, layout, record, inputs)?.named_after_any(inputs);
+        let result = Self::allocate(context, device, dtype, layout, record, inputs)?.named_after_any(context, inputs);
         if result.has_data() {
             let stretch = |input: &&Self| {
                 input.beside(context, device).and_then(|input| input.window(input.layout.broadcast_to(&shape)?))

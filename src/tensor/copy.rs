@@ -20,12 +20,17 @@ impl Tensor {
         }
         let layout = Layout::dense(self.shape(), order)?;
         let reason = format!("strides {} become {}", text::list(self.layout.strides()), text::list(layout.strides()));
-        self.copy(context, self.dtype, layout, &reason)
+        let cause = layout.is_contiguous().then(|| self.cause_of_disorder()).flatten();
+        self.copy_recorded(context, self.dtype, layout, Record { cause, ..Record::new(Kind::Copy, "copy", reason) })
     }
 
     /// A copy with a dense `layout` of the same shape, converted to `dtype`.
     pub(crate) fn copy(&self, context: &mut Context, dtype: DType, layout: Layout, reason: &str) -> Result<Self> {
-        let record = Record::new(Kind::Copy, "copy", reason).keeping_axes(self.rank());
+        self.copy_recorded(context, dtype, layout, Record::new(Kind::Copy, "copy", reason))
+    }
+
+    fn copy_recorded(&self, context: &mut Context, dtype: DType, layout: Layout, record: Record) -> Result<Self> {
+        let record = record.keeping_axes(self.rank());
         let result = Self::allocate(context, self.device(), dtype, layout, record, &[self])?.named_after(self);
         result.fill_from(context, self)?;
         Ok(result)
@@ -41,6 +46,17 @@ impl Tensor {
     /// A result to be made from this tensor. The caller initialises every element of its dense `layout`.
     pub(crate) fn unwritten(&self, context: &mut Context, layout: Layout, record: Record) -> Result<Self> {
         Ok(Self::allocate(context, self.device(), self.dtype, layout, record, &[self])?.named_after(self))
+    }
+
+    /// As [`Tensor::unwritten`], from several sources on one device.
+    pub(crate) fn unwritten_from(
+        context: &mut Context,
+        sources: &[&Self],
+        dtype: DType,
+        layout: Layout,
+        record: Record,
+    ) -> Result<Self> {
+        Self::allocate(context, super::placement::common_device(sources)?, dtype, layout, record, sources)
     }
 
     /// A copy in the same memory order, converted to `dtype`.

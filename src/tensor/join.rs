@@ -7,7 +7,7 @@ use super::{Context, Kind, Record, Tensor};
 use crate::backend::{self, Device};
 use crate::dtype::DType;
 use crate::error::{Error, Result, bail, error};
-use crate::layout::Layout;
+use crate::layout::{Layout, by_reordering};
 use crate::text;
 
 impl Tensor {
@@ -65,30 +65,43 @@ impl Tensor {
                 result.window(window)?.fill_from(context, part)?;
             }
         }
-        Ok(result.named_after_any(&inputs))
+        Ok(result.named_after_any(context, &inputs))
     }
 
     /// Fails unless the shapes are equal, but for the `free` axis.
     pub(crate) fn check_joinable(parts: &[Self], free: Option<usize>) -> Result<()> {
         let Some(first) = parts.first() else { return Ok(()) };
-        for (number, part) in parts.iter().enumerate() {
-            let shapes =
-                || format!("{} and {} (inputs 0 and {number})", text::list(first.shape()), text::list(part.shape()));
-            if part.rank() != first.rank() {
-                return Err(error!("cannot join {}: their ranks differ", shapes()).with_fix("x[None] adds an axis"));
-            }
-            let differing = (0..first.rank()).filter(|&axis| part.shape()[axis] != first.shape()[axis]).collect_vec();
-            let Some(&axis) = differing.iter().find(|&&axis| Some(axis) != free) else { continue };
-            let rule =
-                free.map_or("stacked shapes must be equal".to_owned(), |free| format!("only axis {free} may differ"));
-            let refusal = error!("cannot join {}: {rule}", shapes())
-                .with_aligned_shapes(&[first.shape(), part.shape()], first.rank() - axis);
-            return Err(if differing.len() == 1 {
-                refusal.with_fix(format!("concatenate along axis {axis}"))
-            } else {
-                refusal
-            });
+        let misfit = |part: &Self| {
+            let differs = |axis: &usize| Some(*axis) != free && part.shape()[*axis] != first.shape()[*axis];
+            part.rank() != first.rank() || (0..first.rank()).any(|axis| differs(&axis))
+        };
+        match parts.iter().position(misfit) {
+            Some(number) => Err(first.cannot_join(&parts[number], number, free)),
+            None => Ok(()),
         }
-        Ok(())
+    }
+
+    fn cannot_join(&self, other: &Self, number: usize, free: Option<usize>) -> Error {
+        let shapes = [self.shape(), other.shape()];
+        let refusal = |why: &str| {
+            error!("cannot join {} and {} (inputs 0 and {number}): {why}", text::list(shapes[0]), text::list(shapes[1]))
+        };
+        if self.rank() != other.rank() {
+            let place = free.filter(|&axis| axis <= self.rank().min(other.rank())).unwrap_or(0);
+            return refusal("a join does not broadcast, and their ranks differ")
+                .with_fix(format!("[{}None] gives the shorter one an axis {place} of length 1", ":, ".repeat(place)));
+        }
+        let differing = (0..self.rank()).filter(|&axis| shapes[0][axis] != shapes[1][axis]).collect_vec();
+        let axis = differing.iter().copied().find(|&axis| Some(axis) != free).unwrap_or_default();
+        let (label, sizes) = (self.axis_label(axis), shapes.map(|shape| shape[axis]));
+        let fix = by_reordering(shapes[0], shapes[1]).unwrap_or_else(|| match differing.len() {
+            1 => format!("concatenate along axis {label}, where they differ"),
+            _ if sizes.contains(&1) => format!("a join does not broadcast: stretch axis {label} first"),
+            _ => format!("pad or crop axis {label} to one length"),
+        });
+        let rule = free.map(|free| format!("only axis {} may differ", self.axis_label(free)));
+        refusal(rule.as_deref().unwrap_or("stacked shapes must be equal"))
+            .with_aligned_shapes(&shapes, self.rank() - axis)
+            .with_fix(fix)
     }
 }

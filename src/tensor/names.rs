@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Kind, Record, Tensor};
+use super::{Context, Kind, Record, Tensor};
 use crate::error::{Result, bail, error};
 use crate::text;
 
@@ -33,7 +33,9 @@ impl Tensor {
 
     pub(crate) fn with_names(&self, names: &[Option<&str>]) -> Result<Self> {
         if names.len() != self.rank() {
-            bail!("{} given for shape {}", text::counted(names.len(), "name", "names"), text::list(self.shape()));
+            let (given, shape) = (names.iter().map(|name| name.unwrap_or("None")).join(" "), text::list(self.shape()));
+            return Err(error!("shape {shape} takes one name for each axis, and got {}: {given}", names.len())
+                .with_fix("give a letter each, as in \"NCHW\", or words between spaces, as in \"batch seq dim\""));
         }
         if let Some(name) = names.iter().flatten().duplicates().next() {
             bail!("two axes cannot both be named {name:?}");
@@ -51,7 +53,7 @@ impl Tensor {
             by_letter().ok_or_else(|| match self.names.0.iter().flatten().join(" ") {
                 names if names.is_empty() => error!("no axis is named {word:?}: this tensor's axes have no names")
                     .with_fix("name them first, as in x.named(\"batch seq dim\")"),
-                names => error!("no axis is named {word:?}; the names are {names}"),
+                names => error!("no axis is named {word:?}; the names are {names}").suggesting(word, names.split(' ')),
             })
         })
     }
@@ -62,9 +64,18 @@ impl Tensor {
     }
 
     /// Takes each axis's name from the first input that has one there, counting from the right.
-    pub(super) fn named_after_any(self, inputs: &[&Self]) -> Self {
-        let name = |from_end: usize| inputs.iter().find_map(|input| input.names.0.iter().rev().nth(from_end)?.clone());
-        Self { names: Names((0..self.rank()).rev().map(name).collect()), ..self }
+    /// Axes are paired by place and never by name, so names that disagree get a note.
+    pub(super) fn named_after_any(self, context: &mut Context, inputs: &[&Self]) -> Self {
+        let mut names = Vec::new();
+        for (axis, from_end) in (0..self.rank()).rev().enumerate() {
+            let mut given = inputs.iter().filter_map(|input| input.names.0.iter().rev().nth(from_end)?.clone());
+            let name = given.next();
+            if let Some((name, other)) = name.as_ref().and_then(|name| Some((name, given.find(|it| it != name)?))) {
+                context.note(format!("axis {axis} is {name} in one input and {other} in another: axes pair by place"));
+            }
+            names.push(name.filter(|name| !names.iter().flatten().contains(name)));
+        }
+        Self { names: Names(names), ..self }
     }
 
     /// The same view, as a step of its own.

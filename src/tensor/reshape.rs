@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Context, Kind, Record, Step, Tensor};
 use crate::error::{Error, Result, error};
-use crate::layout::{Layout, ReshapeRule, Unmergeable, column_major, row_major};
+use crate::layout::{Layout, ReshapeRule, Unmergeable, aligned, column_major, row_major};
 use crate::text;
 
 /// Bounds the search for a cause, which every keystroke of a preview repeats.
@@ -17,6 +17,12 @@ impl Tensor {
             Ok(layout) => self.reshaped_to(layout),
             Err(axes) => Err(self.refusal(shape, axes)),
         }
+    }
+
+    /// The earlier step that keeps the elements from lying in row-major order, if axes are to blame.
+    pub(super) fn cause_of_disorder(&self) -> Option<String> {
+        let flat = Layout::contiguous(&[self.count()]).ok()?;
+        cause(&self.step, self.layout.reshape(&flat, ReshapeRule::LastStride).err()?)
     }
 
     /// A view of `shape` if there is one, or else a copy.
@@ -52,7 +58,12 @@ impl Tensor {
     }
 
     fn reshaped_to(&self, layout: Layout) -> Result<Self> {
+        let long_sizes = |shape: &[usize]| shape.iter().copied().filter(|&size| size > 1).collect_vec();
+        let (old, new) = (long_sizes(self.shape()), long_sizes(layout.shape()));
         let reason = match self.layout.is_contiguous() {
+            _ if old != new && old.iter().sorted().eq(new.iter().sorted()) => {
+                "the sizes trade places, but the elements keep their flat order: this is no transpose"
+            }
             true => "contiguous memory fits any shape",
             false => "not contiguous, but every axis that merges steps exactly over the next",
         };
@@ -68,23 +79,25 @@ impl Tensor {
     }
 
     fn way_around(&self, Unmergeable { outer, inner }: Unmergeable) -> String {
+        let axes = format!("axes {} and {}", self.axis_label(outer.min(inner)), self.axis_label(outer.max(inner)));
         if self.layout.strides()[outer] == 0 || self.layout.strides()[inner] == 0 {
-            return format!("keep axes {outer} and {inner} apart, and let broadcasting do the repeating");
+            return format!("keep {axes} apart, and let broadcasting do the repeating");
         }
         if self.layout.can_merge(inner, outer) {
-            return format!("swap axes {outer} and {inner} first if their order may change; they merge that way round");
+            return format!("if the order of the elements may change, swap {axes} first: they merge that way round");
         }
-        format!("keep axes {outer} and {inner} apart, or make the copy once, earlier, and reuse it")
+        format!("keep {axes} apart, or make the copy once, earlier, and reuse it")
     }
 
     fn refusal(&self, shape: &[usize], axes: Unmergeable) -> Error {
-        let (old, strides) = (text::tuple(self.shape()), text::tuple(self.layout.strides()));
+        let (sizes, strides) = (self.shape().iter().map(|&size| size as isize).collect(), self.layout.strides());
+        let table = aligned(&[sizes, strides.to_vec()], &[axes.outer, axes.inner]);
+        let table = ["shape", "strides", ""].iter().zip(table).map(|(title, row)| format!("{title:8}{row}"));
+        let remake = format!("this layout is empty_strided({}, {})", text::tuple(self.shape()), text::tuple(strides));
         let refusal = error!("no view has shape {}: {}", text::list(shape), self.conflict(axes));
-        cause(&self.step, axes)
-            .into_iter()
-            .fold(refusal, Error::with_detail)
-            .with_detail(format!("this layout is empty_strided({old}, {strides})"))
-            .with_fix(format!("use .reshape(…), or .contiguous() first; either copies {}", text::bytes(self.nbytes())))
+        let (sizes, bytes) = (shape.iter().join(", "), text::bytes(self.nbytes()));
+        (table.chain(cause(&self.step, axes)).chain([remake]).fold(refusal, Error::with_detail))
+            .with_fix(format!("a plain .reshape({sizes}) makes a contiguous copy, of {bytes}"))
     }
 }
 
@@ -102,15 +115,26 @@ fn kept_axes(old: &[usize], new: &[usize]) -> Vec<Option<usize>> {
 
 /// Names the earliest step from which the two axes have been neighbours that cannot merge.
 fn cause(mut step: &Step, mut axes: Unmergeable) -> Option<String> {
+    let mut last_copy = None;
     for _ in 0..LONGEST_SEARCH {
         let Some(earlier) = step.sources.first().and_then(|source| Some((source, same_conflict(step, source, axes)?)))
         else {
-            let place = step.name.get().map(|name| format!(", which made {name}")).unwrap_or_default();
-            return Some(format!("caused by {}{place}: {}", step.title(), step.record.reason));
+            return Some(blame(step, last_copy));
         };
+        last_copy = last_copy.or((step.record.kind != Kind::View).then_some(step));
         (step, axes) = (earlier.0, earlier.1);
     }
     None
+}
+
+fn blame(step: &Step, copy: Option<&Step>) -> String {
+    let place = step.name.get().map(|name| format!(", which made {name}")).unwrap_or_default();
+    let how = match step.record.kind {
+        Kind::View => step.record.reason.clone(),
+        _ => format!("its result has strides {}", text::list(step.layout.strides())),
+    };
+    let passed_on = copy.map(|copy| format!("; {} kept that order in new memory", copy.title())).unwrap_or_default();
+    format!("caused by {}{place}: {how}{passed_on}", step.title())
 }
 
 /// The axes of `source` that `axes` of `step` continue, if they were already in conflict there.
@@ -118,12 +142,16 @@ fn same_conflict(step: &Step, source: &Step, axes: Unmergeable) -> Option<Unmerg
     let (first, second) = (axes.outer.min(axes.inner), axes.outer.max(axes.inner));
     let origin = |axis: usize| step.record.origins.get(axis).copied().flatten();
     let cut = |layout: &Layout, axis: usize| layout.shape()[axis..].iter().product::<usize>();
-    let is_reshape = || step.storage_id == source.storage_id && step.layout.count() == source.layout.count();
+    let is_view = step.storage_id == source.storage_id;
+    let is_reshape = is_view && step.layout.count() == source.layout.count();
     let long_axes = (0..source.layout.rank()).filter(|&axis| source.layout.shape()[axis] > 1);
     let (a, b) = long_axes.tuple_windows().find(|&(a, b)| match origin(first).zip(origin(second)) {
         Some(origins) => origins == (a, b),
-        None => is_reshape() && cut(&source.layout, b) == cut(&step.layout, second),
+        None => is_reshape && cut(&source.layout, b) == cut(&step.layout, second),
     })?;
     let (outer, inner) = if axes.outer < axes.inner { (a, b) } else { (b, a) };
-    (!source.layout.can_merge(outer, inner)).then_some(Unmergeable { outer, inner })
+    // A copy closes gaps, so only the order of its source's axes can be to blame.
+    let packed = Layout::dense(source.layout.shape(), &source.layout.memory_order()).ok()?;
+    let inherited = if is_view { &source.layout } else { &packed };
+    (!inherited.can_merge(outer, inner)).then_some(Unmergeable { outer, inner })
 }

@@ -13,6 +13,9 @@ use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::layout::{Layout, broadcast_shapes, row_major};
 
+/// The most indices that are read back for the sake of a remark.
+const CHECKED_ONE_BY_ONE: usize = 256;
+
 /// Elements of one storage, to read or to write: those of `base`, each moved by its jump.
 #[derive(Clone)]
 pub struct Selection {
@@ -120,7 +123,6 @@ impl Selection {
 
     /// `Some(true)` if some selected element is part of `other`, and `Some(false)` if one may be.
     pub fn reaches(&self, other: &Tensor) -> Option<bool> {
-        const CHECKED_ONE_BY_ONE: usize = 256;
         let verdict = |overlaps: Option<bool>| overlaps.map_or(Some(false), |overlaps| overlaps.then_some(true));
         let Some(jumps) = &self.jumps else { return verdict(self.base.overlaps(other)) };
         verdict(self.origin().overlaps(other))?;
@@ -131,6 +133,16 @@ impl Selection {
             verdict(self.base.window(element).ok()?.overlaps(other))
         };
         self.base.layout.positions().zip(jumps).filter_map(reach).max()
+    }
+
+    /// Whether indices name one place twice, as far as a quick look can tell.
+    pub fn repeats(&self) -> bool {
+        let Some(jumps) = self.jumps.as_ref().filter(|_| self.base.count() > 0) else { return false };
+        // Only axes along which the base stays put can come back to a place.
+        let axes = self.base.layout.strides().iter().positions(|&stride| stride == 0).collect_vec();
+        let few = jumps.window(jumps.layout.permute(&axes)).ok().filter(|jumps| jumps.count() <= CHECKED_ONE_BY_ONE);
+        let jumps = few.and_then(|jumps| jumps.values(&Watch::default()).ok()).unwrap_or_default();
+        !jumps.iter().map(|jump| jump.as_integer()).all_unique()
     }
 
     /// Copies the elements out, with the result's axes in memory in `order`.

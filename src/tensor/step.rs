@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 
-use super::Tensor;
+use super::{Names, Tensor};
 use crate::backend::{Device, Storage};
 use crate::dtype::DType;
 use crate::layout::Layout;
@@ -123,6 +123,11 @@ impl Step {
         self.code.get().unwrap_or(&self.record.op)
     }
 
+    /// This step and those that it is a view of, back to the one that made the storage.
+    pub fn lineage(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+        std::iter::successors(Some(self), |step| step.sources.first().filter(|it| it.storage_id == step.storage_id))
+    }
+
     /// This step and all that led to it, oldest first.
     pub fn history(self: &Arc<Self>) -> Vec<Arc<Self>> {
         self.history_since(0)
@@ -165,6 +170,22 @@ impl Drop for Step {
 }
 
 impl Tensor {
+    /// The tensor that an earlier step of this one's lineage made.
+    pub(crate) fn as_it_was(&self, step: &Arc<Step>) -> Self {
+        let (dtype, layout, step) = (step.dtype, step.layout.clone(), Arc::clone(step));
+        Self { storage: Arc::clone(&self.storage), dtype, layout, names: Names::default(), read_only: None, step }
+    }
+
+    /// This empty result, made by the same step, with strides of 0.
+    pub(crate) fn with_zero_strides(mut self) -> Self {
+        let zeroed = Layout::scalar().broadcast_to(self.shape()).ok().filter(|zeroed| *zeroed != self.layout);
+        if let Some(layout) = zeroed {
+            self.step = Step::new(self.step.record.clone(), self.step.sources.clone(), &self.storage, self.dtype, &layout);
+            self.layout = layout;
+        }
+        self
+    }
+
     /// Folds the steps made since `mark` into one named `op`: the user asked for one operation,
     /// however many it took.
     pub(crate) fn as_one_step(mut self, mark: u64, op: &str) -> Self {

@@ -52,7 +52,11 @@ fn spelled(owner: &str, name: &str) -> String {
 }
 
 fn parameters(row: &Builtin) -> String {
-    if row.is_property() { String::new() } else { format!("({})", row.signature) }
+    match row {
+        _ if row.is_property() => String::new(),
+        _ if row.is_subscripted() => "[…]".to_owned(),
+        _ => format!("({})", row.signature),
+    }
 }
 
 fn entry(row: &Builtin, name: &str) -> String {

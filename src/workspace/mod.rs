@@ -160,7 +160,7 @@ impl Workspace {
         };
         let code = &source[statement.span.clone()];
         let outcome = Outcome::new(&self.scope, &self.context, code, value, &changes, &reversal.writes, mark);
-        notes.extend(remarks::on_writes(&self.scope, statement, &reversal.writes));
+        notes.extend(remarks::on_writes(&self.scope, statement, &reversal.writes, mark));
         reversal.bindings = self.apply(changes);
         notes.extend(remarks::on_kept_storages(&self.scope, &reversal.bindings));
         self.remember(code, reversal);

@@ -77,6 +77,13 @@ impl Outcome {
         self.steps().into_iter().max_by_key(|step| (is_copy(step), step.record.kind))
     }
 
+    /// The earlier step that made a copy necessary, and a way to avoid it, where those are known.
+    pub fn advice(&self) -> Vec<String> {
+        let Some(step) = self.telling_step().filter(|_| self.bytes_written.is_none()) else { return Vec::new() };
+        let fix = step.record.fix.as_ref().map(|fix| format!("to avoid it: {fix}"));
+        step.record.cause.iter().chain(&fix).map(|line| text::inert(line).into_owned()).collect()
+    }
+
     /// `view, 0 B`, or `copy, 128 B: ` and why.
     pub fn verdict(&self) -> Option<String> {
         if let Some(bytes) = self.bytes_written {
@@ -120,7 +127,7 @@ impl Workspace {
         let (mut changes, bound) = (interpreter.changes, last.names_bound());
         changes.retain(|name, _| name.rsplit('.').next().is_some_and(|name| bound.contains(&name)));
         let writes = &context.journal[writes_before..];
-        notes.extend(remarks::on_writes(&self.scope, last, writes));
+        notes.extend(remarks::on_writes(&self.scope, last, writes, mark));
         Ok(Some(Outcome::new(&self.scope, context, &source[last.span.clone()], value, &changes, writes, mark)))
     }
 }

@@ -11,11 +11,7 @@ use crate::eval::convert::FromValue;
 use crate::eval::value::Owner;
 use crate::eval::{Key, Rules, Value};
 use crate::syntax::ast::CompareOp;
-use crate::tensor::{Context, Kind, Step};
-
-/// The calls that hand back the tensor itself when they have nothing to do.
-const MAY_RETURN_SELF: &str = "contiguous to type type_as cpu cuda float double half bfloat16 long int short bool \
-    positive asarray as_tensor ascontiguousarray asfortranarray astype dropout Dropout Identity";
+use crate::tensor::Context;
 
 /// `a op b`: a tensor of bools if it compares a tensor with numbers, and else a bool.
 pub fn compare(context: &mut Context, op: CompareOp, a: &Value, b: &Value) -> Result<Value> {
@@ -148,7 +144,7 @@ fn is_same(a: &Value, b: &Value) -> bool {
         (Value::Tuple(a), Value::Tuple(b)) | (Value::List(a), Value::List(b)) => Arc::ptr_eq(a, b),
         (Value::Dict(a), Value::Dict(b)) => Arc::ptr_eq(a, b),
         (Value::Object(a), Value::Object(b)) => Arc::ptr_eq(a, b),
-        (Value::Array(a), Value::Array(b)) => a.rules == b.rules && identity(a.step()) == identity(b.step()),
+        (Value::Array(a), Value::Array(b)) => a.is(b),
         (Value::Function(a), Value::Function(b)) => match (&a.owner, &b.owner) {
             (Owner::Bare, Owner::Bare) => a.name == b.name,
             (Owner::Module(first), Owner::Module(second)) => first == second && a.name == b.name,
@@ -156,16 +152,4 @@ fn is_same(a: &Value, b: &Value) -> bool {
         },
         _ => false,
     }
-}
-
-/// The step that made what Python would call this object.
-fn identity(mut step: &Step) -> u64 {
-    while let [source] = &step.sources[..]
-        && step.record.kind == Kind::View
-        && step.layout == source.layout
-        && MAY_RETURN_SELF.split(' ').any(|op| op == step.record.op)
-    {
-        step = source;
-    }
-    step.id
 }

@@ -23,8 +23,10 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     // Constructors and layout
     ("Constructors", shaping::construct::ROWS),
     ("Ranges and grids", shaping::ranges::ROWS),
+    ("NumPy's shorthands", shaping::shorthands::ROWS),
     ("Properties", shaping::properties::ROWS),
     ("Memory", shaping::memory::ROWS),
+    ("Bases, and layouts changed in place", shaping::identity::ROWS),
     ("Reordering axes", shaping::axes::ROWS),
     ("Setting strides", shaping::strided::ROWS),
     ("Splitting", shaping::splits::ROWS),
@@ -36,6 +38,7 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     ("Triangles and diagonals", shaping::triangles::ROWS),
     ("Moving pixels", shaping::pictures::ROWS),
     ("Gathering", shaping::gathers::ROWS),
+    ("Flat indices", shaping::flat_indices::ROWS),
     ("Scattering", shaping::scatters::ROWS),
     ("Writing in place", shaping::writes::ROWS),
 
@@ -75,7 +78,8 @@ pub struct Builtin {
     /// A spelling that one library lacks is lent to it, and every function can be written bare.
     pub spellings: &'static str,
     /// The parameters, between `, `: `x|input` (either keyword), `dim=0` (optional; the default is
-    /// for the reader), `*shape`, `*` (keywords only from here), `**sizes`. Only a property's is `self`.
+    /// for the reader), `*shape`, `*` (keywords only from here), `**sizes`. Only a property's is `self`,
+    /// and `subscript` stands in square brackets.
     pub signature: &'static str,
     pub effect: Effect,
     /// One sentence.
@@ -134,6 +138,11 @@ impl Builtin {
     /// Read without brackets. Its function finds the receiver as the argument `self`.
     pub fn is_property(&self) -> bool {
         self.signature == "self"
+    }
+
+    /// Written with square brackets, as `np.mgrid[…]` is.
+    pub fn is_subscripted(&self) -> bool {
+        self.signature == "subscript"
     }
 
     /// Each spelling as its owner (empty if bare) and its name.

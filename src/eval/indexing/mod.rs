@@ -4,9 +4,7 @@ mod items;
 mod plan;
 mod write;
 
-pub use write::{
-    check_write_source, check_write_target, fill, note_write_hazard, storable, write,
-};
+pub use write::{check_write_source, check_write_target, fill, note_write_hazard, storable, write};
 
 use super::{Array, Rules, Value};
 use crate::error::Result;

@@ -26,6 +26,10 @@ pub fn write(context: &mut Context, x: &Array, index: &Value, value: &Value) -> 
         check_picked_source(&target, &source)?;
     }
     note_write_hazard(context, &target);
+    if source.count() > 1 && target.layout().repeated_axis().is_none() && picked.selection.repeats() {
+        let adder = x.rules.either("index_put_(…, accumulate=True)", "np.add.at");
+        context.note(format!("an index repeats, so only its last value is kept, even by +=; {adder} adds them all"));
+    }
     picked.selection.write(context, &without_leading_ones(&source, picked.selection.base.rank())?)
 }
 

@@ -1,6 +1,6 @@
 //! Attributes, calls and subscripts, one link after another.
 
-use super::Interpreter;
+use super::{Interpreter, Replacement};
 use crate::error::{Result, bail, error};
 use crate::eval::call::Arguments;
 use crate::eval::value::Slice;
@@ -42,6 +42,11 @@ impl Interpreter<'_> {
                 let (mark, is_called) = (Step::mark(), matches!(next, Some(Link { kind: LinkKind::Call(_), .. })));
                 Ok((dispatch::attribute(&mut self.site(), value, name, is_called)?, mark))
             }
+            LinkKind::Subscript(index) if dispatch::is_subscripted(value) => {
+                let arguments = Arguments { positional: vec![self.evaluate(index)?], keywords: Vec::new() };
+                let mark = Step::mark();
+                Ok((dispatch::call(&mut self.site(), value, arguments)?, mark))
+            }
             LinkKind::Subscript(index) => {
                 let (index, mark) = (self.evaluate(index)?, Step::mark());
                 let item = sequence::read(self.context, value, &index)?;
@@ -56,6 +61,9 @@ impl Interpreter<'_> {
                         }
                         _ => error,
                     })?;
+                if let Some(replacement) = result.as_object::<Replacement>() {
+                    return Ok((self.replace(replacement)?, mark));
+                }
                 match (result.as_object::<sequence::Edited>(), before.split_last()) {
                     (Some(edited), Some((_method, receiver))) => {
                         self.store(head, receiver, Some(edited.container.clone()))?;

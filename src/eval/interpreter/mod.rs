@@ -4,11 +4,13 @@
 mod chain;
 mod expression;
 mod names;
+mod replacement;
 mod statement;
 #[cfg(test)]
 mod tests;
 
 pub use names::is_known;
+pub use replacement::Replacement;
 
 use super::call::Site;
 use super::scope::{Changes, Scope};

@@ -1,5 +1,6 @@
 //! Where PyTorch and NumPy disagree, as policies that the tensor core takes as arguments.
 
+mod counterparts;
 mod memory_format;
 mod order;
 mod promotion;
@@ -11,7 +12,7 @@ pub use sampling::Sampler;
 
 use super::{Array, Value};
 use crate::layout::ReshapeRule;
-use crate::tensor::Tensor;
+use crate::tensor::{Kind, Tensor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rules {
@@ -42,6 +43,9 @@ impl Rules {
     }
 
     pub fn array(self, tensor: Tensor) -> Array {
+        // NumPy gives a new array without elements strides of 0, and they have a say in later results.
+        let is_new_and_empty = tensor.count() == 0 && tensor.step().record.kind != Kind::View;
+        let tensor = if self == Self::NumPy && is_new_and_empty { tensor.with_zero_strides() } else { tensor };
         Array { tensor, rules: self }
     }
 

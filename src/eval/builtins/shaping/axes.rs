@@ -9,7 +9,7 @@ use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::{Rules, Value, convert};
 use crate::layout::{column_major, row_major};
-use crate::tensor::{Context, Step, Tensor};
+use crate::tensor::{Context, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -35,6 +35,8 @@ pub const ROWS: &[Builtin] = &[
     row("Tensor.H Tensor.mH", "self", Views,
         "Swaps the last two axes; complex values are conjugated, in a copy.",
         "torch.zeros(2, 3).H", adjoint),
+    row("Tensor.adjoint torch.adjoint", "x|input", Views, "As .mH.",
+        "torch.zeros(2, 3).adjoint()", adjoint),
     row("Tensor.movedim torch.movedim Tensor.moveaxis *.moveaxis", "x|input|a, source, destination", Views,
         "Moves axes to new places; the others keep their order.",
         "torch.zeros(2, 3, 4).movedim(0, -1)", move_axes),
@@ -52,7 +54,7 @@ pub const ROWS: &[Builtin] = &[
         "np.atleast_3d(np.zeros(4))", at_least),
 ];
 
-fn swap(call: &mut Call) -> Result<Value> {
+pub(super) fn swap(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
     if call.given("more").is_some() {
         return Err(error!("{}'s {} swaps two axes", call.rules.library(), call.name)
@@ -77,7 +79,7 @@ fn permute(call: &mut Call) -> Result<Value> {
     call.returns(view?)
 }
 
-fn reversed(call: &mut Call) -> Result<Value> {
+pub(super) fn reversed(call: &mut Call) -> Result<Value> {
     let x = call.subject()?;
     if x.rank() > 2 && call.name == "t" {
         return Err(error!("t() takes at most 2 axes, and the shape is {}", text::list(x.shape()))
@@ -140,7 +142,7 @@ fn roll_axis(call: &mut Call) -> Result<Value> {
     call.returns(moved(&x, &[axis], &[before - usize::from(axis < before)])?)
 }
 
-fn squeeze(call: &mut Call) -> Result<Value> {
+pub(super) fn squeeze(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
     let is_all = call.given("dim").is_none_or(|dim| matches!(dim.as_sequence(), Some([Value::None])));
     // Here NumPy too lets a 0-d array have an axis.
@@ -157,7 +159,7 @@ fn squeeze(call: &mut Call) -> Result<Value> {
     call.returns(x.squeeze(&given.unwrap_or(row_major(x.rank())))?)
 }
 
-fn unsqueeze(call: &mut Call) -> Result<Value> {
+pub(super) fn unsqueeze(call: &mut Call) -> Result<Value> {
     let (x, dim) = (call.x()?, call.get("dim")?);
     let axis = convert::axis(call.context, &dim, &x, x.rank() + 1)?;
     call.returns(x.unsqueeze(axis)?)
@@ -193,10 +195,13 @@ pub(super) fn with_at_least(x: &Tensor, rank: usize, rules: Rules) -> Result<Ten
 
 fn at_least(call: &mut Call) -> Result<Value> {
     let rank = ["atleast_1d", "atleast_2d"].iter().take_while(|&&name| name != call.name).count() + 1;
-    let (mark, given) = (Step::mark(), call.get::<Value>("tensors")?);
+    let given = call.get::<Value>("tensors")?;
     let mut views = Vec::new();
     for item in given.as_sequence().unwrap_or_default() {
         views.push(with_at_least(&call.convert(item)?, rank, call.rules)?);
     }
-    Ok(call.returns_each(mark, views).into_iter().exactly_one().unwrap_or_else(Value::tuple))
+    match &views[..] {
+        [only] => call.returns(only.clone()),
+        _ => Ok(call.returns_each(views)),
+    }
 }

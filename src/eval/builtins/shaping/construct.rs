@@ -1,5 +1,7 @@
 //! New tensors: from literals, or filled with one value.
 
+use itertools::Itertools;
+
 use crate::backend::Device;
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Result, bail};
@@ -21,10 +23,10 @@ pub const ROWS: &[Builtin] = &[
     row("np.array", "data|object, dtype=None, *, copy=True, order=\"K\", ndmin=0, device=None, shape=None", Creates,
         "An array holding a copy of a number, nested lists or another array.",
         "np.array([[1, 2], [3, 4]], order=\"F\")", array),
-    row("torch.as_tensor torch.asarray", "data|obj, dtype=None, device=None, *, copy=None", ViewsOrCopies,
+    row("torch.as_tensor torch.asarray torch.from_dlpack", "data|obj, dtype=None, device=None, *, copy=None", ViewsOrCopies,
         "As tensor, but a tensor or array that already has the dtype and device is not copied.",
         "torch.as_tensor(np.arange(3))", |call| as_array(call, Rules::Torch)),
-    row("np.asarray np.asanyarray", "data|a, dtype=None, order=\"K\", *, device=None, copy=None", ViewsOrCopies,
+    row("np.asarray np.asanyarray np.from_dlpack", "data|a, dtype=None, order=\"K\", *, device=None, copy=None", ViewsOrCopies,
         "As array, but an array or tensor that already has the dtype and order is not copied.",
         "np.asarray(torch.arange(3))", |call| as_array(call, Rules::NumPy)),
     row("torch.Tensor torch.FloatTensor torch.DoubleTensor torch.HalfTensor torch.LongTensor torch.IntTensor \
@@ -66,6 +68,12 @@ pub const ROWS: &[Builtin] = &[
         "shape|size, strides|stride, *, dtype=None, device=None, layout=None, pin_memory=False", Creates,
         "Zeros with any strides, negative or padded too, in a storage of exactly their span.",
         "empty_strided((2, 3), (4, 1))", empty_strided),
+    row("Tensor.new_empty_strided", "x, shape|size, strides|stride, *, dtype=None, device=None, pin_memory=False",
+        Creates, "As empty_strided, with the dtype and device of x.",
+        "torch.arange(3).new_empty_strided((2, 3), (1, 2))", empty_strided),
+    row("torch.empty_permuted", "shape|size, physical_layout, *, dtype=None, device=None, pin_memory=False", Creates,
+        "Zeros whose axes lie in memory in the given order, outermost first.",
+        "torch.empty_permuted((2, 3, 4), (0, 2, 1))", empty_permuted),
     row("torch.Size", "sizes=()", Answers,
         "A shape, which is a tuple of ints.",
         "torch.Size([2, 3])", |call| Ok(Value::tuple(call.get_or::<Vec<isize>>("sizes", Vec::new())?))),
@@ -201,7 +209,13 @@ fn fill(call: &mut Call, layout: Layout) -> Result<Value> {
 
 fn empty_strided(call: &mut Call) -> Result<Value> {
     let layout = Layout::new(&call.get::<Vec<usize>>("shape")?, &call.get::<Vec<isize>>("strides")?, 0)?;
-    let (dtype, device) = (call.get_or("dtype", DType::F32)?, call.device()?);
-    let result = Tensor::zeros(call.context, device, dtype, &layout)?;
-    call.returns_new(result)
+    fill(call, layout)
+}
+
+fn empty_permuted(call: &mut Call) -> Result<Value> {
+    let (shape, order) = (call.get::<Vec<usize>>("shape")?, call.get::<Vec<usize>>("physical_layout")?);
+    if !order.iter().copied().sorted().eq(0..shape.len()) {
+        bail!("{} must name each axis of shape {} once", text::tuple(&order), text::list(shape));
+    }
+    fill(call, Layout::dense(&shape, &order)?)
 }

@@ -14,7 +14,7 @@ use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
 use crate::eval::{Value, indexing};
 use crate::layout::{Layout, broadcast_shapes, column_major, infer_shape, row_major};
-use crate::tensor::{Selection, Step, Tensor};
+use crate::tensor::{Selection, Tensor};
 use crate::text;
 
 const PICKED: &str = "indices can pick any elements, which no strides could describe";
@@ -44,9 +44,6 @@ pub const ROWS: &[Builtin] = &[
     row(".nonzero *.nonzero *.argwhere Tensor.argwhere np.flatnonzero", "x|input|a, *, as_tuple=None", Computes,
         "The indices of the nonzero elements: a row each, or from NumPy's nonzero a vector for each axis.",
         "torch.eye(2).nonzero()", nonzero),
-    row("*.unravel_index", "index|indices, shape, order=\"C\"", Computes,
-        "Flat indices as one index for each axis of a shape.",
-        "np.unravel_index(7, (3, 4))", unravel_index),
 ];
 
 impl Call<'_> {
@@ -219,7 +216,7 @@ fn delete(call: &mut Call) -> Result<Value> {
 }
 
 fn nonzero(call: &mut Call) -> Result<Value> {
-    let (mark, mut x) = (Step::mark(), call.x()?);
+    let mut x = call.x()?;
     let as_vectors = call.get_or("as_tuple", call.is_numpy() && call.name == "nonzero")?;
     if as_vectors && call.is_numpy() {
         needs_rank(call, &x, 1)?;
@@ -237,29 +234,5 @@ fn nonzero(call: &mut Call) -> Result<Value> {
         return call.returns(table.narrow(1, 0, x.rank())?);
     }
     let columns = super::splits::slices(call, &table, 1)?;
-    Ok(Value::tuple(call.returns_each(mark, columns)))
-}
-
-fn unravel_index(call: &mut Call) -> Result<Value> {
-    let (mark, index, shape) = (Step::mark(), call.get::<Tensor>("index")?, call.sizes("shape")?);
-    if index.dtype().family() != Family::Integer {
-        bail!("indices must be integers, not {}", index.dtype());
-    }
-    let format = call.get_or("order", MemoryFormat::RowMajor)?;
-    let layout = Layout::dense(&shape, &format.order(shape.len())?)?;
-    if call.is_numpy() && index.count() > 0 {
-        for extreme in [ReduceOp::Min, ReduceOp::Max] {
-            let at = call.math().whole(extreme, &index)?.as_integer().unwrap_or_default();
-            if !(0..layout.count() as i128).contains(&at) {
-                bail!("index {at} is out of range for the {} elements of shape {}", layout.count(), text::list(&shape));
-            }
-        }
-    }
-    let (index, mut math) = (index.converted(call.context, DType::I64)?, call.math());
-    let along = |(size, stride): (usize, isize)| {
-        let steps = math.binary(Binary::FloorDiv, &index, Scalar::Int(stride as i128))?;
-        math.binary(Binary::Rem, steps, Scalar::Int(size as i128))
-    };
-    let indices: Vec<_> = layout.axes().map(along).try_collect()?;
-    Ok(Value::tuple(call.returns_each(mark, indices)))
+    Ok(call.returns_each(columns))
 }

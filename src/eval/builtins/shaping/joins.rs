@@ -6,12 +6,16 @@ use itertools::Itertools;
 
 use super::axes::with_at_least;
 use super::reshapes::flat;
+use super::{ranges, with_rank};
+use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::eval::builtins::Effect::Copies;
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::{Value, convert};
-use crate::tensor::Tensor;
+use crate::layout::Layout;
+use crate::tensor::{Kind, Record, Selection, Tensor};
+use crate::text;
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
@@ -26,6 +30,12 @@ pub const ROWS: &[Builtin] = &[
         "tensors|tup, *, dtype=None, casting=\"same_kind\", device=None", Copies,
         "Joins side by side (h), one under another (v), in depth (d), or with each vector as a column.",
         "np.vstack([np.zeros(3), np.ones(3)])", stack_by_name),
+    row("np.block", "arrays", Copies, "Joins nested lists: the innermost along the last axis, and so on outwards.",
+        "np.block([[np.eye(2), np.zeros((2, 1))], [np.ones((1, 3))]])", block),
+    row("torch.block_diag", "*tensors", Copies, "Matrices along the diagonal of a larger one, with zeros around them.",
+        "torch.block_diag(torch.ones(2, 2), torch.ones(1, 3))", block_diagonal),
+    row("torch.cartesian_prod", "*tensors", Copies, "Every combination of one element from each vector, a row each.",
+        "torch.cartesian_prod(torch.arange(2), torch.arange(3))", combinations),
     row("np.append", "x|arr, values, dim|axis=None", Copies,
         "x and then the values, flattened unless an axis is given.",
         "np.append(np.arange(3), [7, 8])", append),
@@ -52,19 +62,26 @@ fn parts(call: &mut Call) -> Result<Vec<Tensor>> {
     Ok(parts)
 }
 
+fn common_dtype(call: &Call, inputs: &[Tensor]) -> DType {
+    // Highest family first: int8 and uint8 both fit float16, though they meet each other in int16.
+    let dtypes = inputs.iter().map(Tensor::dtype).unique().sorted_by_key(|dtype| Reverse(dtype.family()));
+    dtypes.reduce(|common, dtype| call.rules.promote(common, dtype)).unwrap_or(call.rules.default_float())
+}
+
 /// `inputs` all have a say in the dtype, even those that are not among the `parts` to copy.
 fn join(call: &mut Call, inputs: &[Tensor], parts: &[Tensor], axis: usize, order: &[usize]) -> Result<Value> {
-    // Highest family first: int8 and uint8 both fit float16, though they meet each other in int16.
-    let dtypes = inputs.iter().map(Tensor::dtype).unique().sorted_by_key(|dtype| Reverse(dtype.family())).collect_vec();
-    let common = dtypes.iter().fold(dtypes[0], |common, &dtype| call.rules.promote(common, dtype));
+    let common = common_dtype(call, inputs);
     let dtype = call.get_or("dtype", common)?;
-    dtypes.iter().try_for_each(|&from| super::casts::check_casting(call, from, dtype, "same_kind"))?;
+    inputs.iter().try_for_each(|input| super::casts::check_casting(call, input.dtype(), dtype, "same_kind"))?;
     let device = call.optional("device")?;
     let result = Tensor::concatenate_on(call.context, device, parts, axis, dtype, order)?;
     call.returns(result)
 }
 
-fn join_along(call: &mut Call, inputs: &[Tensor], axis: &Value) -> Result<Value> {
+pub(super) fn join_along(call: &mut Call, inputs: &[Tensor], axis: &Value) -> Result<Value> {
+    if inputs.is_empty() {
+        bail!("there is nothing to join");
+    }
     if let Some(number) = inputs.iter().position(|input| input.rank() == 0) {
         return Err(error!("input {number} is 0-d, so it has no axis to join along").with_fix("stack makes a new axis"));
     }
@@ -138,4 +155,66 @@ fn stack_by_name(call: &mut Call) -> Result<Value> {
     };
     let parts: Vec<_> = inputs.iter().map(widen).try_collect()?;
     join_along(call, &parts, &axis.into())
+}
+
+fn block(call: &mut Call) -> Result<Value> {
+    let given = call.get::<Value>("arrays")?;
+    let depth = std::iter::successors(Some(&given), |list| list.as_sequence()?.first()).count() - 1;
+    let mut rank = depth;
+    given.for_each_array(&mut |array| rank = rank.max(array.rank()));
+    let lone = Value::list([given.clone()]);
+    joined_block(call, if depth == 0 { &lone } else { &given }, depth.max(1), rank.max(1))
+}
+
+/// `depth` counts the lists that are still to be opened.
+fn joined_block(call: &mut Call, item: &Value, depth: usize, rank: usize) -> Result<Value> {
+    match (item, depth) {
+        (Value::List(items), 1..) => {
+            let part = |item| joined_block(call, item, depth - 1, rank).and_then(|part| call.convert(&part));
+            let parts: Vec<_> = items.iter().map(part).try_collect()?;
+            join_along(call, &parts, &Value::Int(-(depth as i128)))
+        }
+        (_, 0) if item.as_sequence().is_none() => Ok(call.rules.value(with_rank(call.convert(item)?, rank)?)),
+        _ => bail!("block takes lists that are all nested to one depth"),
+    }
+}
+
+/// The arguments, each a tensor of one of these ranks.
+fn each_of_rank(call: &mut Call, ranks: &[usize], what: &str) -> Result<Vec<Tensor>> {
+    let parts = parts(call)?;
+    match parts.iter().find(|part| !ranks.contains(&part.rank())) {
+        Some(other) => bail!("{} takes {what}, not shape {}", call.name, text::list(other.shape())),
+        None => Ok(parts),
+    }
+}
+
+fn block_diagonal(call: &mut Call) -> Result<Value> {
+    let inputs = each_of_rank(call, &[0, 1, 2], "at most 2 axes")?;
+    let blocks: Vec<_> = inputs.iter().map(|input| with_rank(input.clone(), 2)).try_collect()?;
+    let shape = [0, 1].map(|axis| blocks.iter().map(|block| block.shape()[axis]).fold(0, usize::saturating_add));
+    let (dtype, layout) = (common_dtype(call, &inputs), Layout::contiguous(&shape)?);
+    let zero = Tensor::scalar(Scalar::Int(0), dtype)?;
+    let record = Record::new(Kind::Copy, call.name, "the zeros around the blocks need memory too");
+    let result = Tensor::unwritten_from(call.context, &inputs.iter().collect_vec(), dtype, layout, record)?;
+    Selection::whole(&result).initialise(call.context, &zero)?;
+    let (mut row, mut column) = (0, 0);
+    for block in &blocks {
+        let place = result.narrow(0, row, block.shape()[0])?.narrow(1, column, block.shape()[1])?;
+        Selection::whole(&place).initialise(call.context, block)?;
+        (row, column) = (row + block.shape()[0], column + block.shape()[1]);
+    }
+    call.returns(result)
+}
+
+fn combinations(call: &mut Call) -> Result<Value> {
+    let vectors = each_of_rank(call, &[1], "vectors")?;
+    if let [only] = &vectors[..] {
+        return call.returns(only.alias(call.name, "one vector has nothing to be combined with")?);
+    }
+    let (shape, mut columns) = (vectors.iter().map(Tensor::count).collect_vec(), Vec::new());
+    for (axis, vector) in vectors.iter().enumerate() {
+        let grid = ranges::along(call, vector, axis, shape.len())?.broadcast_to(&shape)?;
+        columns.push(flat(call, &grid)?.unsqueeze(1)?);
+    }
+    join(call, &columns, &columns, 1, &[0, 1])
 }

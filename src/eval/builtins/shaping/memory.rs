@@ -2,9 +2,10 @@
 
 use crate::dtype::DType;
 use crate::error::{Result, bail, error};
-use crate::eval::builtins::Effect::{Answers, Views};
+use crate::eval::builtins::Effect::{Answers, Copies, Views};
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
+use crate::eval::rules::MemoryFormat;
 use crate::eval::{Object, Value};
 use crate::layout::Layout;
 use crate::tensor::{Kind, Record, Tensor};
@@ -40,6 +41,19 @@ pub const ROWS: &[Builtin] = &[
     row("torch.frombuffer", "x|buffer, *, dtype, count=-1, offset=0", Views,
         "A vector over the bytes of a contiguous tensor or array.",
         "torch.frombuffer(np.arange(2), dtype=torch.int32)", from_buffer),
+    row("np.ndarray", "shape, dtype=float64, x|buffer=None, offset=0, strides=None, order=\"C\"", Views,
+        "An array with strides in bytes over a contiguous buffer, or without one over new memory.",
+        "np.ndarray((2, 2), np.int64, np.arange(6), 8, (24, 8))", over_buffer),
+    row("ndarray.tobytes", "x, order=\"C\"", Copies, "A copy of the elements' bytes, as a uint8 vector.",
+        "np.arange(2, dtype=np.int16).tobytes()", to_bytes),
+    row("np.lib.array_utils.byte_bounds", "x|a", Answers, "As span, in the stand-in addresses that data_ptr gives.",
+        "low, high = np.lib.array_utils.byte_bounds(np.zeros(4)[::2]); high - low",
+        |call| call.x().map(|x| Value::tuple([x.span().start, x.span().end].map(|byte| pointer(&x, byte))))),
+    row("ndarray.ctypes", "self", Answers, "Its data is a stand-in for the first element's address.",
+        "x = np.zeros(4); x[1:].ctypes.data - x.ctypes.data",
+        |call| call.subject().map(|x| Value::record([("data", pointer(&x, first_byte(&x)))]))),
+    row("ndarray.__array_interface__", "self", Answers, "The address, strides, typestr and shape, as NumPy exports them.",
+        "np.zeros((2, 3)).T.__array_interface__[\"strides\"]", interface),
     row("image", "x, channels=None", Views,
         "x, which is height × width × channels, as a GRAY, RGB, BGR, RGBA or BGRA picture.",
         "image(torch.zeros(4, 6, 3, dtype=uint8), \"RGB\")", image),
@@ -89,8 +103,7 @@ fn address(call: &mut Call) -> Result<Value> {
 }
 
 fn over_bytes(x: &Tensor, dtype: DType, shape: &[usize], strides: Option<&[isize]>, skip: isize) -> Result<Tensor> {
-    let packed =
-        Layout::contiguous(shape)?.strides().iter().map(|stride| stride * dtype.size() as isize).collect::<Vec<_>>();
+    let packed = Layout::contiguous(shape)?.byte_strides(dtype.size());
     let offset = first_byte(x).saturating_add(skip);
     let layout = Layout::from_bytes(shape, strides.unwrap_or(&packed), offset, dtype.size())?;
     let record = Record::new(Kind::View, "wrap", format!("the same bytes from byte {offset} on, read as {dtype}"));
@@ -103,12 +116,58 @@ fn wrap(call: &mut Call) -> Result<Value> {
     call.returns(view)
 }
 
-fn from_buffer(call: &mut Call) -> Result<Value> {
-    let (x, dtype, skip) = (call.x()?, call.get_or("dtype", DType::F64)?, call.get_or::<usize>("offset", 0)?);
+fn buffer(call: &mut Call) -> Result<Tensor> {
+    let x = call.x()?;
     if !x.layout().is_contiguous() {
         return Err(error!("a buffer must be contiguous, and the strides are {}", text::list(x.layout().strides()))
             .with_fix("x.bytes() is the whole storage"));
     }
+    Ok(x)
+}
+
+fn over_buffer(call: &mut Call) -> Result<Value> {
+    let (shape, dtype) = (call.get::<Vec<usize>>("shape")?, call.get_or("dtype", DType::F64)?);
+    let order = call.get_or("order", MemoryFormat::RowMajor)?.order(shape.len())?;
+    let layout = match call.optional::<Vec<isize>>("strides")? {
+        Some(strides) => Layout::from_bytes(&shape, &strides, 0, dtype.size())?,
+        None => Layout::dense(&shape, &order)?,
+    };
+    if call.given("x").is_none() {
+        let device = call.context.device;
+        return Tensor::zeros(call.context, device, dtype, &layout).and_then(|result| call.returns(result));
+    }
+    let (x, strides) = (buffer(call)?, layout.byte_strides(dtype.size()));
+    let view = over_bytes(&x, dtype, &shape, Some(&strides), call.get_or("offset", 0)?)?;
+    let (span, room) = (view.span(), x.span());
+    if view.count() > 0 && (span.start < room.start || span.end > room.end) {
+        let (start, end) = (span.start - room.start, span.end - room.start);
+        bail!("the layout leaves its buffer: it spans bytes {start} to {end}, and the buffer has {}", room.len());
+    }
+    call.returns(view)
+}
+
+fn to_bytes(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    let order = call.get_or("order", MemoryFormat::RowMajor)?.settled_for(x.layout()).order(x.rank())?;
+    let reason = "bytes are written in index order, whatever the strides";
+    let copy = x.copy(call.context, x.dtype(), Layout::dense(x.shape(), &order)?, reason)?;
+    call.returns(copy.whole_storage(DType::U8)?)
+}
+
+fn interface(call: &mut Call) -> Result<Value> {
+    let x = call.subject()?;
+    let strides = (!x.layout().is_contiguous()).then(|| Value::tuple(x.layout().byte_strides(x.dtype().size())));
+    Ok(Value::record([
+        ("data", Value::tuple([pointer(&x, first_byte(&x)), x.is_read_only().into()])),
+        ("strides", strides.into()),
+        ("typestr", x.dtype().typestr().into()),
+        ("shape", x.shape().into()),
+        ("version", Value::Int(3)),
+    ]))
+}
+
+fn from_buffer(call: &mut Call) -> Result<Value> {
+    let (x, dtype, skip) = (buffer(call)?, call.get_or("dtype", DType::F64)?, call.get_or::<usize>("offset", 0)?);
     let Some(bytes) = x.nbytes().checked_sub(skip) else {
         bail!("offset {skip} is past the buffer's {} B", x.nbytes())
     };

@@ -3,7 +3,9 @@
 pub mod axes;
 pub mod casts;
 pub mod construct;
+pub mod flat_indices;
 pub mod gathers;
+pub mod identity;
 pub mod joins;
 pub mod memory;
 pub mod padding;
@@ -13,8 +15,11 @@ pub mod ranges;
 pub mod repeats;
 pub mod reshapes;
 pub mod scatters;
+pub mod shorthands;
 pub mod splits;
 pub mod strided;
+#[cfg(test)]
+mod tests;
 pub mod triangles;
 pub mod writes;
 
@@ -63,6 +68,11 @@ impl Call<'_> {
         Ok(Some(axes))
     }
 
+    /// Axes of `x` by number or name, of which one may come twice.
+    fn repeatable_axes(&mut self, given: &[Value], x: &Tensor) -> Result<Vec<usize>> {
+        given.iter().map(|item| convert::axes(self.context, item, x, x.rank())).flatten_ok().collect()
+    }
+
     /// Ints given one by one, as a sequence, or as a vector.
     fn integers(&mut self, parameter: &str) -> Result<Vec<isize>> {
         match &self.get::<Vec<Value>>(parameter)?[..] {
@@ -109,9 +119,8 @@ impl Call<'_> {
         self.returns(result.retold(record, &sources)?)
     }
 
-    /// Several results of one call, each a single step since `mark`.
-    fn returns_each(&self, mark: u64, tensors: impl IntoIterator<Item = Tensor>) -> Vec<Value> {
-        tensors.into_iter().map(|tensor| self.rules.value(tensor.as_one_step(mark, self.name))).collect()
+    fn returns_each(&self, tensors: Vec<Tensor>) -> Value {
+        Value::tuple(tensors.into_iter().map(|tensor| self.rules.value(tensor)))
     }
 }
 

@@ -24,6 +24,9 @@ pub const ROWS: &[Builtin] = &[
     row("F.pixel_unshuffle torch.pixel_unshuffle", "x|input, factor|downscale_factor", Copies,
         "Folds each r × r pixels into r² channels: [C, H·r, W·r] becomes [C·r², H, W].",
         "F.pixel_unshuffle(torch.arange(16).view(1, 1, 4, 4), 2)", pixel_shuffle),
+    row("F.channel_shuffle torch.channel_shuffle", "x|input, groups", Copies,
+        "Deals the channels out: the first of each group, then the second of each, and so on.",
+        "F.channel_shuffle(torch.arange(4).view(1, 4, 1), 2)", channel_shuffle),
     row("F.unfold", "x|input, kernel_size, dilation=1, padding=0, stride=1", Copies,
         "im2col: each patch of [N, C, H, W] becomes a column of [N, C·kh·kw, patches].",
         "F.unfold(torch.arange(9.0).view(1, 1, 3, 3), 2)", unfold),
@@ -58,6 +61,20 @@ fn pixel_shuffle(call: &mut Call) -> Result<Value> {
     let layout = Layout::dense(&[batch, &merged].concat(), &MemoryFormat::suggested_by(x.layout()).order(x.rank())?)?;
     let record = Record::new(Kind::Copy, call.name, "channels and pixels trade places, and the new axes cannot merge");
     let result = blocks.merged_copy(call.context, layout)?.retold(record.keeping_axes(x.rank()), &[&x])?;
+    call.returns(result)
+}
+
+fn channel_shuffle(call: &mut Call) -> Result<Value> {
+    let (x, groups) = (call.x()?, call.get::<usize>("groups")?);
+    needs_rank(call, &x, 3)?;
+    let Some(each) = x.shape()[1].checked_div(groups).filter(|each| each * groups == x.shape()[1]) else {
+        bail!("{} channels make no {groups} equal groups", x.shape()[1]);
+    };
+    let split = [&[x.shape()[0], groups, each], &x.shape()[2..]].concat();
+    let dealt = x.reshape_view(&split, call.rules.reshape())?.swap_axes(1, 2)?;
+    let layout = Layout::dense(x.shape(), &MemoryFormat::suggested_by(x.layout()).order(x.rank())?)?;
+    let record = Record::new(Kind::Copy, call.name, "the new order of the channels is not evenly spaced");
+    let result = dealt.merged_copy(call.context, layout)?.retold(record.keeping_axes(x.rank()), &[&x])?;
     call.returns(result)
 }
 

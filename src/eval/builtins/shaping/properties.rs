@@ -11,7 +11,7 @@ use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
 use crate::eval::value::MAX_ITEMS;
 use crate::layout::{Layout, broadcast_shapes};
-use crate::tensor::{Kind, Tensor};
+use crate::tensor::Tensor;
 use crate::text;
 
 #[rustfmt::skip]
@@ -49,6 +49,11 @@ pub const ROWS: &[Builtin] = &[
     row("ndarray.flags", "self", Answers,
         "Whether it is C_CONTIGUOUS, F_CONTIGUOUS, WRITEABLE, and made its own storage (OWNDATA).",
         "np.zeros((2, 3)).T.flags[\"F_CONTIGUOUS\"]", flags),
+    row("np.isfortran", "x|a", Answers, "Whether it is contiguous in Fortran's order, and not in C's.",
+        "np.isfortran(np.zeros((2, 3)).T)",
+        |call| Ok((MemoryFormat::Any.settled_for(call.x()?.layout()) == MemoryFormat::ColumnMajor).into())),
+    row("Tensor.layout", "self", Answers, "torch.strided: tx has no sparse tensors.",
+        "torch.zeros(2).layout", |_| Ok(Value::Symbol("strided"))),
     row(".dtype", "self", Answers, "The type of the elements.",
         "torch.zeros(2).dtype", |call| Ok(call.subject()?.dtype().into())),
     row(".typestr", "self", Answers, "The dtype as NumPy's array interface spells it, such as \"<f4\".",
@@ -103,7 +108,7 @@ fn item_size(call: &mut Call) -> Result<Value> {
 
 fn byte_strides(call: &mut Call) -> Result<Value> {
     let x = call.subject()?;
-    Ok(Value::tuple(x.layout().strides().iter().map(|stride| stride * x.dtype().size() as isize)))
+    Ok(Value::tuple(x.layout().byte_strides(x.dtype().size())))
 }
 
 fn is_contiguous(call: &mut Call) -> Result<Value> {
@@ -127,7 +132,7 @@ fn flags(call: &mut Call) -> Result<Value> {
     Ok(Value::record([
         ("C_CONTIGUOUS", x.layout().is_contiguous().into()),
         ("F_CONTIGUOUS", x.layout().is_column_major().into()),
-        ("OWNDATA", (x.step().record.kind != Kind::View).into()),
+        ("OWNDATA", super::identity::base(call)?.is_none().into()),
         ("WRITEABLE", (!x.is_read_only()).into()),
     ]))
 }
@@ -145,7 +150,7 @@ fn to_list(call: &mut Call) -> Result<Value> {
     Ok(nest(x.shape(), &x.values(&call.context.watch)?))
 }
 
-fn nest(shape: &[usize], values: &[Scalar]) -> Value {
+pub(super) fn nest(shape: &[usize], values: &[Scalar]) -> Value {
     let Some((&size, inner)) = shape.split_first() else { return values[0].into() };
     let step = values.len() / size.max(1);
     Value::list((0..size).map(|index| nest(inner, &values[index * step..][..step])))

@@ -11,7 +11,7 @@ use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
 use crate::eval::{Rules, Value};
 use crate::layout::Layout;
-use crate::tensor::{Context, Selection, Step, Tensor};
+use crate::tensor::{Context, Selection, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -79,7 +79,7 @@ fn arange(call: &mut Call) -> Result<Value> {
     call.returns_new(result)
 }
 
-fn steps_between(start: Scalar, end: Scalar, step: Scalar, rules: Rules) -> Result<usize> {
+pub(super) fn steps_between(start: Scalar, end: Scalar, step: Scalar, rules: Rules) -> Result<usize> {
     if !step.is_nonzero() {
         bail!("the step of a range cannot be 0");
     }
@@ -142,13 +142,13 @@ fn eye(call: &mut Call) -> Result<Value> {
 }
 
 /// A vector along `axis` of `rank` axes.
-fn along(call: &mut Call, vector: &Tensor, axis: usize, rank: usize) -> Result<Tensor> {
+pub(super) fn along(call: &mut Call, vector: &Tensor, axis: usize, rank: usize) -> Result<Tensor> {
     let shape = (0..rank).map(|other| if other == axis { vector.count() } else { 1 }).collect_vec();
     vector.reshape(call.context, &shape, call.rules.reshape())
 }
 
 fn meshgrid(call: &mut Call) -> Result<Value> {
-    let (mark, given) = (Step::mark(), call.get::<Value>("tensors")?);
+    let given = call.get::<Value>("tensors")?;
     let vectors: Vec<Tensor> = match call.rules {
         Rules::Torch => call.convert(&given)?,
         Rules::NumPy => given.as_sequence().unwrap_or_default().iter().map(|item| call.convert(item)).try_collect()?,
@@ -178,11 +178,11 @@ fn meshgrid(call: &mut Call) -> Result<Value> {
         }
         grids.push(grid);
     }
-    Ok(Value::tuple(call.returns_each(mark, grids)))
+    Ok(call.returns_each(grids))
 }
 
 fn open_grid(call: &mut Call) -> Result<Value> {
-    let (mark, given) = (Step::mark(), call.get::<Value>("tensors")?);
+    let given = call.get::<Value>("tensors")?;
     let given = given.as_sequence().unwrap_or_default();
     let mut vectors = Vec::new();
     for (axis, item) in given.iter().enumerate() {
@@ -195,7 +195,7 @@ fn open_grid(call: &mut Call) -> Result<Value> {
         }
         vectors.push(along(call, &vector, axis, given.len())?);
     }
-    Ok(Value::tuple(call.returns_each(mark, vectors)))
+    Ok(call.returns_each(vectors))
 }
 
 fn indices(call: &mut Call) -> Result<Value> {

@@ -9,7 +9,7 @@ use crate::eval::builtins::Effect::Copies;
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
-use crate::eval::{Value, convert};
+use crate::eval::Value;
 use crate::layout::{Layout, row_major};
 use crate::tensor::{Kind, Record, Tensor};
 use crate::text;
@@ -26,6 +26,8 @@ pub const ROWS: &[Builtin] = &[
         "x|input|a, counts|repeats, dim|axis=None, *, output_size=None", Copies,
         "Repeats each index of an axis, one number of times or its own; without an axis, each element.",
         "torch.arange(3).repeat_interleave(2)", repeat_each),
+    row("np.resize", "x|a, shape|new_shape", Copies, "Any shape, filled by going round the flat elements.",
+        "np.resize(np.arange(3), (2, 4))", resize),
     row("*.roll Tensor.roll", "x|input|a, shifts|shift, dims|axis=None", Copies,
         "Shifts along axes, and what falls off one end comes back at the other; without an axis, in flat order.",
         "torch.arange(5).roll(2)", roll),
@@ -92,6 +94,16 @@ fn repeat_each(call: &mut Call) -> Result<Value> {
     call.returns(result)
 }
 
+fn resize(call: &mut Call) -> Result<Value> {
+    let (x, layout) = (call.x()?, Layout::contiguous(&call.sizes("shape")?)?);
+    if x.count() == 0 {
+        return Tensor::zeros(call.context, x.device(), x.dtype(), &layout).and_then(|zeros| call.returns(zeros));
+    }
+    let (vector, turns) = (flat(call, &x)?, layout.count().div_ceil(x.count()));
+    let enough = repeated(call, &vector, &[turns], true, &[0])?.narrow(0, 0, layout.count())?;
+    call.returns(enough.reshape_view(layout.shape(), call.rules.reshape())?)
+}
+
 /// The two pieces of `axis`, joined the other way round.
 fn rolled(call: &mut Call, x: &Tensor, axis: usize, shift: isize, order: &[usize]) -> Result<Tensor> {
     let size = x.shape()[axis];
@@ -105,15 +117,14 @@ fn roll(call: &mut Call) -> Result<Value> {
     let (x, shifts) = (call.x()?, call.integers("shifts")?);
     let axes = call.optional::<Vec<Value>>("dims")?.filter(|axes| !axes.is_empty());
     let source = if axes.is_some() { x.clone() } else { flat(call, &x)? };
-    let axes = axes.unwrap_or(vec![Value::Int(0)]);
+    let axes = call.repeatable_axes(&axes.unwrap_or(vec![Value::Int(0)]), &source)?;
     let is_broadcast = call.is_numpy() && shifts.len().min(axes.len()) == 1;
     if shifts.len() != axes.len() && !is_broadcast {
         bail!("each axis needs one shift, and {} are for {}", shifts.len(), text::counted(axes.len(), "axis", "axes"));
     }
     let order = call.rules.copy_layout(source.layout(), MemoryFormat::Preserve)?.memory_order();
     let mut result = source.clone();
-    for (&shift, axis) in shifts.iter().cycle().zip(axes.iter().cycle()).take(shifts.len().max(axes.len())) {
-        let axis = convert::axis(call.context, axis, &source, source.rank())?;
+    for (&shift, &axis) in shifts.iter().cycle().zip(axes.iter().cycle()).take(shifts.len().max(axes.len())) {
         result = rolled(call, &result, axis, shift, &order)?;
     }
     let reason = "indices that wrap round are not evenly spaced, so no stride describes them";

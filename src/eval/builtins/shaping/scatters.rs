@@ -44,12 +44,14 @@ pub const ROWS: &[Builtin] = &[
     row("np.put ndarray.put", "x|a, index|ind|indices, src|v|values", Writes,
         "Writes at flat indices, going round the values as often as needed.",
         "x = np.zeros((2, 2)); x.put([0, 3], 7); x", put),
+    row("np.add.at", "x|a, index|indices, src|b", Writes, "x[indices] += b, adding every value even where an index repeats.",
+        "x = np.zeros(3); np.add.at(x, [1, 1], 1); x", index_put),
     row("np.put_along_axis", "x|arr, index|indices, src|values, dim|axis", Writes, "The reverse of take_along_axis.",
         "x = np.zeros((2, 3)); np.put_along_axis(x, np.array([[2], [0]]), 1, 1); x", put_along),
 ];
 
 fn is_in_place(call: &Call) -> bool {
-    call.name.ends_with('_') || call.name.starts_with("put")
+    call.name.ends_with('_') || call.name.starts_with("put") || call.name == "at"
 }
 
 /// The tensor that is written: `x`, or a copy of it.
@@ -76,7 +78,7 @@ fn source(call: &mut Call, x: &Tensor) -> Result<Tensor> {
 }
 
 fn store(call: &mut Call, destination: Tensor, place: &Selection, source: &Tensor) -> Result<Value> {
-    let adds = call.name.contains("_add") || call.get_or("accumulate", false)?;
+    let adds = call.name.contains("_add") || call.name == "at" || call.get_or("accumulate", false)?;
     let values = if adds { place.totals(call.context, source)? } else { source.clone() };
     if is_in_place(call) {
         place.write(call.context, &values)?;
@@ -118,7 +120,7 @@ fn by_slices(call: &mut Call) -> Result<Value> {
 
 fn index_put(call: &mut Call) -> Result<Value> {
     let x = destination(call, MemoryFormat::Preserve)?;
-    let index = Value::tuple(call.get::<Vec<Value>>("index")?);
+    let index = if call.name == "at" { call.get("index")? } else { Value::tuple(call.get::<Vec<Value>>("index")?) };
     let (place, source) = (indexing::selection(call.context, &call.rules.array(x.clone()), &index)?, source(call, &x)?);
     store(call, x, &place, &source)
 }

@@ -9,7 +9,7 @@ use crate::eval::builtins::Effect::Views;
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::value::Slice;
-use crate::tensor::{Step, Tensor};
+use crate::tensor::Tensor;
 use crate::text;
 
 /// Every piece is a tensor with a history of its own.
@@ -80,10 +80,9 @@ fn pieces(
     mut run: impl FnMut(usize) -> (usize, usize),
 ) -> Result<Value> {
     afford(call, count)?;
-    let mark = Step::mark();
     let piece = |(start, length)| call.context.watch.check().and_then(|()| x.narrow(axis, start, length));
     let views: Vec<_> = (0..count).map(&mut run).map(piece).try_collect()?;
-    let views = call.returns_each(mark, views);
+    let views = views.into_iter().map(|view| call.rules.value(view));
     Ok(if call.is_numpy() { Value::list(views) } else { Value::tuple(views) })
 }
 
@@ -163,6 +162,6 @@ pub(super) fn slices(call: &mut Call, x: &Tensor, axis: usize) -> Result<Vec<Ten
 
 fn unbind(call: &mut Call) -> Result<Value> {
     let (x, axis) = tensor_and_axis(call)?;
-    let (mark, views) = (Step::mark(), slices(call, &x, axis)?);
-    Ok(Value::tuple(call.returns_each(mark, views)))
+    let views = slices(call, &x, axis)?;
+    Ok(call.returns_each(views))
 }

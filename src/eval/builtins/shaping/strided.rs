@@ -9,9 +9,9 @@ use crate::eval::builtins::Effect::{Views, ViewsOrCopies};
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
-use crate::eval::{Rules, Value, convert};
+use crate::eval::{Rules, Value};
 use crate::layout::{Layout, broadcast_shapes, row_major};
-use crate::tensor::{Kind, Record, Step, Tensor};
+use crate::tensor::{Kind, Record, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -101,12 +101,12 @@ fn sizes_kept(x: &Tensor, wanted: &[isize]) -> Result<Vec<usize>> {
 }
 
 fn broadcast_together(call: &mut Call) -> Result<Value> {
-    let (mark, given) = (Step::mark(), call.get::<Value>("tensors")?);
+    let given = call.get::<Value>("tensors")?;
     let inputs: Vec<Tensor> = given.as_sequence().unwrap_or_default().iter().map(|x| call.convert(x)).try_collect()?;
     let shape = broadcast_shapes(&inputs.iter().map(Tensor::shape).collect_vec())?;
     let stretch = |x: &Tensor| if x.shape() == shape { Ok(x.clone()) } else { stretched(x, &shape, call.rules) };
     let views: Vec<_> = inputs.iter().map(stretch).try_collect()?;
-    Ok(Value::tuple(call.returns_each(mark, views)))
+    Ok(call.returns_each(views))
 }
 
 pub(super) fn library_diagonal(x: &Tensor, shift: isize, axes: [usize; 2], rules: Rules) -> Result<Tensor> {
@@ -134,7 +134,7 @@ fn unfold(call: &mut Call) -> Result<Value> {
 fn sliding_windows(call: &mut Call) -> Result<Value> {
     let (x, sizes) = (call.x()?, call.get::<Vec<usize>>("window_shape")?);
     let axes = match call.optional::<Vec<Value>>("axis")? {
-        Some(axes) => axes.iter().map(|axis| convert::axis(call.context, axis, &x, x.rank())).try_collect()?,
+        Some(axes) => call.repeatable_axes(&axes, &x)?,
         None => row_major(x.rank()),
     };
     if axes.len() != sizes.len() {
@@ -150,7 +150,7 @@ fn sliding_windows(call: &mut Call) -> Result<Value> {
     call.returns(if is_writable { view } else { view.into_read_only("its windows overlap, so NumPy protects it") })
 }
 
-fn as_strided(call: &mut Call) -> Result<Value> {
+pub(super) fn as_strided(call: &mut Call) -> Result<Value> {
     let (x, shape, strides) = (call.x()?, call.get::<Vec<usize>>("size")?, call.get::<Vec<isize>>("stride")?);
     if !call.is_numpy() && strides.iter().any(|&stride| stride < 0) {
         return Err(error!("PyTorch has no negative strides, and these are {}", text::tuple(&strides))

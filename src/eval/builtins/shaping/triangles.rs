@@ -11,8 +11,8 @@ use crate::eval::builtins::Effect::{Computes, Copies, Creates, ViewsOrCopies, Wr
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::{Value, convert, indexing};
-use crate::layout::{Layout, row_major};
-use crate::tensor::{Kind, Record, Selection, Step, Tensor};
+use crate::layout::{Layout, MAX_RANK, rank_limit, row_major};
+use crate::tensor::{Kind, Record, Selection, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -30,6 +30,8 @@ pub const ROWS: &[Builtin] = &[
     row("np.tril_indices np.triu_indices", "n, diagonal|k=0, m=None", Creates,
         "The rows and the columns of a triangle's elements.",
         "np.triu_indices(3, 1)", triangle_indices),
+    row("np.diag_indices", "n, ndim=2", Creates, "The indices of the main diagonal, for each axis.",
+        "np.diag_indices(3)", diagonal_indices),
     row("*.diag Tensor.diag", "x|input|v, diagonal|k=0", ViewsOrCopies,
         "A vector as a diagonal matrix, or a matrix's diagonal: a read-only view in NumPy, a copy in PyTorch.",
         "torch.diag(torch.arange(3))", diag),
@@ -85,13 +87,20 @@ fn tri(call: &mut Call) -> Result<Value> {
 }
 
 fn triangle_indices(call: &mut Call) -> Result<Value> {
-    let mark = Step::mark();
     let indices = requested_mask(call)?.nonzero(call.context)?;
     if call.is_numpy() {
-        return Ok(Value::tuple(call.returns_each(mark, indices)));
+        return Ok(call.returns_each(indices));
     }
     let rows: Vec<_> = indices.iter().map(|index| index.unsqueeze(0)).try_collect()?;
     Tensor::concatenate(call.context, &rows, 0, DType::I64, &[0, 1]).and_then(|result| call.returns(result))
+}
+
+fn diagonal_indices(call: &mut Call) -> Result<Value> {
+    let (count, rank, device) = (call.get("n")?, call.get_or("ndim", 2)?, call.context.device);
+    if rank > MAX_RANK {
+        return Err(rank_limit(rank));
+    }
+    counting(call.context, device, count).map(|indices| call.returns_each(vec![indices; rank]))
 }
 
 fn embedded(call: &mut Call, x: &Tensor) -> Result<Value> {

@@ -1,0 +1,78 @@
+//! NumPy's constructors that are written with square brackets.
+
+use itertools::Itertools;
+
+use super::{joins, ranges, with_rank};
+use crate::dtype::{DType, Scalar};
+use crate::error::{Result, bail};
+use crate::eval::Value;
+use crate::eval::arithmetic::Operand;
+use crate::eval::builtins::Effect::{Answers, Copies, Creates};
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::value::Slice;
+use crate::tensor::Tensor;
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("np.mgrid np.ogrid", "subscript", Creates,
+        "The coordinates that slices of ints span: stacked grids, or from ogrid one vector along each axis.",
+        "np.mgrid[:2, :3]", grid),
+    row("np.r_ np.c_", "subscript", Copies,
+        "Arrays, numbers and slices of ints joined along the first axis, or by c_ as columns.",
+        "np.r_[0, np.arange(3), 5:7]", joined),
+    row("np.s_", "subscript", Answers, "The subscript itself, to keep in a variable.",
+        "np.arange(6)[np.s_[1::2]]", |call| call.get("subscript")),
+];
+
+fn items(subscript: &Value) -> &[Value] {
+    if let Value::Tuple(items) = subscript { items } else { std::slice::from_ref(subscript) }
+}
+
+fn counted_out(call: &mut Call, Slice { start, stop, step }: Slice) -> Result<Tensor> {
+    let Some(stop) = stop else { bail!("a slice in {} needs an end", call.name) };
+    let [start, stop, step] = [start.unwrap_or(0), stop, step.unwrap_or(1)].map(|number| number as i128);
+    let count = ranges::steps_between(Scalar::Int(start), Scalar::Int(stop), Scalar::Int(step), call.rules)?;
+    let device = call.context.device;
+    Tensor::generate(call.context, device, DType::I64, &[count], |_, n| Ok(Scalar::Int(start + n as i128 * step)))
+}
+
+fn grid(call: &mut Call) -> Result<Value> {
+    let subscript = call.get::<Value>("subscript")?;
+    let mut vectors = Vec::new();
+    for (axis, item) in items(&subscript).iter().enumerate() {
+        let &Value::Slice(slice) = item else { bail!("{} takes slices, not {}", call.name, item.type_name()) };
+        let vector = counted_out(call, slice)?;
+        vectors.push(ranges::along(call, &vector, axis, items(&subscript).len())?);
+    }
+    if let Value::Slice(_) = subscript {
+        return call.returns(vectors.remove(0));
+    }
+    if call.name == "ogrid" {
+        return Ok(call.returns_each(vectors));
+    }
+    let shape = [1].into_iter().chain(vectors.iter().map(Tensor::count)).collect_vec();
+    let grids: Vec<_> = vectors.iter().map(|vector| vector.broadcast_to(&shape)).try_collect()?;
+    let order = crate::layout::row_major(shape.len());
+    Tensor::concatenate(call.context, &grids, 0, DType::I64, &order).and_then(|result| call.returns(result))
+}
+
+fn joined(call: &mut Call) -> Result<Value> {
+    let subscript = call.get::<Value>("subscript")?;
+    let operand = |item: &Value| match (item, item.as_scalar()) {
+        (&Value::Slice(slice), _) => counted_out(call, slice).map(Operand::from),
+        (_, Some(number)) => Ok(number.into()),
+        _ => call.convert::<Tensor>(item).map(Operand::from),
+    };
+    let operands: Vec<_> = items(&subscript).iter().map(operand).try_collect()?;
+    let (as_columns, mut parts) = (call.name == "c_", Vec::new());
+    for operand in &operands {
+        let part = match operand {
+            Operand::Tensor(tensor) => tensor.clone(),
+            Operand::Number(number) => Tensor::scalar(*number, call.math().common_dtype(&operands.iter().collect_vec()))?,
+        };
+        let part = with_rank(part, 1)?;
+        parts.push(if as_columns && part.rank() == 1 { part.unsqueeze(1)? } else { part });
+    }
+    joins::join_along(call, &parts, &Value::Int(-i128::from(as_columns)))
+}
