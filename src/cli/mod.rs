@@ -2,6 +2,7 @@
 
 mod check;
 mod list;
+mod diff;
 
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
@@ -74,6 +75,8 @@ enum Command {
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
     },
+    /// Compare two files or folders, and say why they differ
+    Diff(diff::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -129,6 +132,10 @@ impl Arguments {
             Some(Command::Check { files }) => {
                 interrupt_on_ctrl_c(&workspace);
                 return Ok(check::run(&files, workspace.json, &workspace.watch())?);
+            }
+            Some(Command::Diff(arguments)) => {
+                interrupt_on_ctrl_c(&workspace);
+                return Ok(arguments.run(workspace));
             }
             Some(Command::Completions { shell }) => {
                 let mut script = Vec::new();

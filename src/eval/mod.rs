@@ -4,6 +4,7 @@ pub mod arithmetic;
 mod array;
 pub mod builtins;
 mod call;
+pub mod comparison;
 mod convert;
 mod dispatch;
 mod indexing;
@@ -20,7 +21,7 @@ pub mod testing;
 mod value;
 
 pub use array::Array;
-pub use convert::device_named;
+pub use convert::{device_named, dtype_named};
 pub use dispatch::{attributes_of, names_in};
 pub use interpreter::{Interpreter, is_known};
 pub use loading::load;

@@ -58,6 +58,8 @@ pub struct Nested<Items> {
     /// The attribute names of a named tuple's items.
     pub fields: &'static [&'static str],
     origin: Option<Box<Origin>>,
+    /// What a person is shown instead of the items.
+    pub caption: Option<Box<str>>,
     depth: usize,
     total: usize,
 }
@@ -101,7 +103,7 @@ impl<Items> Deref for Nested<Items> {
 }
 
 fn nest<Items>(items: Items, fields: &'static [&'static str], (depth, total): (usize, usize)) -> Arc<Nested<Items>> {
-    Arc::new(Nested { items, fields, origin: None, depth, total })
+    Arc::new(Nested { items, fields, origin: None, caption: None, depth, total })
 }
 
 fn bulk_of<'a>(items: impl IntoIterator<Item = &'a Value>) -> (usize, usize) {
@@ -153,6 +155,16 @@ impl Value {
         };
         if let Some(slot) = slot {
             *slot = Some(Box::new(origin));
+        }
+        self
+    }
+
+    /// Makes a fresh dict print as `caption`, which is safe to put on a terminal.
+    pub fn with_caption(mut self, caption: String) -> Self {
+        if let Self::Dict(items) = &mut self
+            && let Some(items) = Arc::get_mut(items)
+        {
+            items.caption = Some(caption.into());
         }
         self
     }

@@ -1,12 +1,14 @@
 //! Questions about tensors that change nothing: what reading one costs, what it holds, how two differ.
 
 mod cost;
+pub mod diff;
 mod histogram;
 mod lanes;
 mod stats;
 mod tiles;
 
 pub use cost::{Cost, cost, gcd};
+pub use diff::Tolerance;
 pub use histogram::Histogram;
 pub use stats::{Health, Stats, health, stats};
 

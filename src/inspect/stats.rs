@@ -94,8 +94,8 @@ pub fn health(tensor: &Tensor, watch: &Watch) -> Result<Health> {
 }
 
 /// What no rearrangement of a tensor changes.
-pub fn moments(tensor: &Tensor, watch: &Watch) -> Result<Moments> {
-    Ok(Stream::new(tensor, watch)?.summary(|_| ())?.moments)
+pub fn summary(tensor: &Tensor, watch: &Watch) -> Result<Summary> {
+    Stream::new(tensor, watch)?.summary(|_| ())
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -141,10 +141,10 @@ impl Moments {
     }
 }
 
-#[derive(Default)]
-struct Summary {
-    health: Health,
-    moments: Moments,
+#[derive(Clone, Copy, Default)]
+pub struct Summary {
+    pub health: Health,
+    pub moments: Moments,
     /// The extremes of 64-bit integers, which `f64` would round.
     integers: Option<(i128, i128)>,
 }

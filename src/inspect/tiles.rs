@@ -52,11 +52,6 @@ impl Tiles {
         Tile { corner, shape }
     }
 
-    /// The number of the tile that holds `index`.
-    pub fn holding(&self, index: &[usize]) -> usize {
-        self.grid.ravel(&index.iter().zip(&self.tile).map(|(at, size)| at / size).collect_vec())
-    }
-
     /// Maps tiles in parallel and merges them in order, so that results do not depend on threads.
     pub fn fold<Scratch: Default, T: Send>(
         &self,

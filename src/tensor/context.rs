@@ -23,10 +23,21 @@ pub struct Context {
     pub(super) wait: Wait,
     /// The files that were loaded, to notice when they change.
     pub files: Stamps,
+    /// What the last statement gave to `diff` or `assert_close`, even if it then failed.
+    pub compared: Option<Compared>,
     pub(super) keeps_journal: bool,
     labels_given: usize,
     /// What is left of a preview's budget.
     budget: Option<usize>,
+}
+
+/// b and its reference a, which may differ in shape, with the tolerance between them.
+#[derive(Clone)]
+pub struct Compared {
+    pub a: Tensor,
+    pub b: Tensor,
+    pub rtol: f64,
+    pub atol: f64,
 }
 
 impl Default for Context {
@@ -41,6 +52,7 @@ impl Default for Context {
             bytes_copied: 0,
             wait: Wait::UntilDone,
             files: Stamps::default(),
+            compared: None,
             keeps_journal: true,
             labels_given: 0,
             budget: None,

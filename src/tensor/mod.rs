@@ -24,7 +24,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use context::Context;
+pub(crate) use context::{Compared, Context};
 pub(crate) use mirror::{Mirror, MirrorState, Side};
 pub(crate) use placement::Transfer;
 pub(crate) use random::{Stream, Streams};

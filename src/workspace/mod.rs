@@ -142,6 +142,7 @@ impl Workspace {
         self.context.watch.check()?;
         let (mark, rng, transfers) = (Step::mark(), self.context.rng.clone(), self.context.transfers.len());
         self.context.bytes_copied = 0;
+        self.context.compared = None;
         let mut interpreter = Interpreter::new(&self.scope, &mut self.context, source);
         let result = interpreter.execute(statement);
         let Interpreter { changes, printed, .. } = interpreter;

@@ -55,7 +55,9 @@ fn listed(tensors: &[&Reached]) -> String {
 fn reached_by(scope: &Scope, write: &Overwritten, names_read: &[&str]) -> Vec<Reached> {
     let lineage = write.place.origin().step().lineage().take(MAX_HOLDERS).map(|step| step.id).collect_vec();
     let mut reached = Vec::new();
-    for (name, value) in scope.holders(write.place.base.storage().id()).take(MAX_HOLDERS) {
+    let holders = scope.holders(write.place.base.storage().id()).take(MAX_HOLDERS);
+    // A mirror is there to follow writes to its sides.
+    for (name, value) in holders.filter(|(_, value)| value.as_object::<MirrorValue>().is_none()) {
         let is_read = name.rsplit('.').next().is_some_and(|name| names_read.contains(&name));
         for_each_path(value, &|| name.to_owned(), &mut |path, array| {
             let Some(is_sure) = write.place.reaches(array) else { return };

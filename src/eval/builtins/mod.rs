@@ -1,6 +1,7 @@
 //! The one table of builtins, which feeds dispatch, help, completion and the reference page.
 
 mod compute;
+mod compare;
 mod containers;
 mod devices;
 mod files;
@@ -56,6 +57,7 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     ("Devices", devices::ROWS),
     ("Mirrors", mirrors::ROWS),
     ("Files", files::ROWS),
+    ("Comparing", compare::ROWS),
 
     // Inspection and Python
     ("Inspection", inspection::ROWS),

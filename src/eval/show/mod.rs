@@ -52,6 +52,11 @@ pub fn repr(context: &mut Context, value: &Value) -> Result<String> {
 
 /// As [`repr`], with long containers broken over lines, for a person to read.
 pub fn pretty(context: &mut Context, value: &Value) -> Result<String> {
+    if let Value::Dict(items) = value
+        && let Some(caption) = &items.caption
+    {
+        return Ok(caption.to_string());
+    }
     let flat = repr(context, value)?;
     Ok(if flat.len() <= LINE_WIDTH || value.as_array().is_some() { flat } else { broken(value, 0) })
 }
