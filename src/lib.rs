@@ -11,6 +11,7 @@ mod figure;
 mod formats;
 mod inspect;
 mod layout;
+mod lesson;
 mod repl;
 mod session;
 mod syntax;

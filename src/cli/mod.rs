@@ -3,6 +3,7 @@
 mod check;
 mod list;
 mod diff;
+mod learn;
 
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
@@ -77,6 +78,8 @@ enum Command {
     },
     /// Compare two files or folders, and say why they differ
     Diff(diff::Arguments),
+    /// Learn tensor layouts, in lessons beside the live panes
+    Learn(learn::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -137,6 +140,7 @@ impl Arguments {
                 interrupt_on_ctrl_c(&workspace);
                 return Ok(arguments.run(workspace));
             }
+            Some(Command::Learn(arguments)) => return arguments.run(&workspace),
             Some(Command::Completions { shell }) => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "tx", &mut script);
@@ -219,3 +223,4 @@ fn interrupt_on_ctrl_c(workspace: &Workspace) {
     signal_hook::flag::register_conditional_shutdown(SIGINT, 130, flag.clone()).ok();
     signal_hook::flag::register(SIGINT, flag).ok();
 }
+fn guided(_: Workspace, _: impl crate::lesson::Guide) -> Result<(), Failure> { Err(error!("no explorer").into()) }

@@ -221,6 +221,9 @@ fn run(
     if builtin.effect == Effect::Acts && call.context.is_preview() {
         return Err(Error::known_after_enter());
     }
+    if builtin.effect == Effect::Acts && call.context.sealed {
+        return Ok(Value::None);
+    }
     let mark = Step::mark();
     let result = (builtin.run)(&mut call)?.within_limits()?;
     Ok(match builtin.effect {

@@ -3,12 +3,19 @@
 //! Nothing here knows how it will be shown: the explorer, text and SVG are renderers of the same
 //! cells. Every reader touches only the window that it is asked for.
 
+mod canvas;
 mod colour;
+mod diagram;
 mod grid;
 mod memory;
 mod numbers;
+mod plain;
+mod svg;
 
 pub use colour::{HeatScale, Rgb, Shading};
+pub use diagram::diagrams;
 pub use grid::{Cell, Grid, Plane, Run};
 pub use memory::{Coverage, Slot, Usage, address_sum, coverage, slots, storage_elements};
 pub use numbers::{Notation, exact};
+pub use plain::to_text;
+pub use svg::to_svg;

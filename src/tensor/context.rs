@@ -26,6 +26,8 @@ pub struct Context {
     /// What the last statement gave to `diff` or `assert_close`, even if it then failed.
     pub compared: Option<Compared>,
     pub(super) keeps_journal: bool,
+    /// Whether builtins that act outside tx do nothing, as when code runs again only for its result.
+    pub sealed: bool,
     labels_given: usize,
     /// What is left of a preview's budget.
     budget: Option<usize>,
@@ -54,6 +56,7 @@ impl Default for Context {
             files: Stamps::default(),
             compared: None,
             keeps_journal: true,
+            sealed: false,
             labels_given: 0,
             budget: None,
         }

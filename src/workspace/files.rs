@@ -47,6 +47,14 @@ impl Workspace {
         self.opened.iter().filter_map(|Opened { name, path }| Some((name.as_str(), path.as_path(), self.get(name)?)))
     }
 
+    /// A workspace as this one was before any statement ran, with the same files and the same watch.
+    pub fn fresh(&self) -> Result<Self> {
+        let mut fresh = Self { json: self.json, interactive: self.interactive, ..Self::default() };
+        (fresh.context.watch, fresh.context.device) = (self.watch(), self.context.device);
+        self.opened.iter().try_for_each(|opened| fresh.open(&opened.path).map(drop))?;
+        Ok(fresh)
+    }
+
     /// Reads every file that was opened again, and gives their names. If one fails, none changes.
     pub fn reload(&mut self) -> Result<Vec<String>> {
         if self.opened.is_empty() {

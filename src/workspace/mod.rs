@@ -105,6 +105,11 @@ impl Workspace {
         self.scope.get(name)
     }
 
+    /// The statements that have run, and were not undone.
+    pub fn script(&self) -> &[String] {
+        &self.script
+    }
+
     /// Binds a name from outside the language: there is nothing to undo or to save.
     pub fn set(&mut self, name: &str, value: Value) {
         self.apply(Changes::from([(name.to_owned(), Some(value))]));

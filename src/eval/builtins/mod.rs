@@ -4,6 +4,7 @@ mod compute;
 mod compare;
 mod containers;
 mod devices;
+mod draw;
 mod files;
 mod inspection;
 pub mod mirrors;
@@ -56,6 +57,7 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     // Files, comparing, devices and figures
     ("Devices", devices::ROWS),
     ("Mirrors", mirrors::ROWS),
+    ("Figures", draw::ROWS),
     ("Files", files::ROWS),
     ("Comparing", compare::ROWS),
 

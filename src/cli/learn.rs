@@ -1,0 +1,117 @@
+//! `tx learn`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::wrong_call;
+use crate::lesson::{self, Entry, Milestone, Progress, Tutor, Verdict};
+use crate::workspace::{Failure, Workspace, read_script};
+use crate::{console, text};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("mode").multiple(false))]
+pub struct Arguments {
+    /// A lesson's number or name, or a .tx file [default: where you left off]
+    #[arg(value_name = "LESSON")]
+    lesson: Option<PathBuf>,
+
+    /// List the lessons, with your progress
+    #[arg(long, group = "mode")]
+    list: bool,
+
+    /// Prove that each solution of the lesson passes, and that doing nothing does not
+    #[arg(long, group = "mode", requires = "lesson")]
+    check: bool,
+
+    /// Print the lesson without its solutions, as a file for answers
+    #[arg(long, group = "mode", requires = "lesson")]
+    sheet: bool,
+
+    /// Mark a file of answers to the lesson; exit 1 unless all are right
+    #[arg(long, group = "mode", requires = "lesson", value_name = "ANSWERS.tx")]
+    grade: Option<PathBuf>,
+
+    /// Forget your progress in the lesson, or in the whole course
+    #[arg(long, group = "mode")]
+    reset: bool,
+}
+
+impl Arguments {
+    pub fn run(self, workspace: &Workspace) -> Result<ExitCode, Failure> {
+        let (entries, chosen) = self.entries()?;
+        let selected = chosen.map_or(&entries[..], |number| &entries[number..=number]);
+        let progress = Progress::stored()?;
+        // Lessons say where their tensors go, whatever `--device` does.
+        let mut model = Workspace::new();
+        model.context_mut().watch = workspace.watch();
+        let in_lesson = |failure: Failure| failure.within(self.lesson.as_deref().unwrap_or(Path::new("")));
+        let Entry { lesson, .. } = &selected[0];
+        if self.list {
+            list(&entries, &progress, workspace.json)?;
+        } else if self.check {
+            lesson.check(&model).map_err(in_lesson)?;
+            let (pages, questions) = (lesson.pages.len(), lesson.questions().count());
+            let counts = [text::counted(pages, "page", "pages"), text::counted(questions, "question", "questions")];
+            console::print(match workspace.json {
+                true => json!({ "pages": pages, "questions": questions }).to_string(),
+                false => format!("{}: {}, all sound", text::inert(&lesson.title), counts.join(", ")),
+            });
+        } else if self.sheet {
+            console::print(text::inert_lines(lesson.sheet().trim_end()));
+        } else if let Some(path) = &self.grade {
+            let source = read_script(Some(path))?;
+            let statements = crate::syntax::parse(&source).map_err(|error| Failure::new(error, &source, 0).within(path))?;
+            return Ok(report(&lesson.grade(&source, &statements, &model).map_err(in_lesson)?, workspace.json));
+        } else if self.reset {
+            selected.iter().try_for_each(|entry| progress.record(&entry.key, Milestone::Reset))?;
+            console::print(format!("{} reset", text::counted(selected.len(), "lesson", "lessons")));
+        } else {
+            super::guided(model, Tutor::new(entries, chosen, progress))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// The lessons to choose from, and the one that was asked for.
+    fn entries(&self) -> Result<(Vec<Entry>, Option<usize>), Failure> {
+        let course = lesson::course()?;
+        let Some(path) = &self.lesson else { return Ok((course, None)) };
+        match lesson::find(&course, &path.to_string_lossy()) {
+            Ok(number) => Ok((course, Some(number))),
+            Err(error) if path.extension().is_none() && !path.exists() => wrong_call(error),
+            Err(_) => Ok((vec![Entry::read(path)?], Some(0))),
+        }
+    }
+}
+
+fn list(entries: &[Entry], progress: &Progress, as_json: bool) -> Result<(), Failure> {
+    if !as_json {
+        console::print(lesson::list(entries, progress)?);
+        return Ok(());
+    }
+    for Entry { key, lesson } in entries {
+        let standing = progress.standing(key)?;
+        let (solved, questions) = standing.score(lesson);
+        let line = json!({ "name": key, "title": lesson.title, "questions": questions, "solved": solved,
+            "finished": standing.finished, "skipped": standing.skipped });
+        console::print(text::inert_json(line.to_string()));
+    }
+    Ok(())
+}
+
+fn report(verdicts: &[(&str, Verdict)], as_json: bool) -> ExitCode {
+    for (name, verdict) in verdicts {
+        let fault = if let Verdict::Wrong(fault) = verdict { Some(fault) } else { None };
+        console::print(match fault {
+            _ if as_json => text::inert_json(json!({ "question": name, "right": fault.is_none(), "fault": fault }).to_string()),
+            Some(fault) => format!("wrong  {name}: {}", text::inert(fault)),
+            None => format!("right  {name}"),
+        });
+    }
+    let right = verdicts.iter().filter(|(_, verdict)| *verdict == Verdict::Right).count();
+    if !as_json {
+        console::print(format!("{right} of {} right", verdicts.len()));
+    }
+    ExitCode::from(u8::from(right < verdicts.len()))
+}

@@ -1,0 +1,67 @@
+use itertools::Itertools;
+
+use crate::eval::testing::assert_refused;
+use crate::workspace::{Event, Workspace};
+
+fn printed(code: &str) -> String {
+    let mut lines = Vec::new();
+    let mut hear = |event| lines.extend(if let Event::Text(line) = event { Some(line) } else { None });
+    Workspace::new().run(code, &mut hear).unwrap();
+    lines.join("\n")
+}
+
+/// The texts in the SVG of `tensors`, which must be well-formed.
+fn drawn(setup: &str, tensors: &str) -> Vec<String> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("figure.svg");
+    printed(&format!("{setup}\ndraw({tensors}, {path:?})"));
+    let svg = std::fs::read_to_string(path).unwrap();
+    let document = roxmltree::Document::parse(&svg).unwrap();
+    document.descendants().filter(|node| node.has_tag_name("text")).map(|node| node.text().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn views_are_printed_over_their_one_memory() {
+    let expected = "";
+    assert_eq!(printed("x = arange(50, 56).view(2, 3); draw([x.T, x[1, 1:].expand(2, 2)])"), expected);
+}
+
+#[test]
+fn a_copy_gets_a_memory_of_its_own() {
+    let memories = |tensors| drawn("x = arange(50, 56).view(2, 3)", tensors).iter().filter(|text| *text == "memory").count();
+    assert_eq!((memories("[x, x.T]"), memories("[x, x.T.contiguous()]")), (1, 2));
+}
+
+#[test]
+fn any_name_stays_text() {
+    let texts = drawn(r#"x = arange(6).view(2, 3).named(["<b>&", "]]>\x1b\uffff"])"#, r#"{"</text>\x00": x.T}"#);
+    for expected in ["<b>&: +3", "]]>\\u{1b}\u{fffd}: +1", "</text>\\u{0}"] {
+        assert!(texts.iter().any(|text| text == expected), "{expected} is not in {texts:?}");
+    }
+}
+
+#[test]
+fn a_large_tensor_shows_its_edges() {
+    let texts = drawn("x = arange(10**6, 10**6 + 90000).view(300, 300)", "x.T");
+    assert!(texts.len() < 300 && ["⋯", "1000000", "1089999"].iter().all(|part| texts.iter().contains(&(*part).to_owned())));
+    assert!(printed("draw(empty(10**5, 10**5, 10**3, device='meta'))").contains("9999999999999"));
+}
+
+#[test]
+fn odd_shapes_are_drawn() {
+    for tensor in ["tensor(7)", "zeros(0, 3)", "zeros(3, 0, 2)", "np.arange(5)[::-1]", "ones(1).expand(9, 9, 9, 9)"] {
+        assert!(drawn("", tensor).iter().any(|text| text.starts_with("strides")), "{tensor}");
+        assert!(printed(&format!("draw({tensor})")).contains("memory"), "{tensor}");
+    }
+}
+
+#[test]
+fn what_cannot_be_drawn_is_refused() {
+    assert_refused(&[
+        ("draw([])", "1 to 8 tensors, not 0"),
+        ("draw(arange(9).unbind())", "1 to 8 tensors, not 9"),
+        ("draw([arange(3), 4])", "tensors, not int"),
+        ("draw(arange(3), 'x.png')", "does not end in .svg"),
+        ("draw(arange(3), 'no/such/folder/x.svg')", "folder does not exist"),
+    ]);
+}

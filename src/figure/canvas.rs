@@ -1,0 +1,106 @@
+//! The few SVG shapes that figures are made of. They carry attributes and no style sheet, since
+//! slide programs and converters differ in how much CSS they read.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::Rgb;
+
+const FONTS: &str = "'DejaVu Sans Mono', Menlo, Consolas, monospace";
+
+/// The width of a character in those fonts, as a share of their size.
+const ADVANCE: f64 = 0.61;
+
+#[derive(Clone, Copy)]
+pub struct Font {
+    pub size: f64,
+    pub colour: Rgb,
+    pub bold: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Anchor {
+    Start,
+    Middle,
+    End,
+}
+
+/// Grows to the right and downwards to hold what is drawn on it.
+#[derive(Default)]
+pub struct Canvas {
+    elements: Vec<String>,
+    right: f64,
+    bottom: f64,
+}
+
+impl Font {
+    pub fn width(self, text: &str) -> f64 {
+        (text.width() as f64 * self.size * ADVANCE).ceil()
+    }
+}
+
+impl Canvas {
+    fn add(&mut self, element: String, [right, bottom]: [f64; 2]) {
+        self.elements.push(element);
+        (self.right, self.bottom) = (self.right.max(right), self.bottom.max(bottom));
+    }
+
+    pub fn bottom(&self) -> f64 {
+        self.bottom
+    }
+
+    /// `y` is the baseline.
+    pub fn text(&mut self, [x, y]: [f64; 2], anchor: Anchor, font: Font, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        let (anchor, share) = match anchor {
+            Anchor::Start => ("start", 1.0),
+            Anchor::Middle => ("middle", 0.5),
+            Anchor::End => ("end", 0.0),
+        };
+        let Font { size, colour, bold } = font;
+        let weight = if bold { r#" font-weight="bold""# } else { "" };
+        let look = format!(r#"font-size="{size}" fill="{colour}" text-anchor="{anchor}"{weight}"#);
+        let corner = [x + share * font.width(text), y + size / 4.0];
+        self.add(format!(r#"<text x="{x}" y="{y}" {look}>{}</text>"#, escape(text)), corner);
+    }
+
+    pub fn rectangle(&mut self, [x, y]: [f64; 2], [width, height]: [f64; 2], fill: Rgb, stroke: Rgb) {
+        let place = format!(r#"x="{x}" y="{y}" width="{width}" height="{height}""#);
+        self.add(format!(r#"<rect {place} rx="3" fill="{fill}" stroke="{stroke}"/>"#), [x + width, y + height]);
+    }
+
+    /// An arrow that leaves `from` downwards, runs along `floor`, and rises to `to`; both lie at height `y`.
+    pub fn arrow(&mut self, from: f64, to: f64, y: f64, floor: f64, colour: Rgb) {
+        let turn = 5.0f64.min((to - from).abs() / 2.0).copysign(to - from);
+        let (bend, head) = (floor - turn.abs(), y + 6.0);
+        let path = format!("M{from} {y}V{bend}q0 {0} {turn} {0}H{1}q{turn} 0 {turn} -{0}V{head}", turn.abs(), to - turn);
+        let corner = [from.max(to) + 3.0, floor];
+        self.add(format!(r#"<path d="{path}" fill="none" stroke="{colour}" stroke-width="1.2"/>"#), corner);
+        self.add(format!(r#"<path d="M{to} {y}l3 7h-6z" fill="{colour}"/>"#), corner);
+    }
+
+    /// The document, on a white ground with `margin` all round.
+    pub fn finish(self, title: &str, margin: f64) -> String {
+        let [width, height] = [self.right, self.bottom].map(|extent| (extent + 2.0 * margin).ceil());
+        let size = format!(r#"width="{width}" height="{height}""#);
+        format!(
+            r#"<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {width} {height}" role="img">
+<title>{}</title>
+<rect {size} fill="white"/>
+<g transform="translate({margin} {margin})" font-family="{FONTS}">
+{}
+</g>
+</svg>
+"#,
+            escape(title),
+            self.elements.join("\n")
+        )
+    }
+}
+
+/// Control characters are spelled out before text gets here. XML forbids two characters more.
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
