@@ -17,6 +17,7 @@ mod session;
 mod syntax;
 mod tensor;
 mod text;
+mod tui;
 mod workspace;
 
 pub use backend::Device;

@@ -14,7 +14,7 @@ use signal_hook::consts::SIGINT;
 
 use crate::error::ErrorKind;
 use crate::workspace::{Failure, Workspace, read_script};
-use crate::{backend, console, eval, repl};
+use crate::{backend, console, eval, repl, tui};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -167,7 +167,7 @@ fn run_files(mut workspace: Workspace, files: &[PathBuf], code: &[String]) -> Re
         return Ok(());
     }
     match io::stdout().is_terminal() && !workspace.json {
-        true => Ok(repl::run(workspace)?),
+        true => Ok(tui::run(tui::explorer(workspace))?),
         false if files.is_empty() => Ok(repl::run(workspace)?),
         false => {
             list::run(&mut workspace);

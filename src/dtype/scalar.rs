@@ -37,6 +37,11 @@ impl Scalar {
         }
     }
 
+    /// What statistics and colours go by: a complex number counts by its magnitude.
+    pub fn real_or_magnitude(self) -> f64 {
+        if let Self::Complex(value) = self { value.norm() } else { self.to_f64() }
+    }
+
     pub fn to_complex(self) -> Complex64 {
         match self {
             Self::Complex(value) => value,

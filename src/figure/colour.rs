@@ -3,6 +3,9 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::storage_elements;
+use crate::tensor::Tensor;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Rgb(pub u8, pub u8, pub u8);
 
@@ -66,6 +69,11 @@ impl Shading {
     /// Spreads the colours over the whole storage, unless that would leave all that is `shown` in one.
     pub fn new(storage_elements: usize, shown: Range<isize>) -> Self {
         Self(if storage_elements <= 4 * shown.len().max(64) { 0..storage_elements as isize } else { shown })
+    }
+
+    /// The colours for a view of which all is shown.
+    pub fn of(tensor: &Tensor) -> Self {
+        Self::new(storage_elements(tensor), tensor.layout().extent())
     }
 
     pub fn colour(&self, position: isize) -> Rgb {

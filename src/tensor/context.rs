@@ -1,5 +1,7 @@
 //! What operations share beyond their arguments. A preview works on a throwaway copy.
 
+use std::sync::Arc;
+
 use super::placement::Transfer;
 use super::{Overwritten, Streams, Tensor};
 use crate::backend::{Device, Stamps, Storage, Wait, Watch};
@@ -7,6 +9,10 @@ use crate::error::{Error, Result};
 
 /// The bytes that a preview may read and write: a few milliseconds of work.
 const PREVIEW_BUDGET: usize = 2 << 20;
+
+/// How many inputs are kept for a walk through a line's steps, and the most bytes of each.
+const KEPT_INPUTS: usize = 64;
+const KEPT_BYTES: usize = 256 << 10;
 
 pub struct Context {
     pub watch: Watch,
@@ -20,6 +26,8 @@ pub struct Context {
     pub journal: Vec<Overwritten>,
     /// All bytes written to fresh results, sources aside.
     pub bytes_copied: usize,
+    /// If set, small inputs stay alive here, so that the steps of a line can be shown with their values.
+    pub inputs: Option<Vec<Arc<Storage>>>,
     pub(super) wait: Wait,
     /// The files that were loaded, to notice when they change.
     pub files: Stamps,
@@ -52,6 +60,7 @@ impl Default for Context {
             transfers: Vec::new(),
             journal: Vec::new(),
             bytes_copied: 0,
+            inputs: None,
             wait: Wait::UntilDone,
             files: Stamps::default(),
             compared: None,
@@ -72,6 +81,7 @@ impl Context {
             rng: self.rng.clone(),
             transfers: self.transfers.clone(),
             labels_given: self.labels_given,
+            inputs: self.inputs.is_some().then(Vec::new),
             budget: Some(PREVIEW_BUDGET),
             ..Self::default()
         }
@@ -95,6 +105,12 @@ impl Context {
         let result = work(self);
         self.keeps_journal = true;
         result
+    }
+
+    pub(super) fn keep_inputs(&mut self, inputs: &[&Tensor]) {
+        let Some(kept) = &mut self.inputs else { return };
+        let small = inputs.iter().filter(|input| input.device() == Device::Cpu && input.storage.len() <= KEPT_BYTES);
+        kept.extend(small.take(KEPT_INPUTS - kept.len()).map(|input| Arc::clone(&input.storage)));
     }
 
     pub fn is_preview(&self) -> bool {

@@ -89,6 +89,7 @@ impl Tensor {
         if record.kind != Kind::Source {
             context.bytes_copied = context.bytes_copied.saturating_add(bytes);
         }
+        context.keep_inputs(sources);
         let storage = place.into().storage(context, bytes, sources)?;
         Self::bind(Arc::new(storage), dtype, layout, record, sources)
     }

@@ -1,8 +1,8 @@
-//! How a tensor came to be. A step holds layouts, ids and reasons, and never a storage.
+//! How a tensor came to be. A step holds layouts, ids and reasons, and keeps no storage alive.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use itertools::Itertools;
 
@@ -77,6 +77,7 @@ pub struct Step {
     pub layout: Layout,
     pub device: Device,
     pub storage_id: u64,
+    storage: Weak<Storage>,
     /// The first variable that held the result.
     pub name: OnceLock<String>,
     /// The text that asked for it, such as `.transpose(1, 2)`.
@@ -89,13 +90,14 @@ impl Step {
     pub(super) fn new(
         record: Record,
         sources: Vec<Arc<Self>>,
-        storage: &Storage,
+        storage: &Arc<Storage>,
         dtype: DType,
         layout: &Layout,
     ) -> Arc<Self> {
         let (id, device, storage_id) = (NEXT_ID.fetch_add(1, Relaxed), storage.device(), storage.id());
         let (name, code) = Default::default();
-        Arc::new(Self { id, record, sources, dtype, layout: layout.clone(), device, storage_id, name, code })
+        let (layout, storage) = (layout.clone(), Arc::downgrade(storage));
+        Arc::new(Self { id, record, sources, dtype, layout, device, storage_id, storage, name, code })
     }
 
     /// Every step made from now on has at least this id.
@@ -184,6 +186,14 @@ impl Tensor {
             self.layout = layout;
         }
         self
+    }
+
+    /// A step's result again, to be looked at. It has no data if its storage has been freed.
+    pub(crate) fn at(step: &Arc<Step>) -> Self {
+        let (dtype, layout) = (step.dtype, step.layout.clone());
+        let freed = || Arc::new(Storage::absent(step.device, layout.extent().end.max(0) as usize * dtype.size()));
+        let storage = step.storage.upgrade().unwrap_or_else(freed);
+        Self { storage, dtype, layout, names: Default::default(), read_only: None, step: Arc::clone(step) }
     }
 
     /// Folds the steps made since `mark` into one named `op`: the user asked for one operation,

@@ -16,7 +16,8 @@ mod undo;
 use std::collections::HashSet;
 use std::mem::take;
 
-pub use failure::Failure;
+pub use commands::COMMANDS;
+pub use failure::{Excerpt, Failure};
 pub use files::read_script;
 pub use history::{History, state_folder};
 pub use outcome::{Outcome, Preview};

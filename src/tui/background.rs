@@ -1,0 +1,74 @@
+//! Reading that is too long for a frame, and that nobody waits for.
+
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::backend::Watch;
+use crate::error::Result;
+
+/// Work on fewer elements than this fits in a frame.
+pub const QUICK: usize = 1 << 16;
+
+/// A result that is worked out for one key at a time. Asking for another key stops the work.
+pub struct Later<Key, T>(Option<(Key, Job<T>)>);
+
+struct Job<T> {
+    watch: Watch,
+    result: Arc<OnceLock<Result<T>>>,
+}
+
+pub enum Outcome<'a, T> {
+    /// With the percentage that is done.
+    Pending(usize),
+    Done(&'a Result<T>),
+}
+
+impl<Key, T> Default for Later<Key, T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> Drop for Job<T> {
+    fn drop(&mut self) {
+        self.watch.cancel();
+    }
+}
+
+impl<Key: PartialEq, T: Send + Sync + 'static> Later<Key, T> {
+    /// Starts `work`, which reads `elements`, unless it has been started for this key.
+    pub fn get(&mut self, key: Key, elements: usize, work: impl FnOnce(&Watch) -> Result<T> + Send + 'static) -> Outcome<'_, T> {
+        self.0.take_if(|(current, _)| *current != key);
+        let (_, job) = self.0.get_or_insert_with(|| {
+            let job = Job { watch: Watch::default(), result: Arc::default() };
+            let (watch, result) = (job.watch.clone(), Arc::clone(&job.result));
+            let work = move || drop(result.set(work(&watch)));
+            if elements < QUICK { work() } else { spawn(work) }
+            (key, job)
+        });
+        let percent = || job.watch.progress().map_or(0, |progress| progress.done / progress.total.div_ceil(100).max(1));
+        job.result.get().map_or_else(|| Outcome::Pending(percent()), Outcome::Done)
+    }
+
+    pub fn has(&self, key: &Key) -> bool {
+        self.0.as_ref().is_some_and(|(current, _)| current == key)
+    }
+
+    /// Stops work that is not finished, so that it holds no tensor and takes no time from the user's.
+    pub fn pause(&mut self) {
+        self.0.take_if(|(_, job)| job.result.get().is_none());
+    }
+}
+
+/// Runs `work` on half of the cores, in a pool where it cannot keep a frame or a statement waiting.
+pub fn spawn(work: impl FnOnce() + Send + 'static) {
+    static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        ThreadPoolBuilder::new().num_threads((cores / 2).clamp(1, 4)).build().ok()
+    });
+    match &*POOL {
+        Some(pool) => pool.spawn(work),
+        None => work(),
+    }
+}

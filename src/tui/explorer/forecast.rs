@@ -1,0 +1,92 @@
+//! The live preview: what the line being typed would do.
+
+use ratatui::text::{Line, Span};
+
+use super::{Explorer, Overlay, Question};
+use crate::error::{Error, ErrorKind};
+use crate::tensor::Context;
+use crate::text;
+use crate::tui::panes::{self, explanation, faint};
+use crate::tui::scene::Scene;
+use crate::tui::theme;
+use crate::workspace::{COMMANDS, Preview};
+
+pub struct Forecast {
+    line: String,
+    /// While the line is refused, that of the last one which was not, so that the panes hold still.
+    pub scene: Option<Scene>,
+    pub words: Vec<Line<'static>>,
+    /// Numbers the scene's storage, and keeps the inputs of its steps.
+    pub context: Context,
+}
+
+impl Explorer {
+    /// Brings the preview up to date with the line.
+    pub(super) fn foresee(&mut self) {
+        let line = self.prompt.editor.text().to_owned();
+        if self.forecast.as_ref().is_some_and(|forecast| forecast.line == line) {
+            return;
+        }
+        if self.prompt.editor.is_blank() {
+            self.forecast = None;
+            return;
+        }
+        let Preview { result, notes, context } = self.workspace.preview(&line);
+        let outcome = result.as_ref().ok().and_then(Option::as_ref);
+        let scene = outcome.and_then(|outcome| Scene::of(outcome, &self.tree, self.scene()));
+        let mut words = match &result {
+            _ if line.trim_start().starts_with(':') => self.on_command(line.trim_start()),
+            Ok(outcome) => outcome.iter().flat_map(explanation::of_outcome).collect(),
+            Err(error) => self.on_refusal(error),
+        };
+        words.extend(notes.iter().map(|note| Line::styled(format!("note: {note}"), theme::NOTICE)));
+        self.forecast = Some(match self.forecast.take() {
+            Some(earlier) if scene.is_none() => Forecast { line, words, ..earlier },
+            _ => Forecast { line, scene, words, context },
+        });
+    }
+
+    /// A word that is still being typed is no mistake yet.
+    fn on_refusal(&self, error: &Error) -> Vec<Line<'static>> {
+        let editor = &self.prompt.editor;
+        let typed = &editor.text()[..editor.caret()];
+        let is_mid_word = typed.ends_with(|c: char| c.is_alphanumeric() || matches!(c, '_' | '.' | '"' | '\''));
+        let is_blamed = error.span().is_some_and(|span| span.end >= typed.len());
+        let choices = (is_mid_word && is_blamed).then(|| self.choices().words).unwrap_or_default();
+        match error.kind() {
+            _ if choices.iter().any(|word| !typed.ends_with(word)) => vec![panes::prompt::choices(&choices, None)],
+            ErrorKind::Incomplete => Vec::new(),
+            ErrorKind::KnownAfterEnter => vec![faint(format!("→ {}", error.message())).into()],
+            ErrorKind::Refused | ErrorKind::Interrupted => panes::report(error),
+        }
+    }
+
+    fn on_command(&self, line: &str) -> Vec<Line<'static>> {
+        let name = line[1..].split_whitespace().next().unwrap_or_default();
+        match COMMANDS.iter().filter(|command| command.name.starts_with(name)).collect::<Vec<_>>()[..] {
+            [command] => {
+                let usage = Span::styled(format!(":{} {} ", command.name, command.argument), theme::SPECIAL);
+                vec![vec![usage, faint(command.summary)].into()]
+            }
+            _ => vec![panes::prompt::choices(&self.choices().words, None)],
+        }
+    }
+
+    /// What stands under the prompt.
+    pub(super) fn remarks(&self) -> Vec<Line<'static>> {
+        if let Some(reply) = &self.reply {
+            return vec![reply.clone()];
+        }
+        match (&self.overlay, &self.prompt.choices, &self.forecast, self.scene()) {
+            (Some(Overlay::Question(Question::Name, _)), ..) => vec![faint("↑↓ choose, Enter opens, Esc gives up").into()],
+            (Some(Overlay::Question(Question::Index, _)), .., Some(scene)) => {
+                let shape = text::list(scene.subject.array.shape());
+                vec![faint(format!("an index within {shape}; -1 is the last")).into()]
+            }
+            (_, Some(choices), ..) => vec![panes::prompt::choices(&choices.words, choices.chosen)],
+            (.., Some(forecast), scene) if scene.is_none_or(Scene::is_at_result) => forecast.words.clone(),
+            (.., Some(scene)) => explanation::of_scene(scene, &self.tree),
+            _ => Vec::new(),
+        }
+    }
+}

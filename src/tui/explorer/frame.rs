@@ -1,0 +1,110 @@
+//! One frame: the panes above, and the output, the prompt and the footer below.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect, Size};
+use ratatui::text::Line;
+use ratatui::widgets::{Clear, Widget};
+
+use super::{Explorer, Overlay, Question};
+use crate::text;
+use crate::tui::editor::Editor;
+use crate::tui::panes::{self, Pane, footer, help, prompt, welcome};
+use crate::tui::screen::{Screen, Target, below, part, wrap};
+use crate::tui::theme::Palette;
+
+/// The rows that the panes keep when the output or the remarks want more.
+const LEAST_FOR_PANES: usize = 11;
+
+/// A finished frame, which holds no tensor.
+#[derive(Default)]
+pub struct Snapshot {
+    pub buffer: Buffer,
+    pub caret: Option<Position>,
+    pub clipboard: Option<String>,
+    pub wants_graphics: bool,
+}
+
+impl Explorer {
+    pub(in crate::tui) fn snapshot(&mut self, size: Size) -> Snapshot {
+        self.foresee();
+        let area = Rect::from((Position::ORIGIN, size));
+        let mut screen = Screen::new(area, self.palette != Palette::None);
+        let above = self.draw_console(&mut screen, area);
+        if let Some(Overlay::Help(scroll)) = &mut self.overlay {
+            let frame = part(area, 0, 0, usize::MAX, usize::from(area.height).saturating_sub(1));
+            Clear.render(frame, &mut screen.buffer);
+            help::draw(&mut screen, frame, self.focus, scroll);
+            screen.caret = None;
+        } else if self.scene().is_none() && self.tree.branches.is_empty() {
+            screen.target(above, Target::Pane(Pane::Prompt));
+            welcome::draw(&mut screen, above);
+        } else {
+            self.draw_panes(&mut screen, above);
+        }
+        self.palette.apply(&mut screen.buffer);
+        (self.view.targets, self.view.is_unfinished) = (screen.targets, screen.unfinished);
+        let (clipboard, wants_graphics) = (self.clipboard.take(), self.view.graphics.wanted);
+        Snapshot { buffer: screen.buffer, caret: screen.caret, clipboard, wants_graphics }
+    }
+
+    /// Draws all that lies under the panes, and returns the room that is left for them.
+    fn draw_console(&mut self, screen: &mut Screen, area: Rect) -> Rect {
+        let (width, height) = (usize::from(area.width), usize::from(area.height));
+        let remarks = self.remarks().iter().flat_map(|line| wrap(line, width.saturating_sub(3), 2)).take(height).collect::<Vec<Line>>();
+        let (sign, editor) = self.line_being_typed();
+
+        // Each part has its usual rows, so that the panes hold still, and takes more only at need.
+        let mut room = height;
+        let mut take = |wanted: usize, keep: usize| {
+            let rows = wanted.min(room.saturating_sub(keep));
+            room -= rows;
+            rows
+        };
+        let prompt_rows = take(prompt::height(editor, area.width).min((height / 3).max(1)), 0);
+        let footer_rows = take(1, 4);
+        let (usual_remarks, usual_output) = (2 + height / 40, height / 9);
+        let remark_rows = take(1, 2) + take(remarks.len().max(usual_remarks) - 1, LEAST_FOR_PANES);
+        let usual_output = (usual_output + usual_remarks + 1).saturating_sub(remark_rows + prompt_rows).min(usual_output);
+        let wanted_output = self.transcript.wanted_rows(width.saturating_sub(1), height);
+        let output_rows = match wanted_output {
+            rows if rows > height / 2 => take(rows, 0),
+            0 => take(usual_output, LEAST_FOR_PANES),
+            rows => take(rows.max(usual_output), LEAST_FOR_PANES.min(height / 3)),
+        };
+
+        let console = below(area, room);
+        screen.target(console, Target::Pane(Pane::Prompt));
+        let line = part(console, 0, output_rows, usize::MAX, prompt_rows);
+        let is_typing = self.focus == Pane::Prompt || self.overlay.is_some();
+        prompt::draw(screen, line, sign, editor, &self.ghost(), is_typing);
+        self.transcript.draw(screen, part(console, 0, 0, width.saturating_sub(1), output_rows));
+        screen.lines(part(console, 2, output_rows + prompt_rows, usize::MAX, remark_rows), remarks);
+        let last_row = below(area, height - footer_rows);
+        match self.overlay {
+            Some(Overlay::Help(_)) => screen.line(last_row, 0, panes::faint(" ↑↓ scroll, and any other key closes")),
+            Some(Overlay::Question(..)) => {}
+            None => footer::draw(screen, last_row, self.focus, false),
+        }
+        part(area, 0, 0, usize::MAX, room)
+    }
+
+    fn line_being_typed(&self) -> (&'static str, &Editor) {
+        match &self.overlay {
+            Some(Overlay::Question(Question::Index, editor)) => ("go to", editor),
+            Some(Overlay::Question(Question::Name, editor)) => ("/", editor),
+            _ => ("›", &self.prompt.editor),
+        }
+    }
+
+    /// What an empty line says.
+    fn ghost(&self) -> String {
+        match (&self.prompt.rest, self.prompt.suggestion()) {
+            _ if self.overlay.is_some() => String::new(),
+            _ if self.focus != Pane::Prompt => "Esc comes back here".to_owned(),
+            (Some(rest), _) => format!("Enter retries the {} left; ↑ edits", text::counted(rest.lines().count(), "line", "lines")),
+            (_, Some(line)) => format!("{line}   → takes it"),
+            _ if self.tree.has_container() && self.scene().is_none() => "type part of a name and Tab, or / to search".to_owned(),
+            _ => String::new(),
+        }
+    }
+}

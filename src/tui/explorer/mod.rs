@@ -1,0 +1,171 @@
+//! The explorer's state. Events go in through [`Explorer::handle`], and frames come out of
+//! [`Explorer::snapshot`]; neither knows of a terminal.
+
+mod actions;
+mod forecast;
+mod frame;
+mod input;
+mod pane_contents;
+mod prompt;
+mod running;
+#[cfg(test)]
+mod tests;
+
+use std::time::{Duration, Instant};
+
+pub use frame::Snapshot;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use ratatui_image::picker::Picker;
+
+use super::editor::Editor;
+use super::panes::Pane;
+use super::panes::layout::{Field, Nudged};
+use super::panes::map::Graphics;
+use super::panes::stats::Statistics;
+use super::panes::transcript::Transcript;
+use super::play::Play;
+use super::scene::Scene;
+use super::screen::Target;
+use super::theme::Palette;
+use super::tree::Tree;
+use crate::backend::Watch;
+use crate::workspace::{History, Workspace};
+use forecast::Forecast;
+use prompt::Prompt;
+
+/// How often a frame shows how far background work has come.
+const WHILE_WORKING: Duration = Duration::from_millis(50);
+
+/// How often the files are looked at, to see whether they have changed.
+const WHILE_IDLE: Duration = Duration::from_millis(500);
+
+pub struct Explorer {
+    workspace: Workspace,
+    tree: Tree,
+    prompt: Prompt,
+    transcript: Transcript,
+    /// What the panes show, unless the line being typed has a tensor of its own.
+    selected: Option<Scene>,
+    forecast: Option<Forecast>,
+    focus: Pane,
+    overlay: Option<Overlay>,
+    /// The answer to the last key, which the next one clears.
+    reply: Option<Line<'static>>,
+    view: View,
+    palette: Palette,
+    clipboard: Option<String>,
+    has_quit: bool,
+}
+
+/// What takes the keys until it is closed.
+enum Overlay {
+    /// With the rows that have been scrolled past.
+    Help(usize),
+    Question(Question, Editor),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Question {
+    Index,
+    Name,
+}
+
+/// How the panes are set, whichever tensor they show.
+#[derive(Default)]
+struct View {
+    shows_bits: bool,
+    shows_before: bool,
+    field: Field,
+    nudged: Option<Nudged>,
+    play: Option<Play>,
+    /// The rows scrolled past in the focused pane, if it is only text.
+    scroll: usize,
+    statistics: Statistics,
+    graphics: Graphics,
+    /// What the parts of the last frame mean to the mouse.
+    targets: Vec<(Rect, Target)>,
+    /// Whether the last frame waits for background work.
+    is_unfinished: bool,
+}
+
+impl Explorer {
+    pub(super) fn new(mut workspace: Workspace, history: History, palette: Palette) -> Self {
+        workspace.interactive = true;
+        let mut explorer = Self {
+            prompt: Prompt::new(history, workspace.bindings().next().is_none()),
+            workspace,
+            tree: Tree::default(),
+            transcript: Transcript::default(),
+            selected: None,
+            forecast: None,
+            focus: Pane::Prompt,
+            overlay: None,
+            reply: None,
+            view: View::default(),
+            palette,
+            clipboard: None,
+            has_quit: false,
+        };
+        // Running nothing brings out the notes that opening the files left.
+        explorer.run("");
+        explorer
+    }
+
+    pub(super) fn palette(&self) -> Palette {
+        self.palette
+    }
+
+    pub(super) fn watch(&self) -> Watch {
+        self.workspace.watch()
+    }
+
+    pub(super) fn has_quit(&self) -> bool {
+        self.has_quit
+    }
+
+    pub(super) fn use_graphics(&mut self, picker: Picker) {
+        self.view.graphics.picker = Some(picker);
+    }
+
+    /// How long [`Self::tick`] can wait.
+    pub(super) fn patience(&self, now: Instant) -> Duration {
+        let usual = if self.view.is_unfinished || self.tree.is_scanning() { WHILE_WORKING } else { WHILE_IDLE };
+        self.view.play.as_ref().and_then(Play::due).map_or(usual, |due| usual.min(due.saturating_duration_since(now)))
+    }
+
+    /// Does what is due without an event, and says whether a new frame would differ.
+    pub(super) fn tick(&mut self, now: Instant) -> bool {
+        let changed = self.workspace.changed_files();
+        if !changed.is_empty() {
+            self.transcript.begin();
+            changed.iter().for_each(|note| self.transcript.note(note));
+        }
+        let scene = shown(&mut self.forecast, &mut self.selected);
+        let played = self.view.play.as_mut().zip(scene).is_some_and(|(play, scene)| play.advance(&mut scene.subject, now));
+        self.tree.scan() || played || self.view.is_unfinished || !changed.is_empty()
+    }
+
+    fn scene(&self) -> Option<&Scene> {
+        self.forecast.as_ref().and_then(|forecast| forecast.scene.as_ref()).or(self.selected.as_ref())
+    }
+
+    fn is_previewing(&self) -> bool {
+        self.forecast.as_ref().is_some_and(|forecast| forecast.scene.is_some())
+    }
+
+    /// Shows what the cursor in the list of tensors is on.
+    fn select_from_tree(&mut self) {
+        let item = self.tree.current();
+        let array = item.and_then(|item| Some((self.tree.expression(item), self.tree.row(item)?.array()?)));
+        self.selected = array.map(|(label, array)| Scene::new(label, array, self.selected.as_ref()));
+        if let Some(forecast) = &mut self.forecast {
+            forecast.scene = None;
+        }
+    }
+}
+
+/// The scene in the panes. It borrows no more of the explorer than it must.
+fn shown<'a>(forecast: &'a mut Option<Forecast>, selected: &'a mut Option<Scene>) -> Option<&'a mut Scene> {
+    forecast.as_mut().and_then(|forecast| forecast.scene.as_mut()).or(selected.as_mut())
+}

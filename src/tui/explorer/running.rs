@@ -1,0 +1,83 @@
+//! Running source, and showing what came of it.
+
+use super::Explorer;
+use crate::eval::Value;
+use crate::eval::listing::Listing;
+use crate::syntax;
+use crate::tui::panes::explanation;
+use crate::tui::scene::Scene;
+use crate::tui::theme;
+use crate::tui::branch::is_listed;
+use crate::tui::tree::is_same;
+use crate::workspace::{Event, Failure, Outcome, Workspace};
+
+impl Explorer {
+    pub(super) fn enter(&mut self) {
+        if let Some(source) = self.prompt.submit() {
+            self.run(&source);
+        }
+    }
+
+    /// Runs `source` as if it had been entered.
+    pub fn run(&mut self, source: &str) {
+        let failure = self.perform(source, |workspace, hear| workspace.run(source, hear));
+        if let Some(failure) = failure.filter(|_| syntax::statements(source).nth(1).is_some()) {
+            self.prompt.keep(&failure.rest);
+        }
+    }
+
+    /// Lets `work` loose on the workspace, records what it tells, and selects its last result.
+    pub(super) fn perform(
+        &mut self,
+        source: &str,
+        work: impl FnOnce(&mut Workspace, &mut dyn FnMut(Event)) -> Result<(), Failure>,
+    ) -> Option<Failure> {
+        self.view.statistics.pause();
+        self.tree.pause_scan();
+        self.transcript.begin();
+        self.workspace.context_mut().inputs = Some(Vec::new());
+        let (transcript, has_quit) = (&mut self.transcript, &mut self.has_quit);
+        let (mut last, mut has_run) = (None, false);
+        let result = work(&mut self.workspace, &mut |event| match event {
+            Event::Value { value: Value::Array(array), .. } if array.rank() > 0 => {}
+            Event::Value { value: Value::Array(_), text } => transcript.text(text.lines().next().unwrap_or_default(), theme::PLAIN),
+            Event::Value { value, .. } if value.origin().is_some() => transcript.text(&Listing::of(&value).headline(), theme::PLAIN),
+            Event::Value { text, .. } | Event::Text(text) => transcript.text(&text, theme::PLAIN),
+            Event::Note(note) => transcript.note(&note),
+            Event::Ran(outcome) => {
+                transcript.statement(&outcome.code, explanation::verdict_on(&outcome));
+                has_run = true;
+                last = Some(outcome).filter(|outcome| outcome.value.as_ref().is_some_and(is_listed)).or(last.take());
+            }
+            Event::Quit => *has_quit = true,
+        });
+        match &result {
+            Err(failure) => self.transcript.failure(failure),
+            Ok(()) if !has_run => self.transcript.statement(source.trim(), None),
+            Ok(()) => {}
+        }
+        self.select_result(last.as_ref());
+        result.err()
+    }
+
+    fn select_result(&mut self, outcome: Option<&Outcome>) {
+        let unnamed = self.workspace.get("_").filter(|value| value.as_array().is_none() && !self.is_bound(value));
+        let has_changed = self.tree.update(self.workspace.bindings().chain(unnamed.map(|value| ("_", value))));
+        let scene = outcome.and_then(|outcome| Scene::of(outcome, &self.tree, self.scene()));
+        (self.forecast, self.view.play) = (None, None);
+        if let Some(scene) = scene {
+            self.tree.point_at(&scene.subject.label);
+            self.selected = Some(scene);
+        } else if let Some(value) = outcome.and_then(|outcome| outcome.value.as_ref()) {
+            self.tree.point_at_value(value);
+            self.select_from_tree();
+        } else if has_changed {
+            self.tree.point_at_something();
+            self.select_from_tree();
+        }
+    }
+
+    fn is_bound(&self, value: &Value) -> bool {
+        self.workspace.bindings().any(|(_, bound)| is_same(bound, value))
+    }
+}

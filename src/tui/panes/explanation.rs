@@ -1,0 +1,53 @@
+//! Whether a step viewed or copied, and why, in a line or three.
+
+use ratatui::text::{Line, Span};
+
+use super::{faint, fix};
+use crate::eval::show;
+use crate::tensor::{Kind, Step};
+use crate::text;
+use crate::tui::scene::Scene;
+use crate::tui::theme;
+use crate::tui::tree::Tree;
+use crate::workspace::Outcome;
+
+/// `copy, 128 B`.
+pub fn verdict(kind: Kind, bytes: usize) -> Span<'static> {
+    Span::styled(format!("{}, {}", kind.name(), text::bytes(bytes)), theme::kind(kind))
+}
+
+/// The verdict on a whole statement.
+pub fn verdict_on(outcome: &Outcome) -> Option<Span<'static>> {
+    if let Some(bytes) = outcome.bytes_written {
+        return Some(Span::styled(format!("write in place, {}", text::bytes(bytes)), theme::SPECIAL));
+    }
+    let step = outcome.telling_step()?;
+    Some(verdict(step.record.kind, step.bytes().max(outcome.bytes_copied)))
+}
+
+pub fn of_outcome(outcome: &Outcome) -> Vec<Line<'static>> {
+    let value = outcome.value.as_ref().map(|value| Span::styled(format!("{}  ", show::brief(value)), theme::STRONG));
+    let head = value.into_iter().chain(verdict_on(outcome)).collect::<Vec<_>>();
+    let step = outcome.telling_step().filter(|_| outcome.bytes_written.is_none());
+    if head.is_empty() { Vec::new() } else { reasoned([vec![faint("→ ")], head].concat(), step.as_deref()) }
+}
+
+/// How the tensor in the panes came to be.
+pub fn of_scene(scene: &Scene, tree: &Tree) -> Vec<Line<'static>> {
+    let step = scene.subject.array.step();
+    let place = match scene.is_at_result() {
+        true => String::new(),
+        false => format!("step {} of {}  ", scene.at() + 1, scene.steps.len()),
+    };
+    let mut head = vec![Span::styled(place, theme::ACCENT), faint(format!("{}  ", step.title())), verdict(step.record.kind, step.bytes())];
+    let base = scene.steps[..scene.at()].iter().filter(|earlier| earlier.storage_id == step.storage_id);
+    head.extend(base.rev().find_map(|earlier| tree.name_of(earlier)).map(|name| Span::raw(format!(", of {name}"))));
+    reasoned(head, Some(step))
+}
+
+fn reasoned(mut head: Vec<Span<'static>>, step: Option<&Step>) -> Vec<Line<'static>> {
+    let Some(Step { record, .. }) = step else { return vec![head.into()] };
+    let style = if matches!(record.kind, Kind::Copy | Kind::Transfer) { theme::PLAIN } else { theme::FAINT };
+    head.extend((!record.reason.is_empty()).then(|| Span::styled(format!(": {}", record.reason), style)));
+    [head.into()].into_iter().chain(record.fix.as_deref().map(fix)).collect()
+}

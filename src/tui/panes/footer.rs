@@ -1,0 +1,53 @@
+//! The last row: the main keys, or the progress of running work.
+
+use std::time::Duration;
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::{Pane, faint};
+use crate::backend::Progress;
+use crate::tui::keys::{Action, BINDINGS, Binding, Scope};
+use crate::tui::screen::Screen;
+use crate::tui::theme;
+
+const BAR_WIDTH: usize = 16;
+
+fn hint(keys: String, word: &str) -> [Span<'static>; 2] {
+    [Span::styled(format!(" {keys}"), theme::ACCENT), faint(format!(" {word} "))]
+}
+
+/// As many of the focused pane's main keys as fit, and always the ways to help and out.
+pub fn draw(screen: &mut Screen, area: Rect, focus: Pane, comparing: bool) {
+    let word = |binding: &Binding| if comparing && binding.word == "next NaN" { "next mismatch" } else { binding.word };
+    let hints = |bindings: &mut dyn Iterator<Item = &Binding>| bindings.map(|binding| hint(binding.main_keys(), word(binding))).collect::<Vec<_>>();
+    let main = || BINDINGS.iter().filter(|binding| binding.scope.covers(focus) && !binding.word.is_empty());
+    let ways_out = [Action::Help, if focus == Pane::Prompt { Action::EndOfInput } else { Action::Dismiss }];
+    let mut lasting = ways_out.iter().filter_map(|&action| main().find(|binding| binding.does(action)));
+    let right = Line::from(hints(&mut lasting).concat());
+    let mut own = main().filter(|binding| binding.scope != Scope::Everywhere && !binding.does(Action::Help));
+    let mut left = Line::default();
+    for hint in hints(&mut own) {
+        if left.width() + hint[0].width() + hint[1].width() + right.width() < area.width.into() {
+            left.extend(hint);
+        }
+    }
+    screen.ends(area, 0, left, right);
+}
+
+pub fn busy(elapsed: Duration, progress: Option<Progress>, typed_ahead: &str) -> Line<'static> {
+    let spinner = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"][(elapsed.as_millis() / 100 % 10) as usize];
+    let mut line = Line::from(Span::styled(format!(" {spinner} "), theme::ACCENT));
+    match progress {
+        Some(Progress { label, done, total }) => {
+            let share = done as f64 / total.max(1) as f64;
+            let filled = (share * BAR_WIDTH as f64) as usize;
+            let bar = [Span::styled("━".repeat(filled), theme::ACCENT), faint("─".repeat(BAR_WIDTH - filled))];
+            line.extend([format!("{label} ").into()].into_iter().chain(bar).chain([format!(" {:.0}%", 100.0 * share).into()]));
+        }
+        None => line.push_span(format!("working, {:.1} s", elapsed.as_secs_f64())),
+    }
+    line.extend(hint(" Ctrl-C".to_owned(), "stops"));
+    line.extend((!typed_ahead.is_empty()).then(|| Span::raw(format!(" › {typed_ahead}"))));
+    line
+}

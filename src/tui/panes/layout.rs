@@ -1,0 +1,129 @@
+//! Sizes, strides and offset, with what they cost to read. Each can be nudged.
+
+use itertools::Itertools;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::{Pane, faint, item};
+use crate::layout::{Layout, channels_last, column_major};
+use crate::tui::keys::Motion;
+use crate::tui::screen::{Screen, below, padded, scrolled};
+use crate::tui::subject::{Subject, operand};
+use crate::tui::theme;
+use crate::{inspect, text};
+
+/// The number that `+` and `-` change: an axis's size or stride, or past the last axis the offset.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Field {
+    pub row: usize,
+    pub is_stride: bool,
+}
+
+/// A layout being nudged. It may be one that will be refused, so it is no [`Layout`].
+#[derive(Clone, Debug)]
+pub struct Nudged {
+    base: String,
+    shape: Vec<usize>,
+    strides: Vec<isize>,
+    offset: isize,
+}
+
+impl Field {
+    pub fn travel(&mut self, motion: Motion, rank: usize) {
+        match motion {
+            Motion::Left | Motion::RowStart => self.is_stride = false,
+            Motion::Right | Motion::RowEnd => self.is_stride = true,
+            Motion::Up => self.row = self.row.min(rank).saturating_sub(1),
+            Motion::Down => self.row = (self.row + 1).min(rank),
+            Motion::PageUp | Motion::First => self.row = 0,
+            Motion::PageDown | Motion::Last => self.row = rank,
+        }
+    }
+}
+
+impl Nudged {
+    pub fn new(subject: &Subject) -> Self {
+        let layout = subject.array.layout();
+        Self { base: operand(&subject.label), shape: layout.shape().into(), strides: layout.strides().into(), offset: layout.offset() }
+    }
+
+    pub fn nudge(&mut self, field: Field, by: isize) {
+        match self.shape.get_mut(field.row) {
+            None => self.offset += by,
+            Some(_) if field.is_stride => self.strides[field.row] += by,
+            Some(size) => *size = size.saturating_add_signed(by),
+        }
+    }
+
+    pub fn line(&self) -> String {
+        format!("{}.as_strided({}, {}, {})", self.base, text::tuple(&self.shape), text::tuple(&self.strides), self.offset)
+    }
+}
+
+pub fn order(layout: &Layout) -> &'static str {
+    match layout.rank() {
+        _ if layout.is_contiguous() => "contiguous",
+        rank if layout.is_dense_in(&column_major(rank)) => "not contiguous (Fortran order)",
+        rank @ (4 | 5) if layout.is_dense_in(&channels_last(rank)) => "not contiguous (channels last)",
+        _ if layout.repeated_axis().is_some() => "not contiguous (repeats)",
+        _ if layout.overlaps_itself() == Some(true) => "not contiguous (overlaps itself)",
+        _ if layout.is_dense() => "not contiguous (reordered)",
+        _ => "not contiguous",
+    }
+}
+
+/// `chosen` is the field to mark, while the pane has the focus.
+pub fn draw(screen: &mut Screen, area: Rect, subject: &Subject, chosen: Option<Field>) {
+    let (tensor, cursor) = (&subject.array, &subject.cursor);
+    let (layout, item_size) = (tensor.layout(), tensor.dtype().size());
+    let chosen = chosen.map(|field| Field { row: field.row.min(tensor.rank()), ..field });
+    let numbers = |(size, stride): (usize, isize)| [size.to_string(), stride.to_string(), format!("{} B", stride * item_size as isize)];
+    let numbers = layout.axes().map(numbers).collect_vec();
+    let heads = ["size", "stride", "in bytes"];
+    let widths = [0, 1, 2].map(|column| numbers.iter().map(|row| row[column].len()).fold(heads[column].len(), usize::max));
+    let names = (0..tensor.rank()).map(|axis| {
+        let role = [(cursor.plane.rows, '↓'), (cursor.plane.columns, '→'), (cursor.stepped, '◆')];
+        let role = role.into_iter().find(|(given, _)| *given == Some(axis)).map_or(' ', |(_, sign)| sign);
+        format!("{axis} {role} {}", tensor.axis_name(axis).unwrap_or_default())
+    });
+    let names = names.collect_vec();
+    let room = usize::from(area.width).saturating_sub(widths.iter().sum::<usize>() + 5);
+    let name_width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(room).max(4);
+    let field = |text: &str, width: usize, is_chosen: bool| match is_chosen {
+        true => Span::styled(format!("[{text:>width$}]"), theme::CHOSEN),
+        false => Span::raw(format!(" {text:>width$} ")),
+    };
+
+    let visible = usize::from(area.height).saturating_sub(2).clamp(1, tensor.rank().max(1));
+    let in_sight = chosen.map(|field| field.row).or(cursor.plane.columns).unwrap_or(0).min(tensor.rank().saturating_sub(1));
+    let first = scrolled(0, in_sight, visible, tensor.rank());
+    let [size, stride, bytes] = widths;
+    let mut lines = vec![Line::from(faint(format!("{:name_width$} {:>size$}  {:>stride$}  {:>bytes$}", "axis", heads[0], heads[1], heads[2])))];
+    for (axis, row) in numbers.iter().enumerate().skip(first).take(visible) {
+        item(screen, area, lines.len(), Pane::Layout, axis);
+        let is_chosen = |is_stride| chosen == Some(Field { row: axis, is_stride });
+        let name = Span::styled(padded(&names[axis], name_width), theme::ACCENT);
+        lines.push(vec![name, field(&row[0], size, is_chosen(false)), field(&row[1], stride, is_chosen(true)), faint(format!(" {:>bytes$}", row[2]))].into());
+    }
+    item(screen, area, lines.len(), Pane::Layout, tensor.rank());
+    let offset = field(&layout.offset().to_string(), 1, chosen.is_some_and(|field| field.row == tensor.rank()));
+    let mut last = Line::from(vec![Span::raw("offset"), offset, faint("· ")]);
+    let order = order(layout);
+    let order = if last.width() + order.len() > area.width.into() { order.split(" (").next().unwrap_or(order) } else { order };
+    last.push_span(Span::styled(order, if layout.is_contiguous() { theme::GOOD } else { theme::NOTICE }));
+    lines.push(last);
+    let rest = below(area, lines.len());
+    screen.lines(area, lines);
+    if rest.height > 0 && !subject.is_empty() {
+        screen.lines(rest, cost(layout, item_size));
+    }
+}
+
+fn cost(layout: &Layout, item_size: usize) -> [Line<'static>; 3] {
+    let cost = inspect::cost(layout, item_size);
+    let about = if cost.estimated { "≈" } else { "" };
+    let lines = format!("{about}{} line{}, {about}{:.0}% used", text::grouped(cost.cache_lines), if cost.cache_lines == 1 { "" } else { "s" }, 100.0 * cost.efficiency);
+    let warp = format!("{}, {}-way banks", text::counted(cost.warp_sectors, "sector", "sectors"), cost.bank_conflicts);
+    let run = format!("{} in a row", text::grouped(cost.run));
+    [("cache  ", lines), ("run    ", run), ("warp   ", warp)].map(|(label, figure)| vec![faint(label), Span::raw(figure)].into())
+}
