@@ -62,7 +62,8 @@ impl Arguments {
             console::print(text::inert_lines(lesson.sheet().trim_end()));
         } else if let Some(path) = &self.grade {
             let source = read_script(Some(path))?;
-            let statements = crate::syntax::parse(&source).map_err(|error| Failure::new(error, &source, 0).within(path))?;
+            let statements =
+                crate::syntax::parse(&source).map_err(|error| Failure::new(error, &source, 0).within(path))?;
             return Ok(report(&lesson.grade(&source, &statements, &model).map_err(in_lesson)?, workspace.json));
         } else if self.reset {
             selected.iter().try_for_each(|entry| progress.record(&entry.key, Milestone::Reset))?;
@@ -104,7 +105,9 @@ fn report(verdicts: &[(&str, Verdict)], as_json: bool) -> ExitCode {
     for (name, verdict) in verdicts {
         let fault = if let Verdict::Wrong(fault) = verdict { Some(fault) } else { None };
         console::print(match fault {
-            _ if as_json => text::inert_json(json!({ "question": name, "right": fault.is_none(), "fault": fault }).to_string()),
+            _ if as_json => {
+                text::inert_json(json!({ "question": name, "right": fault.is_none(), "fault": fault }).to_string())
+            }
             Some(fault) => format!("wrong  {name}: {}", text::inert(fault)),
             None => format!("right  {name}"),
         });

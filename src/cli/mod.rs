@@ -1,9 +1,9 @@
 //! From the command line to a front end.
 
 mod check;
-mod list;
 mod diff;
 mod learn;
+mod list;
 
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use signal_hook::consts::SIGINT;
 
-use crate::error::ErrorKind;
+use crate::error::{ErrorKind, error};
+use crate::lesson::{Guide, Lecture};
 use crate::workspace::{Failure, Workspace, read_script};
 use crate::{backend, console, eval, repl, tui};
 
@@ -34,6 +35,10 @@ struct Arguments {
     /// Run CODE and exit
     #[arg(short = 'e', long = "eval", value_name = "CODE", allow_hyphen_values = true)]
     code: Vec<String>,
+
+    /// Step through SCRIPT in the explorer, with its comments as slides
+    #[arg(short, long, value_name = "SCRIPT", conflicts_with_all = ["code", "json"])]
+    interactive: Option<PathBuf>,
 
     #[command(flatten)]
     options: Options,
@@ -122,9 +127,13 @@ impl Options {
 impl Arguments {
     fn run(self, mut workspace: Workspace) -> Result<ExitCode, Failure> {
         match self.command {
-            None => return run_files(workspace, &self.files, &self.code).map(|()| ExitCode::SUCCESS),
-            Some(_) if !self.files.is_empty() || !self.code.is_empty() => {
-                wrong_call("a command comes before its files, and takes no -e")
+            None => match self.interactive {
+                Some(_) if !open(&mut workspace, &self.files)?.is_empty() => wrong_call("-i steps through one script"),
+                Some(script) => guided(workspace, Lecture::read(&script)?)?,
+                None => run_files(workspace, &self.files, &self.code)?,
+            },
+            Some(_) if !self.files.is_empty() || !self.code.is_empty() || self.interactive.is_some() => {
+                wrong_call("a command comes before its files, and takes no -e or -i")
             }
             Some(Command::Repl { files }) => {
                 let scripts = open(&mut workspace, &files)?;
@@ -223,4 +232,13 @@ fn interrupt_on_ctrl_c(workspace: &Workspace) {
     signal_hook::flag::register_conditional_shutdown(SIGINT, 130, flag.clone()).ok();
     signal_hook::flag::register(SIGINT, flag).ok();
 }
-fn guided(_: Workspace, _: impl crate::lesson::Guide) -> Result<(), Failure> { Err(error!("no explorer").into()) }
+
+/// The explorer, led by a lesson or a lecture.
+fn guided(workspace: Workspace, guide: impl Guide + 'static) -> Result<(), Failure> {
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return Err(error!("lessons and lectures need a terminal")
+            .with_fix("run a script without -i, or try tx learn --list")
+            .into());
+    }
+    Ok(tui::run(tui::explorer(workspace).follow(guide))?)
+}

@@ -106,7 +106,9 @@ pub fn attribute(site: &mut Site, value: &Value, name: &str, is_called: bool) ->
 fn field(value: &Value, name: &str) -> Option<Value> {
     match value {
         // NumPy's flags are keys in capitals, and attributes in small letters.
-        Value::Dict(items) => [name.to_owned(), name.to_uppercase()].into_iter().find_map(|key| items.get(&Key::Str(key))).cloned(),
+        Value::Dict(items) => {
+            [name.to_owned(), name.to_uppercase()].into_iter().find_map(|key| items.get(&Key::Str(key))).cloned()
+        }
         Value::Tuple(items) => items.get(items.fields.iter().position(|field| *field == name)?).cloned(),
         Value::Object(object) => object.fields().into_iter().find(|(field, _)| *field == name).map(|(_, value)| value),
         _ => None,
@@ -154,7 +156,7 @@ pub fn call(site: &mut Site, callee: &Value, arguments: Arguments) -> Result<Val
     let mark = Step::mark();
     match (callee, arguments.positional.as_slice()) {
         (Value::Function(function), _) => call_function(site, function, arguments),
-        (Value::Object(object), _) => Ok(as_one_step(object.call(site, arguments)?, mark, object.type_name())),
+        (Value::Object(object), _) => object.call(site, arguments),
         (Value::DType(dtype), [Value::Array(array)]) => Ok(Rules::NumPy.value(array.converted(site.context, *dtype)?)),
         (Value::DType(dtype), [data]) => {
             let device = site.context.device;

@@ -74,7 +74,8 @@ impl Canvas {
     pub fn arrow(&mut self, from: f64, to: f64, y: f64, floor: f64, colour: Rgb) {
         let turn = 5.0f64.min((to - from).abs() / 2.0).copysign(to - from);
         let (bend, head) = (floor - turn.abs(), y + 6.0);
-        let path = format!("M{from} {y}V{bend}q0 {0} {turn} {0}H{1}q{turn} 0 {turn} -{0}V{head}", turn.abs(), to - turn);
+        let path =
+            format!("M{from} {y}V{bend}q0 {0} {turn} {0}H{1}q{turn} 0 {turn} -{0}V{head}", turn.abs(), to - turn);
         let corner = [from.max(to) + 3.0, floor];
         self.add(format!(r#"<path d="{path}" fill="none" stroke="{colour}" stroke-width="1.2"/>"#), corner);
         self.add(format!(r#"<path d="M{to} {y}l3 7h-6z" fill="{colour}"/>"#), corner);

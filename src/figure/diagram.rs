@@ -128,7 +128,8 @@ fn stretches(shown: impl Iterator<Item = isize>, total: usize) -> Vec<Range<usiz
         return std::iter::once(0..total).collect();
     }
     let addresses: BTreeSet<_> = shown.map(isize::unsigned_abs).chain([0, total - 1]).collect();
-    let join = |a: Range<usize>, b: Range<usize>| if b.start - a.end <= SHORT_GAP { Ok(a.start..b.end) } else { Err((a, b)) };
+    let join =
+        |a: Range<usize>, b: Range<usize>| if b.start - a.end <= SHORT_GAP { Ok(a.start..b.end) } else { Err((a, b)) };
     addresses.into_iter().map(|address| address..address + 1).coalesce(join).collect()
 }
 
@@ -170,12 +171,14 @@ impl<'a> Sample<'a> {
     fn view(&self, name: &str, element: impl Fn(isize) -> Element) -> View {
         let (tensor, layout) = (self.tensor, self.tensor.layout());
         let table = |corner: &Vec<usize>| {
-            let row = |&row| self.columns.iter().map(|&column| self.address(corner, row, column).map(&element)).collect();
+            let row =
+                |&row| self.columns.iter().map(|&column| self.address(corner, row, column).map(&element)).collect();
             Table { subscript: self.plane.subscript(corner), rows: self.rows.iter().map(row).collect() }
         };
         let axis_name = |axis| tensor.axis_name(axis).map(text::inert);
         let sizes = tensor.shape().iter().enumerate();
-        let sizes = sizes.map(|(axis, size)| axis_name(axis).map_or(size.to_string(), |name| format!("{name}: {size}")));
+        let sizes =
+            sizes.map(|(axis, size)| axis_name(axis).map_or(size.to_string(), |name| format!("{name}: {size}")));
         let moving = layout.axes().enumerate().filter(|(_, (size, _))| *size > 1 && layout.count() > 0);
         let step = |(axis, (_, stride))| Move {
             from: layout.offset(),

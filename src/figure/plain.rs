@@ -37,7 +37,8 @@ fn view(view: &View) -> Vec<String> {
 }
 
 fn table(view: &View, table: &Table, title: &str, cell: impl Fn(&Element) -> String) -> Vec<String> {
-    let labels = |indices: &Vec<Option<usize>>| indices.iter().map(|at| or_left_out(at, usize::to_string)).collect_vec();
+    let labels =
+        |indices: &Vec<Option<usize>>| indices.iter().map(|at| or_left_out(at, usize::to_string)).collect_vec();
     let [rows, columns] = view.indices.each_ref().map(|indices| indices.as_ref().map(labels).unwrap_or_default());
     let cells = table.rows.iter().map(|row| row.iter().map(|element| or_left_out(element, &cell)).collect_vec());
     let cells = cells.collect_vec();
@@ -50,7 +51,8 @@ fn table(view: &View, table: &Table, title: &str, cell: impl Fn(&Element) -> Str
 }
 
 fn memory(diagram: &Diagram) -> Vec<String> {
-    let lane = |cell: &dyn Fn(&Place) -> String| diagram.memory.iter().map(|place| or_left_out(place, cell)).collect_vec();
+    let lane =
+        |cell: &dyn Fn(&Place) -> String| diagram.memory.iter().map(|place| or_left_out(place, cell)).collect_vec();
     let mut lanes = vec![("address".to_owned(), lane(&|place| place.element.address.to_string()))];
     if diagram.places().any(|place| !place.element.value.is_empty()) {
         lanes.push(("value".to_owned(), lane(&|place| place.element.value.clone())));

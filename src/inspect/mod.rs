@@ -7,9 +7,8 @@ mod lanes;
 mod stats;
 mod tiles;
 
-pub use cost::{Cost, cost, gcd};
+pub use cost::{cost, gcd};
 pub use diff::Tolerance;
-pub use histogram::Histogram;
 pub use stats::{Health, Stats, health, stats};
 
 #[cfg(test)]

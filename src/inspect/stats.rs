@@ -89,7 +89,13 @@ pub fn health(tensor: &Tensor, watch: &Watch) -> Result<Health> {
     let stream = Stream::new(tensor, watch)?;
     let running = watch.begin("checking", stream.distinct.nbytes());
     let mut total = Health::default();
-    stream.fold(|bytes| running.advance(bytes), Health::default, #[inline(always)] |health, values, _| health.add(Health::of(values), 1), |tile| total.add(tile, stream.repeats))?;
+    stream.fold(
+        |bytes| running.advance(bytes),
+        Health::default,
+        #[inline(always)]
+        |health, values, _| health.add(Health::of(values), 1),
+        |tile| total.add(tile, stream.repeats),
+    )?;
     Ok(total)
 }
 
@@ -192,15 +198,27 @@ impl<'a> Stream<'a> {
     fn summary(&self, progress: impl Fn(usize) + Sync) -> Result<Summary> {
         let dtype = self.distinct.dtype();
         let mut total = Summary::default();
-        self.fold(progress, Summary::default, #[inline(always)] |summary, values, bytes| summary.add(Summary::of(dtype, values, bytes), 1), |tile| total.add(tile, self.repeats))?;
+        self.fold(
+            progress,
+            Summary::default,
+            #[inline(always)]
+            |summary, values, bytes| summary.add(Summary::of(dtype, values, bytes), 1),
+            |tile| total.add(tile, self.repeats),
+        )?;
         Ok(total)
     }
 
     fn histogram(&self, bins: Bins, progress: impl Fn(usize) + Sync) -> Result<Histogram> {
         let mut counts = vec![0; BINS];
-        self.fold(progress, Tally::new, #[inline(always)] |tally, values, _| bins.count(values, tally), |tile| {
-            counts.iter_mut().zip(tile.totals()).for_each(|(total, count)| *total += count * self.repeats);
-        })?;
+        self.fold(
+            progress,
+            Tally::new,
+            #[inline(always)]
+            |tally, values, _| bins.count(values, tally),
+            |tile| {
+                counts.iter_mut().zip(tile.totals()).for_each(|(total, count)| *total += count * self.repeats);
+            },
+        )?;
         Ok(Histogram { edges: bins.edges(), counts })
     }
 
@@ -218,7 +236,10 @@ impl<'a> Stream<'a> {
                 let (mut result, mut block) = (start(), [0.0; BLOCK]);
                 for bytes in bytes.chunks(BLOCK * dtype.size()) {
                     let values = lanes::widen(dtype, bytes, &mut block);
-                    with_best_instructions(#[inline(always)] || of_block(&mut result, values, bytes));
+                    with_best_instructions(
+                        #[inline(always)]
+                        || of_block(&mut result, values, bytes),
+                    );
                 }
                 progress(bytes.len());
                 result

@@ -45,7 +45,9 @@ pub(super) fn no_common_shape(shapes: &[&[usize]], from_end: usize) -> Error {
     let shapes = shapes.iter().copied().unique().collect_vec();
     error!("shapes {} do not broadcast", shapes.iter().map(|shape| text::list(*shape)).join(" and "))
         .with_aligned_shapes(&shapes, from_end)
-        .with_fix(fix.unwrap_or("shapes line up from the right, and each pair of sizes must be equal, or hold a 1".into()))
+        .with_fix(
+            fix.unwrap_or("shapes line up from the right, and each pair of sizes must be equal, or hold a 1".into()),
+        )
 }
 
 /// The refusal to stretch `shape` to `target`, whose sizes clash at `from_end`.

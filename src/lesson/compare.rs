@@ -61,7 +61,8 @@ impl Comparison<'_> {
     }
 
     fn tensor_content(&self, wanted: &Tensor, got: &Tensor) -> Finding {
-        let unlike = |what, got: String, wanted: String| Ok(Some(format!("{what} is {got}, and it should be {wanted}")));
+        let unlike =
+            |what, got: String, wanted: String| Ok(Some(format!("{what} is {got}, and it should be {wanted}")));
         if wanted.shape() != got.shape() {
             return unlike("the shape", text::tuple(got.shape()), text::tuple(wanted.shape()));
         }
@@ -76,7 +77,9 @@ impl Comparison<'_> {
         }
         let (right, given) = (wanted.values(self.watch)?, got.values(self.watch)?);
         let Some(nth) = first_difference(&right, &given) else { return Ok(None) };
-        let sorted = |values: &[Scalar]| values.iter().copied().sorted_by(|a, b| a.to_f64().total_cmp(&b.to_f64())).collect_vec();
+        let sorted = |values: &[Scalar]| {
+            values.iter().copied().sorted_by(|a, b| a.to_f64().total_cmp(&b.to_f64())).collect_vec()
+        };
         let fault = if first_difference(&sorted(&right), &sorted(&given)).is_none() { "order" } else { "values" };
         let (is, should) = (figure::exact(given[nth], got.dtype()), figure::exact(right[nth], wanted.dtype()));
         let index = text::list(got.layout().unravel(nth));
@@ -103,7 +106,8 @@ impl Comparison<'_> {
             (Some(_), None) if is_in_place => return Some("they are in new memory: write into the old".to_owned()),
             (Some(owner), None) => {
                 let steps = got.step().history_since(self.got.mark);
-                let written: usize = steps.iter().filter(|step| step.record.kind != Kind::View).map(|step| step.bytes()).sum();
+                let written: usize =
+                    steps.iter().filter(|step| step.record.kind != Kind::View).map(|step| step.bytes()).sum();
                 return Some(format!("you copied {}: make a view of `{owner}`", text::bytes(written)));
             }
             (None, Some(owner)) => return Some(format!("it shares memory with `{owner}`: it needs its own")),
@@ -118,7 +122,11 @@ impl Comparison<'_> {
         if !self.minds(Aspect::Strides) || right.count() == 0 {
             None
         } else if !same_steps {
-            Some(format!("the strides are {}, and should be {}", text::tuple(layout.strides()), text::tuple(right.strides())))
+            Some(format!(
+                "the strides are {}, and should be {}",
+                text::tuple(layout.strides()),
+                text::tuple(right.strides())
+            ))
         } else {
             let is_elsewhere = owners.0.is_some() && owners.0 == owners.1 && right.offset() != layout.offset();
             is_elsewhere.then(|| format!("the offset is {}, and should be {}", layout.offset(), right.offset()))
@@ -129,8 +137,14 @@ impl Comparison<'_> {
     pub fn damage(&self) -> Finding {
         for ((name, wanted), (_, got)) in self.wanted.givens.iter().zip(&self.got.givens) {
             let was_written = wanted.storage().version() != got.storage().version() || wanted.storage().version() > 0;
-            if was_written && got.has_data() && first_difference(&wanted.values(self.watch)?, &got.values(self.watch)?).is_some() {
-                return Ok(Some(format!("`{}` is right, but `{name}` no longer has the values that it should", self.question.name)));
+            if was_written
+                && got.has_data()
+                && first_difference(&wanted.values(self.watch)?, &got.values(self.watch)?).is_some()
+            {
+                return Ok(Some(format!(
+                    "`{}` is right, but `{name}` no longer has the values that it should",
+                    self.question.name
+                )));
             }
         }
         Ok(None)
@@ -149,7 +163,8 @@ fn first_difference(a: &[Scalar], b: &[Scalar]) -> Option<usize> {
 }
 
 fn same_number(a: Scalar, b: Scalar) -> bool {
-    let close = |a: f64, b: f64| a == b || (a.is_nan() && b.is_nan()) || ((a - b) / a.abs().max(b.abs())).abs() <= TOLERANCE;
+    let close =
+        |a: f64, b: f64| a == b || (a.is_nan() && b.is_nan()) || ((a - b) / a.abs().max(b.abs())).abs() <= TOLERANCE;
     match a.as_integer().zip(b.as_integer()) {
         Some((a, b)) => a == b,
         None => close(a.to_complex().re, b.to_complex().re) && close(a.to_complex().im, b.to_complex().im),

@@ -86,10 +86,11 @@ impl Lecture {
                 (stage.hear)(event);
             }
         };
-        let replayed = earlier.try_for_each(|step| match run_spans(stage.workspace, &self.script.source, &step.code, &mut hear) {
-            Err(failure) if failure.error.kind() == ErrorKind::Interrupted => Err(failure),
-            _ => Ok(()),
-        });
+        let replayed =
+            earlier.try_for_each(|step| match run_spans(stage.workspace, &self.script.source, &step.code, &mut hear) {
+                Err(failure) if failure.error.kind() == ErrorKind::Interrupted => Err(failure),
+                _ => Ok(()),
+            });
         let ran = replayed.and_then(|()| self.run_step(stage));
         stage.workspace.context_mut().sealed = false;
         ran
@@ -102,13 +103,15 @@ impl Guide for Lecture {
         let mut card = Card {
             title: self.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             page: (self.step + 1, steps.len()),
-            keys: vec![("Enter", "next"), ("PageUp", "or"), (":back", "")],
+            keys: vec![("Enter", "next"), ("PgUp", "or"), (":back", "back")],
             ..Card::default()
         };
         let slide = steps[self.step].slide;
         card.say(Tone::Notice, self.trouble.as_deref().unwrap_or_default());
         card.say(Tone::Prose, &slides[slide]);
-        for (step, tone) in steps[self.step..].iter().take_while(|step| step.slide == slide).zip([Tone::Ran, Tone::Coming]) {
+        for (step, tone) in
+            steps[self.step..].iter().take_while(|step| step.slide == slide).zip([Tone::Ran, Tone::Coming])
+        {
             card.paragraphs.extend(step.code.clone().map(|span| (tone, crate::text::one_line(&source[span], 400))));
         }
         card

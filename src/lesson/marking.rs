@@ -33,7 +33,10 @@ impl Lesson {
             }
             if self.judge(number, "", model)? == Verdict::Right {
                 let error = error!("this exercise is solved before the student types anything");
-                return Err(flaw(error.with_fix(format!("leave `{}` for the student to make", question.name)), &question.place));
+                return Err(flaw(
+                    error.with_fix(format!("leave `{}` for the student to make", question.name)),
+                    &question.place,
+                ));
             }
         }
         Ok(())
@@ -54,7 +57,10 @@ impl Lesson {
             let code = self.code(&page.code).lines().map(|line| format!("#     {line}\n")).join("");
             let question = page.question.iter().map(|question| {
                 let (text, name) = (commented(&question.text), &question.name);
-                format!("{text}# ({}: answer below, ending with a line that starts with `{name}`.)\n", question.task.name())
+                format!(
+                    "{text}# ({}: answer below, ending with a line that starts with `{name}`.)\n",
+                    question.task.name()
+                )
             });
             format!("{}{code}{}", commented(&page.text), question.format(""))
         });
@@ -62,17 +68,25 @@ impl Lesson {
     }
 
     /// Each question's verdict. An answer ends with a statement that starts with its question's name.
-    pub fn grade(&self, answers: &str, statements: &[Statement], model: &Workspace) -> Result<Vec<(&str, Verdict)>, Failure> {
+    pub fn grade(
+        &self,
+        answers: &str,
+        statements: &[Statement],
+        model: &Workspace,
+    ) -> Result<Vec<(&str, Verdict)>, Failure> {
         // A student who works in a copy of the lesson repeats its code, which would replace the givens.
         let own = self.pages.iter().flat_map(|page| &page.code).map(|span| &self.source[span.clone()]).collect_vec();
         let (mut by_name, mut pending) = (HashMap::<_, Vec<_>>::new(), Vec::new());
         for statement in statements {
             let code = &answers[statement.span.clone()];
-            if own.contains(&code) || matches!(statement.kind, StatementKind::Command { .. } | StatementKind::Assert { .. }) {
+            if own.contains(&code)
+                || matches!(statement.kind, StatementKind::Command { .. } | StatementKind::Assert { .. })
+            {
                 continue;
             }
             pending.push(code);
-            if let Some(name) = subject(statement).filter(|name| self.questions().any(|(_, asked)| asked.name == *name)) {
+            if let Some(name) = subject(statement).filter(|name| self.questions().any(|(_, asked)| asked.name == *name))
+            {
                 by_name.entry(name).or_default().append(&mut pending);
             }
         }

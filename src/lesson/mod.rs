@@ -111,9 +111,9 @@ impl Lesson {
 
     /// The statements that have run once `page` is open: its own code, and all before it with the solutions.
     pub fn statements_up_to(&self, page: usize) -> impl Iterator<Item = &Span> {
-        let earlier = self.pages[..page].iter().flat_map(|page| {
-            page.code.iter().chain(page.question.iter().flat_map(|question| &question.solution))
-        });
+        let earlier = self.pages[..page]
+            .iter()
+            .flat_map(|page| page.code.iter().chain(page.question.iter().flat_map(|question| &question.solution)));
         earlier.chain(self.pages.get(page).into_iter().flat_map(|page| &page.code))
     }
 

@@ -21,7 +21,10 @@ fn assert_marks(question: &str, cases: &[(&str, &str)]) {
 #[test]
 fn every_lesson_of_the_course_is_sound_and_complete() {
     let course = course().unwrap();
-    assert_eq!(course.len(), std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/assets/lessons")).unwrap().count());
+    assert_eq!(
+        course.len(),
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/assets/lessons")).unwrap().count()
+    );
     for Entry { key, lesson } in course {
         lesson.check(&Workspace::new()).unwrap_or_else(|failure| panic!("{key}: {}", failure.render(false)));
         let asks = |task| lesson.questions().any(|(_, question)| question.task == task);
@@ -66,7 +69,10 @@ fn an_answer_has_to_follow_from_the_givens() {
             ("y = x[:, 0].clone(); x.zero_()", "`x` no longer has"),
         ],
     );
-    assert_marks("# @exercise The largest.\ny = x.max().item()", &[("y = 61", "do not follow"), ("y = int(x.max())", "right")]);
+    assert_marks(
+        "# @exercise The largest.\ny = x.max().item()",
+        &[("y = 61", "do not follow"), ("y = int(x.max())", "right")],
+    );
 }
 
 #[test]
@@ -100,7 +106,12 @@ fn a_guess_is_read_as_people_write_it_and_never_run() {
     );
     assert_marks(
         "# @predict View or copy?\nk = explain(x.T)['kind']",
-        &[("A view", "right"), ("k = 'view'", "right"), ("copy", "it is not"), ("explain(x.T)['kind']", "nothing is run")],
+        &[
+            ("A view", "right"),
+            ("k = 'view'", "right"),
+            ("copy", "it is not"),
+            ("explain(x.T)['kind']", "nothing is run"),
+        ],
     );
     assert_marks("# @predict Bytes?\nn = x.nbytes", &[("96 B", "right"), ("12×8", "right"), ("n", "nothing is run")]);
     assert_marks("# @predict Is it?\nb = x.is_contiguous()", &[("Yes", "right"), ("no", "it is not")]);

@@ -41,7 +41,18 @@ impl Tutor {
         let is_ahead = |entry: &Entry| !standings.get(&entry.key).is_some_and(Standing::is_behind);
         let current = first.or_else(|| entries.iter().position(is_ahead)).unwrap_or(0);
         let (standing, remark, trouble) = Default::default();
-        Self { entries, progress, current, standing, page: 0, opened_at: 0, hints_shown: 0, remark, is_answered: false, trouble }
+        Self {
+            entries,
+            progress,
+            current,
+            standing,
+            page: 0,
+            opened_at: 0,
+            hints_shown: 0,
+            remark,
+            is_answered: false,
+            trouble,
+        }
     }
 
     fn lesson(&self) -> &Lesson {
@@ -55,7 +66,8 @@ impl Tutor {
 
     fn reach(&mut self, milestone: Milestone) {
         self.standing.reach(milestone);
-        self.trouble = self.progress.record(&self.entries[self.current].key, milestone).err().map(|error| error.to_string());
+        self.trouble =
+            self.progress.record(&self.entries[self.current].key, milestone).err().map(|error| error.to_string());
     }
 
     fn start_lesson(&mut self, stage: &mut Stage, number: usize) -> Result<(), Failure> {
@@ -105,7 +117,9 @@ impl Tutor {
             (":lessons" | ":lesson", "") => (stage.hear)(Event::Text(course::list(&self.entries, &self.progress)?)),
             (":lessons" | ":lesson", wanted) => return self.start_lesson(stage, course::find(&self.entries, wanted)?),
             (":help", "") => (stage.hear)(Event::Text(format!("{COMMANDS}\n:help NAME  explains a builtin"))),
-            (":time" | ":run", _) if self.card().awaits_guess => return Err(error!("predict first, or type :next").into()),
+            (":time" | ":run", _) if self.card().awaits_guess => {
+                return Err(error!("predict first, or type :next").into());
+            }
             _ => return self.run(stage, line),
         }
         Ok(())
@@ -113,10 +127,12 @@ impl Tutor {
 
     fn hint(&mut self) {
         let count = self.open_question().map_or(0, |question| question.hints.len());
-        self.remark = (self.hints_shown == count).then(|| match self.open_question() {
-            Some(_) => (Tone::Notice, "There are no more hints. `:solution` shows the answer.".to_owned()),
-            None => (Tone::Notice, "No question is waiting. Enter goes on.".to_owned()),
-        }).or(self.remark.take().filter(|_| self.is_answered));
+        self.remark = (self.hints_shown == count)
+            .then(|| match self.open_question() {
+                Some(_) => (Tone::Notice, "There are no more hints. `:solution` shows the answer.".to_owned()),
+                None => (Tone::Notice, "No question is waiting. Enter goes on.".to_owned()),
+            })
+            .or(self.remark.take().filter(|_| self.is_answered));
         self.hints_shown = count.min(self.hints_shown + 1);
     }
 
@@ -166,7 +182,10 @@ impl Tutor {
         if !is_named {
             // The right tensor counts under any name, or under none.
             let (true, Some(last)) = (has_tensor(&outcome), answer.last_mut()) else { return Ok(()) };
-            *last = outcome.target.as_ref().map_or(format!("{name} = {last}"), |target| format!("{last}\n{name} = {target}"));
+            *last = outcome
+                .target
+                .as_ref()
+                .map_or(format!("{name} = {last}"), |target| format!("{last}\n{name} = {target}"));
         }
         match self.lesson().judge(self.page, &answer.join("\n"), stage.workspace)? {
             Verdict::Right => {
@@ -190,7 +209,8 @@ impl Tutor {
 
     fn ending(&self) -> String {
         let (solved, asked) = self.standing.score(self.lesson());
-        let score = if asked == 0 { String::new() } else { format!(" You answered {solved} of its {asked} questions.") };
+        let score =
+            if asked == 0 { String::new() } else { format!(" You answered {solved} of its {asked} questions.") };
         let next = match self.entries.get(self.current + 1) {
             Some(next) => format!("Enter starts the next: {}.", next.lesson.title),
             None if self.entries.len() > 1 => "That was the last. Now open a tensor of your own: `tx FILE`.".to_owned(),
@@ -255,7 +275,8 @@ impl Guide for Tutor {
         let asked = self.open_question().map(|question| (question.task, question.name.clone()));
         match (line.trim(), asked) {
             ("", Some((_, name))) if !self.standing.solved.contains(&name) => {
-                self.remark = Some((Tone::Notice, "Type your answer at the prompt, or `:next` to go on without.".into()));
+                self.remark =
+                    Some((Tone::Notice, "Type your answer at the prompt, or `:next` to go on without.".into()));
                 Ok(())
             }
             ("", _) => self.turn(stage, Turn::Forward),

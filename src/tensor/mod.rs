@@ -25,7 +25,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use context::{Compared, Context};
-pub(crate) use mirror::{Mirror, MirrorState, Side};
+pub(crate) use mirror::{Mirror, Side};
 pub(crate) use placement::Transfer;
 pub(crate) use random::{Stream, Streams};
 pub(crate) use select::Selection;

@@ -48,7 +48,14 @@ impl Selection {
             let order = row_major(more.rank().max(jumps.rank()));
             jumps = match nth {
                 0 => more,
-                _ => Tensor::map(&mut scratch, MapOp::Binary(Binary::Add), Lane::I64, DType::I64, &[&jumps, &more], &order)?,
+                _ => Tensor::map(
+                    &mut scratch,
+                    MapOp::Binary(Binary::Add),
+                    Lane::I64,
+                    DType::I64,
+                    &[&jumps, &more],
+                    &order,
+                )?,
             };
         }
         let jumps = jumps.beside(&mut scratch, tensor.device())?;
@@ -193,10 +200,15 @@ impl Tensor {
         let mut unwritten = memory.bytes_mut()?;
         index.for_each_chunk(&context.watch, |bytes| {
             let slots;
-            (slots, unwritten) = std::mem::take(&mut unwritten).split_at_mut(bytes.len() / index.dtype.size() * size_of::<i64>());
+            (slots, unwritten) =
+                std::mem::take(&mut unwritten).split_at_mut(bytes.len() / index.dtype.size() * size_of::<i64>());
             backend::convert(DType::I64, slots, index.dtype, bytes);
             for slot in slots.as_chunks_mut().0 {
-                let at = if index.dtype == DType::U64 { u64::from_le_bytes(*slot).into() } else { i64::from_le_bytes(*slot).into() };
+                let at = if index.dtype == DType::U64 {
+                    u64::from_le_bytes(*slot).into()
+                } else {
+                    i64::from_le_bytes(*slot).into()
+                };
                 *slot = (jump(at)? as i64).to_le_bytes();
             }
             Ok(())

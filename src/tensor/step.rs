@@ -182,7 +182,8 @@ impl Tensor {
     pub(crate) fn with_zero_strides(mut self) -> Self {
         let zeroed = Layout::scalar().broadcast_to(self.shape()).ok().filter(|zeroed| *zeroed != self.layout);
         if let Some(layout) = zeroed {
-            self.step = Step::new(self.step.record.clone(), self.step.sources.clone(), &self.storage, self.dtype, &layout);
+            self.step =
+                Step::new(self.step.record.clone(), self.step.sources.clone(), &self.storage, self.dtype, &layout);
             self.layout = layout;
         }
         self

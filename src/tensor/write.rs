@@ -80,7 +80,12 @@ impl Selection {
             // With no way back, stopping halfway would be worse than finishing.
             writer.watch = Watch::default();
         }
-        context.journal.push(Overwritten { place: self.clone(), bytes_read, old, version: Some(target.storage.bump_version()) });
+        context.journal.push(Overwritten {
+            place: self.clone(),
+            bytes_read,
+            old,
+            version: Some(target.storage.bump_version()),
+        });
         self.store(&mut writer, &source)?;
         context.absorb(writer);
         Ok(())

@@ -54,7 +54,13 @@ pub fn arrange(area: Rect, needs: Needs) -> Vec<(Pane, Rect)> {
         (panes, rest) = (vec![(Pane::Tensors, left)], right);
         side.retain(|&pane| pane != Pane::Tensors);
     }
-    let memory_rows = if height >= 30 { 7 } else if height >= 14 { 4 } else { 3 };
+    let memory_rows = if height >= 30 {
+        7
+    } else if height >= 14 {
+        4
+    } else {
+        3
+    };
     let (mut top, memory) = rows(rest, height - memory_rows - 1);
     panes.push((Pane::Memory, memory));
     if width >= WIDE && !needs.has_container && !needs.side_by_side {
@@ -73,7 +79,8 @@ pub fn arrange(area: Rect, needs: Needs) -> Vec<(Pane, Rect)> {
     if needs.is_walking {
         side.sort_by_key(|pane| !matches!(pane, Pane::Layout | Pane::History));
     }
-    let (values, right) = columns(top, usize::from(top.width) - (width / 2).clamp(30, if width < 100 { 40 } else { 46 }) + 1);
+    let (values, right) =
+        columns(top, usize::from(top.width) - (width / 2).clamp(30, if width < 100 { 40 } else { 46 }) + 1);
     panes.push((Pane::Values, values));
     panes.extend(stack(right, &side, needs));
     panes
@@ -110,7 +117,11 @@ fn stack(mut area: Rect, panes: &[Pane], needs: Needs) -> Vec<(Pane, Rect)> {
             room = room.saturating_sub(wanted);
         }
     }
-    while let Some((_, height)) = shown.iter_mut().filter(|(pane, height)| room > 0 && *height <= rows_for(*pane, needs).1).min_by_key(|(pane, height)| (*pane != Pane::Values, *height)) {
+    while let Some((_, height)) = shown
+        .iter_mut()
+        .filter(|(pane, height)| room > 0 && *height <= rows_for(*pane, needs).1)
+        .min_by_key(|(pane, height)| (*pane != Pane::Values, *height))
+    {
         *height += 1;
         room -= 1;
     }

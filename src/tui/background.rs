@@ -38,13 +38,22 @@ impl<T> Drop for Job<T> {
 
 impl<Key: PartialEq, T: Send + Sync + 'static> Later<Key, T> {
     /// Starts `work`, which reads `elements`, unless it has been started for this key.
-    pub fn get(&mut self, key: Key, elements: usize, work: impl FnOnce(&Watch) -> Result<T> + Send + 'static) -> Outcome<'_, T> {
+    pub fn get(
+        &mut self,
+        key: Key,
+        elements: usize,
+        work: impl FnOnce(&Watch) -> Result<T> + Send + 'static,
+    ) -> Outcome<'_, T> {
         self.0.take_if(|(current, _)| *current != key);
         let (_, job) = self.0.get_or_insert_with(|| {
             let job = Job { watch: Watch::default(), result: Arc::default() };
             let (watch, result) = (job.watch.clone(), Arc::clone(&job.result));
             let work = move || drop(result.set(work(&watch)));
-            if elements < QUICK { work() } else { spawn(work) }
+            if elements < QUICK {
+                work()
+            } else {
+                spawn(work)
+            }
             (key, job)
         });
         let percent = || job.watch.progress().map_or(0, |progress| progress.done / progress.total.div_ceil(100).max(1));

@@ -79,7 +79,16 @@ impl Branch {
         let stored = listing.rows.iter().enumerate().filter_map(|(nth, row)| Some((row.array()?.storage().id(), nth)));
         let (nodes, leaves) = group(name, &listing);
         let (name, value, rows_by_storage) = (name.to_owned(), value.clone(), stored.into_group_map());
-        Some(Self { name, value, listing, nodes, leaves, rows_by_storage, unscanned: (0, 0), scanning: Later::default() })
+        Some(Self {
+            name,
+            value,
+            listing,
+            nodes,
+            leaves,
+            rows_by_storage,
+            unscanned: (0, 0),
+            scanning: Later::default(),
+        })
     }
 
     pub fn is_container(&self) -> bool {

@@ -88,7 +88,8 @@ impl Display {
     fn receive(&mut self, input: Input) -> io::Result<()> {
         match input {
             Input::Event(Event::Key(key)) if key.kind == KeyEventKind::Release => {}
-            Input::Event(Event::Mouse(mouse)) if matches!(mouse.kind, MouseEventKind::Moved | MouseEventKind::Up(_)) => {}
+            Input::Event(Event::Mouse(mouse))
+                if matches!(mouse.kind, MouseEventKind::Moved | MouseEventKind::Up(_)) => {}
             #[cfg(unix)]
             Input::Event(event) if prompt_action(&event) == Some(Action::Suspend) => self.obey(signals::SIGTSTP)?,
             Input::Event(event) => self.forward(event),
@@ -139,7 +140,9 @@ impl Display {
     }
 
     fn draw(&mut self) -> io::Result<()> {
-        let busy = self.is_busy().then(|| footer::busy(self.waiting_since.elapsed(), self.watch.progress(), &self.typed_ahead()));
+        let busy = self
+            .is_busy()
+            .then(|| footer::busy(self.waiting_since.elapsed(), self.watch.progress(), &self.typed_ahead()));
         let drawn = self.terminal.draw(|frame| {
             let area = frame.area();
             for position in area.intersection(self.latest.buffer.area).positions() {

@@ -64,8 +64,12 @@ impl Editor {
         let reach = match edit {
             Edit::Left | Edit::Backspace => self.caret - before.chars().next_back().map_or(0, char::len_utf8),
             Edit::Right | Edit::Delete => self.caret + after.chars().next().map_or(0, char::len_utf8),
-            Edit::WordLeft | Edit::EraseWord => before.trim_end_matches(|c| !in_word(c)).trim_end_matches(in_word).len(),
-            Edit::WordRight => self.text.len() - after.trim_start_matches(|c| !in_word(c)).trim_start_matches(in_word).len(),
+            Edit::WordLeft | Edit::EraseWord => {
+                before.trim_end_matches(|c| !in_word(c)).trim_end_matches(in_word).len()
+            }
+            Edit::WordRight => {
+                self.text.len() - after.trim_start_matches(|c| !in_word(c)).trim_start_matches(in_word).len()
+            }
             Edit::Home | Edit::EraseToStart => self.line_at(self.caret).start,
             Edit::End | Edit::EraseToEnd => self.line_at(self.caret).end,
         };
@@ -79,9 +83,12 @@ impl Editor {
     pub fn change_line(&mut self, direction: isize) -> bool {
         let line = self.line_at(self.caret);
         let neighbour = if direction < 0 { line.start.checked_sub(1) } else { Some(line.end + 1) };
-        let Some(target) = neighbour.filter(|&at| at <= self.text.len()).map(|at| self.line_at(at)) else { return false };
+        let Some(target) = neighbour.filter(|&at| at <= self.text.len()).map(|at| self.line_at(at)) else {
+            return false;
+        };
         let column = self.text[line.start..self.caret].chars().count();
-        self.caret = self.text[target.clone()].char_indices().nth(column).map_or(target.end, |(at, _)| target.start + at);
+        self.caret =
+            self.text[target.clone()].char_indices().nth(column).map_or(target.end, |(at, _)| target.start + at);
         true
     }
 

@@ -93,7 +93,13 @@ pub struct Binding {
     pub help: &'static str,
 }
 
-const fn bind(scope: Scope, keys: &'static str, actions: &'static [Action], word: &'static str, help: &'static str) -> Binding {
+const fn bind(
+    scope: Scope,
+    keys: &'static str,
+    actions: &'static [Action],
+    word: &'static str,
+    help: &'static str,
+) -> Binding {
     Binding { scope, keys, actions, word, help }
 }
 

@@ -13,8 +13,20 @@ use crate::tensor::{Kind, Step, Tensor};
 const MOST_STEPS: usize = 200;
 
 /// Copies that keep their elements in row-major order.
-const ORDER_KEEPING: [&str; 12] =
-    ["reshape", "reshape_as", "flatten", "ravel", "contiguous", "ascontiguousarray", "asfortranarray", "clone", "copy", "to", "astype", "pin_memory"];
+const ORDER_KEEPING: [&str; 12] = [
+    "reshape",
+    "reshape_as",
+    "flatten",
+    "ravel",
+    "contiguous",
+    "ascontiguousarray",
+    "asfortranarray",
+    "clone",
+    "copy",
+    "to",
+    "astype",
+    "pin_memory",
+];
 
 /// The latest steps that led to `tensor`, oldest first. The cost does not grow with the history.
 pub fn recent_steps(tensor: &Tensor) -> Vec<Arc<Step>> {
@@ -90,7 +102,9 @@ pub fn origin(before: &Tensor, after: &Tensor, index: &[usize]) -> Option<Vec<us
         let fits = within.len() == before.rank() && within.iter().zip(before.shape()).all(|(at, size)| at < size);
         return (fits && (step.sources.len() == ends.len() || step.sources.len() == 1)).then_some(within);
     }
-    let keeps_order = step.record.kind == Kind::Transfer || before.dtype() != after.dtype() || ORDER_KEEPING.contains(&&*step.record.op);
+    let keeps_order = step.record.kind == Kind::Transfer
+        || before.dtype() != after.dtype()
+        || ORDER_KEEPING.contains(&&*step.record.op);
     if step.record.kind == Kind::Compute {
         return (before.shape() == after.shape()).then(|| index.to_vec());
     }
@@ -99,14 +113,16 @@ pub fn origin(before: &Tensor, after: &Tensor, index: &[usize]) -> Option<Vec<us
         (Ok(old), Ok(new)) if before.shape() != after.shape() => old == new || new.to_f64().is_nan(),
         _ => before.shape() == after.shape() || after.layout().is_contiguous(),
     };
-    let in_order = (keeps_order && before.count() == after.count()).then(|| before.layout().unravel(after.layout().ravel(index)));
+    let in_order =
+        (keeps_order && before.count() == after.count()).then(|| before.layout().unravel(after.layout().ravel(index)));
     in_order.filter(agrees).or_else(|| only_equal(before, after, index))
 }
 
 /// The index in `after` of the element at `index` in `before`, if a copy has kept their order.
 pub fn destination(before: &Tensor, after: &Tensor, index: &[usize]) -> Option<Vec<usize>> {
     let follows = after.step().sources.first().is_some_and(|source| source.id == before.step().id);
-    let guess = (follows && after.count() == before.count() && after.count() > 0).then(|| after.layout().unravel(before.layout().ravel(index)))?;
+    let guess = (follows && after.count() == before.count() && after.count() > 0)
+        .then(|| after.layout().unravel(before.layout().ravel(index)))?;
     (origin(before, after, &guess)? == index).then_some(guess)
 }
 

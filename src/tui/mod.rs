@@ -13,6 +13,7 @@ mod keys;
 mod lineage;
 mod panes;
 mod play;
+mod reference;
 mod scene;
 mod screen;
 mod seek;

@@ -21,7 +21,7 @@ pub enum Sought {
 /// The place, in row-major order, of the first such element after the one at `from`.
 pub fn next(tensor: &Tensor, from: usize, sought: Sought, watch: &Watch) -> Result<usize> {
     let stats = inspect::stats(tensor, watch)?;
-    let is_sought = |[value]: [Scalar; 1]| {
+    let is_sought = |_, [value]: [Scalar; 1]| {
         let extreme = if sought == Sought::Maximum { stats.max } else { stats.min };
         match (sought, value.as_integer()) {
             (Sought::Trouble, _) => !value.to_complex().is_finite(),
@@ -30,28 +30,31 @@ pub fn next(tensor: &Tensor, from: usize, sought: Sought, watch: &Watch) -> Resu
         }
     };
     let is_hopeless = sought == Sought::Trouble && stats.health.nan + stats.health.inf == 0;
-    match if is_hopeless { None } else { next_where([tensor], from, is_sought, watch)? } {
+    match if is_hopeless { None } else { find([tensor], from + 1, is_sought, watch)? } {
         Some(nth) => Ok(nth),
         None if sought == Sought::Trouble => bail!("there is no NaN and no infinity"),
         None => bail!("no value is finite"),
     }
 }
 
-/// As [`next`], for any test of the elements at one index in tensors of one shape.
-pub fn next_where<const N: usize>(
+/// Shows `is_sought` the elements of tensors of one shape, each with its place in row-major order,
+/// from the `first` place on and round to it. Gives the place that it accepts.
+pub fn find<const N: usize>(
     tensors: [&Tensor; N],
-    from: usize,
-    is_sought: impl Fn([Scalar; N]) -> bool,
+    first: usize,
+    mut is_sought: impl FnMut(usize, [Scalar; N]) -> bool,
     watch: &Watch,
 ) -> Result<Option<usize>> {
     let (count, item_size) = (tensors[0].count(), tensors[0].dtype().size());
     let running = watch.begin("searching", tensors[0].nbytes());
     let mut searched = 0;
     while searched < count {
-        let start = (from + 1 + searched) % count;
+        let start = (first + searched) % count;
         let read = |tensor: &&Tensor| tensor.window(block_at(tensor.layout(), start)?)?.values(watch);
         let blocks = tensors.iter().map(read).collect::<Result<Vec<_>>>()?;
-        if let Some(nth) = (0..blocks[0].len()).find(|&nth| is_sought(std::array::from_fn(|side| blocks[side][nth]))) {
+        if let Some(nth) =
+            (0..blocks[0].len()).find(|&nth| is_sought(start + nth, std::array::from_fn(|side| blocks[side][nth])))
+        {
             return Ok(Some(start + nth));
         }
         searched += blocks[0].len();

@@ -90,7 +90,9 @@ impl Subject {
 
     /// Keeps the way in which `earlier` is shown, and its cursor's place if the shapes are equal.
     pub fn succeeding(mut self, earlier: Option<&Self>) -> Self {
-        let Some(Self { array, cursor, .. }) = earlier.filter(|_| self.cursor.mode != Mode::Picture) else { return self };
+        let Some(Self { array, cursor, .. }) = earlier.filter(|_| self.cursor.mode != Mode::Picture) else {
+            return self;
+        };
         if array.shape() == self.array.shape() {
             self.cursor = Cursor { digits: 1, ..cursor.clone() };
         } else if cursor.mode != Mode::Picture || channels(&self.array).is_some() {
@@ -199,7 +201,9 @@ impl Subject {
             Motion::Left => nearest_used(&self.array, here, -1),
             Motion::Right => nearest_used(&self.array, here, 1),
             Motion::PageUp => nearest_used(&self.array, here - extent.len() as isize / 16, -1).or(Some(extent.start)),
-            Motion::PageDown => nearest_used(&self.array, here + extent.len() as isize / 16, 1).or(Some(extent.end - 1)),
+            Motion::PageDown => {
+                nearest_used(&self.array, here + extent.len() as isize / 16, 1).or(Some(extent.end - 1))
+            }
             Motion::First | Motion::RowStart => Some(extent.start),
             Motion::Last | Motion::RowEnd => Some(extent.end - 1),
         };
@@ -216,7 +220,8 @@ impl Subject {
         }
         let mut index = self.cursor.index.clone();
         for (axis, number) in numbers.into_iter().enumerate() {
-            index[axis] = self.array.index_along(axis, number.parse().map_err(|_| error!("{number:?} is not an integer"))?)?;
+            index[axis] =
+                self.array.index_along(axis, number.parse().map_err(|_| error!("{number:?} is not an integer"))?)?;
         }
         self.cursor.index = index;
         Ok(())
@@ -233,7 +238,8 @@ pub fn channels(tensor: &Tensor) -> Option<(usize, Plane)> {
 
 fn is_picture(tensor: &Tensor) -> bool {
     let Record { op, reason, .. } = &tensor.step().record;
-    op == "image" || (op == "load" && [".png", ".jpg", ".jpeg"].iter().any(|ending| reason.to_lowercase().contains(ending)))
+    op == "image"
+        || (op == "load" && [".png", ".jpg", ".jpeg"].iter().any(|ending| reason.to_lowercase().contains(ending)))
 }
 
 /// An expression in a form that a subscript or a method call can follow.
@@ -251,7 +257,8 @@ pub fn operand(code: &str) -> String {
 /// crossed by bisection.
 fn nearest_used(tensor: &Tensor, from: isize, direction: isize) -> Option<isize> {
     let layout = tensor.layout();
-    let reaches = |distance: usize| layout.overlaps(1, &Layout::new(&[distance], &[direction], from + direction).ok()?, 1);
+    let reaches =
+        |distance: usize| layout.overlaps(1, &Layout::new(&[distance], &[direction], from + direction).ok()?, 1);
     let (mut short, mut enough) = (0, layout.extent().len());
     reaches(enough)?.then_some(())?;
     while enough - short > 1 {

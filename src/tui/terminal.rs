@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crossterm::event::{self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture, Event};
+use crossterm::event::{
+    self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture, Event,
+};
 use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute, style};
 use ratatui::backend::CrosstermBackend;
@@ -78,7 +80,10 @@ pub fn listen(wants_graphics: Arc<AtomicBool>, send: impl Fn(Input) + Clone + Se
         if event::poll(GRAPHICS_CHECK)? {
             return event::read().map(Input::Event);
         }
-        if wants_graphics.load(Relaxed) && !std::mem::replace(&mut asked, true) && let Some(picker) = graphics() {
+        if wants_graphics.load(Relaxed)
+            && !std::mem::replace(&mut asked, true)
+            && let Some(picker) = graphics()
+        {
             return Ok(Input::Graphics(picker));
         }
     };

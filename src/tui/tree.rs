@@ -104,7 +104,8 @@ impl Tree {
     /// Puts the cursor on the item with this expression, unfolding what hides it, or else on nothing.
     pub fn point_at(&mut self, expression: &str) {
         let candidates = self.branches.iter().enumerate().filter(|(_, branch)| expression.starts_with(&branch.name));
-        let mut items = candidates.flat_map(|(branch, held)| (0..held.nodes.len()).map(move |node| Item { branch, node }));
+        let mut items =
+            candidates.flat_map(|(branch, held)| (0..held.nodes.len()).map(move |node| Item { branch, node }));
         let found = items.find(|&item| self.expression(item) == expression);
         if let Some(item) = found.filter(|item| !self.items.contains(item)) {
             self.branches[item.branch].reveal(item.node);
@@ -169,7 +170,9 @@ impl Tree {
                 node.is_open ^= true;
                 return self.list();
             }
-            Motion::Left => self.items.iter().position(|&other| other == Item { node: node.parent, ..item }).unwrap_or(at),
+            Motion::Left => {
+                self.items.iter().position(|&other| other == Item { node: node.parent, ..item }).unwrap_or(at)
+            }
             Motion::Right => at + usize::from(node.row.is_none()),
             _ => at.saturating_add_signed(motion.rows(self.sight.1)),
         };

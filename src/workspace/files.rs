@@ -51,6 +51,7 @@ impl Workspace {
     pub fn fresh(&self) -> Result<Self> {
         let mut fresh = Self { json: self.json, interactive: self.interactive, ..Self::default() };
         (fresh.context.watch, fresh.context.device) = (self.watch(), self.context.device);
+        fresh.context.inputs = self.context.inputs.is_some().then(Vec::new);
         self.opened.iter().try_for_each(|opened| fresh.open(&opened.path).map(drop))?;
         Ok(fresh)
     }

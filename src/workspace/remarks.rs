@@ -76,7 +76,9 @@ fn for_each_path(value: &Value, path: Path, visit: &mut dyn FnMut(Path, &Array))
         for_each_path(item, &|| format!("{}[{}]", path(), show::brief(&key())), visit);
     };
     match value {
-        Value::Tuple(items) | Value::List(items) => items.iter().zip(0usize..).for_each(|(it, n)| enter(&|| n.into(), it)),
+        Value::Tuple(items) | Value::List(items) => {
+            items.iter().zip(0usize..).for_each(|(it, n)| enter(&|| n.into(), it))
+        }
         Value::Dict(items) => items.iter().for_each(|(key, item)| enter(&|| key.into(), item)),
         _ => value.for_each_array(&mut |array| visit(path, array)),
     }
@@ -87,7 +89,8 @@ fn on_lost_writes(writes: &[Overwritten], mark: u64) -> Option<String> {
     let maker = writes.last()?.place.origin().step().lineage().take_while(|step| step.id >= mark).last()?;
     let was_asked_for = ["clone", "copy"].contains(&maker.record.op.as_str());
     let is_lost = maker.record.kind == Kind::Copy && !was_asked_for && writes.len() == 1;
-    is_lost.then(|| format!("this write changes no variable, since {} is a copy: {}", maker.title(), maker.record.reason))
+    is_lost
+        .then(|| format!("this write changes no variable, since {} is a copy: {}", maker.title(), maker.record.reason))
 }
 
 /// Points out a large storage that, after these changes, only small views keep alive.

@@ -78,7 +78,9 @@ fn a_write_names_the_other_variables_that_it_changes() {
 fn a_small_view_that_keeps_a_large_storage_is_pointed_out() {
     let mut workspace = Workspace::new();
     assert_eq!(run(&mut workspace, "x = empty(1024, 1024); row = x[0]").1, [""; 0]);
-    assert!(run(&mut workspace, "del x").1[0].starts_with("row keeps a storage of 4.0 MiB alive for the sake of 4.0 KiB"));
+    assert!(
+        run(&mut workspace, "del x").1[0].starts_with("row keeps a storage of 4.0 MiB alive for the sake of 4.0 KiB")
+    );
 }
 
 #[test]

@@ -72,7 +72,8 @@ fn colour_comes_only_when_asked_for_or_on_a_terminal() {
 
 #[test]
 fn escape_sequences_never_reach_the_terminal() {
-    let code = "s = 'a\\x1b[2J\\x9b'\ns\nprint(s)\n{s: ones(2).named([s])}\nones(2).named([s])\n:vars\nassert 0, s # \x1b[2J";
+    let code =
+        "s = 'a\\x1b[2J\\x9b'\ns\nprint(s)\n{s: ones(2).named([s])}\nones(2).named([s])\n:vars\nassert 0, s # \x1b[2J";
     for flags in [&[][..], &["--json"]] {
         let Outcome { out, err, .. } = Sandbox::new().tx(&[flags, &["-e", code]].concat());
         assert!(err.contains("assertion failed") && !(out + &err).contains(['\x1b', '\u{9b}']), "{err}");
@@ -100,7 +101,10 @@ fn saved_statements_run_again_and_leave_out_what_failed_or_was_undone() {
     let sandbox = Sandbox::new();
     sandbox.tx(&["-e", "save(arange(3), 'data.npy')"]).success();
     sandbox.tx(&["data.npy", "-e", "a = data * 2\nb = 1\n:undo\na[0] = 7\n:save kept.tx"]).success();
-    assert_eq!(std::fs::read_to_string(sandbox.path("kept.tx")).unwrap(), "data = load('data.npy')\na = data * 2\na[0] = 7\n");
+    assert_eq!(
+        std::fs::read_to_string(sandbox.path("kept.tx")).unwrap(),
+        "data = load('data.npy')\na = data * 2\na[0] = 7\n"
+    );
     assert_eq!(sandbox.tx(&["-e", ":run kept.tx\na.tolist()"]).success(), "[7, 2, 4]\n");
     sandbox.write("loop.tx", ":run loop.tx");
     sandbox.tx(&["loop.tx"]).failure(1, "16 deep");

@@ -98,7 +98,8 @@ mod under_the_stand_in_driver {
 
     #[test]
     fn work_without_a_kernel_says_so_and_is_logged() {
-        for work in ["x.cumsum(0)", "x * 1j", "x.nonzero()", "x[x > 0]", "x.index_add(0, tensor([0, 0, 1]).cuda(), x)"] {
+        for work in ["x.cumsum(0)", "x * 1j", "x.nonzero()", "x[x > 0]", "x.index_add(0, tensor([0, 0, 1]).cuda(), x)"]
+        {
             let code = format!("x = ones(3, device='cuda'); y = {work}; print(transfers()[-1]['cause'])");
             let done = machine("GPUS", "1")(&["-e", &code]);
             assert!(done.err.contains("so it went through the host") && done.out == "no kernel\n", "{work}: {done:?}");

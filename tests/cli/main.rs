@@ -3,8 +3,8 @@
 mod arguments;
 mod devices;
 mod documents;
-mod layers;
 mod files;
+mod layers;
 #[cfg(unix)]
 mod repl;
 mod support;

@@ -51,7 +51,11 @@ pub fn join(cpu: Cpu, out: Target, axis: usize, windows: &[Layout], inputs: &[So
     let (mut fills, mut start) = (Vec::new(), 0);
     for (window, input) in parts {
         let in_buffer = Layout::new(window.shape(), buffer.strides(), start * buffer.strides()[axis])?;
-        fills.push((route(if is_buffered { &in_buffer } else { window }, input.layout, false), input, in_buffer.offset()));
+        fills.push((
+            route(if is_buffered { &in_buffer } else { window }, input.layout, false),
+            input,
+            in_buffer.offset(),
+        ));
         start += window.shape()[axis] as isize;
     }
     let drain = route(out.layout, &Layout::new(shape, buffer.strides(), 0)?, streams);

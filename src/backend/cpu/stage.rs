@@ -93,7 +93,13 @@ pub struct Storer<'a> {
 
 impl<'a> Storer<'a> {
     /// Stores values of `dtype` to `out`, which is `operand` in the loops of `shapes`.
-    pub fn new(Cpu { isa, streams, .. }: Cpu, out: Target<'a>, dtype: DType, shapes: &[Vec<Loop>], operand: usize) -> Self {
+    pub fn new(
+        Cpu { isa, streams, .. }: Cpu,
+        out: Target<'a>,
+        dtype: DType,
+        shapes: &[Vec<Loop>],
+        operand: usize,
+    ) -> Self {
         let width = out.dtype.size();
         let passage = |shape: &Vec<Loop>| {
             let axes = into_buffer(shape, operand, width).map(|axis| Axis { to: axis.from, from: axis.to, ..axis });

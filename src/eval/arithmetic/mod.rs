@@ -2,6 +2,7 @@
 //! The functions here are Python's operators, and [`Math`] is what builtins compute with.
 
 mod comparison;
+mod einsum;
 mod elementwise;
 mod formula;
 mod in_place;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Math;
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
 use crate::layout::{broadcast_shapes, row_major};
 use crate::tensor::Tensor;
 use crate::text;
@@ -26,6 +26,25 @@ impl Math<'_> {
             [] => Ok(product),
             ref added => product.squeeze(added),
         }
+    }
+
+    /// Sums the products over pairs of axes. The result has the other axes of `a`, then those of `b`.
+    pub fn contract(&mut self, a: &Tensor, b: &Tensor, of_a: &[usize], of_b: &[usize]) -> Result<Tensor> {
+        let sizes = |x: &Tensor, axes: &[usize]| axes.iter().map(|&axis| x.shape()[axis]).collect_vec();
+        if sizes(a, of_a) != sizes(b, of_b) {
+            let (of_a, of_b) = (text::list(of_a), text::list(of_b));
+            bail!("axes {of_a} of {} and axes {of_b} of {} differ in size", a.summary(), b.summary());
+        }
+        let others = |x: &Tensor, axes: &[usize]| (0..x.rank()).filter(|axis| !axes.contains(axis)).collect_vec();
+        let (rows, columns) = (others(a, of_a), others(b, of_b));
+        let (left, right) = (self.grouped(a, &[&rows, of_a])?, self.grouped(b, &[of_b, &columns])?);
+        self.matmul(&left, &right)?.reshape_view(&[sizes(a, &rows), sizes(b, &columns)].concat(), self.rules.reshape())
+    }
+
+    /// `x` with one axis for each group of its own. The groups name every axis once.
+    pub fn grouped(&mut self, x: &Tensor, groups: &[&[usize]]) -> Result<Tensor> {
+        let shape = groups.iter().map(|axes| axes.iter().map(|&axis| x.shape()[axis]).product()).collect_vec();
+        x.permute(&groups.concat())?.reshape(self.context, &shape, self.rules.reshape())
     }
 
     /// NumPy promotes the factors of a product, and PyTorch wants them to agree.

@@ -49,7 +49,9 @@ fn named_tensors(value: &Value) -> Result<Vec<(String, Tensor)>> {
     };
     match value {
         Value::Dict(items) => items.iter().map(|(key, value)| named((Some(key), value))).collect(),
-        _ => value.as_sequence().unwrap_or(std::slice::from_ref(value)).iter().map(|item| named((None, item))).collect(),
+        _ => {
+            value.as_sequence().unwrap_or(std::slice::from_ref(value)).iter().map(|item| named((None, item))).collect()
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The one table of builtins, which feeds dispatch, help, completion and the reference page.
 
-mod compute;
 mod compare;
+mod compute;
 mod containers;
 mod devices;
 mod draw;
@@ -51,6 +51,12 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     ("Choosing", compute::choice::ROWS),
     ("Arithmetic in place", compute::in_place::ROWS),
     ("Reductions", compute::reductions::ROWS),
+    ("Sorting", compute::sorting::ROWS),
+    ("Products", compute::products::ROWS),
+    ("Activations", compute::activations::ROWS),
+    ("Norms", compute::norms::ROWS),
+    ("Network functions", compute::networks::ROWS),
+    ("Layers", compute::layers::ROWS),
     ("einops", compute::einops::ROWS),
     ("Equality", compute::closeness::ROWS),
 

@@ -88,7 +88,9 @@ impl Interpreter<'_> {
                 self.store(head, before, Some(changed))
             }
             (LinkKind::Attribute(name), Value::Array(_), _) if name == "requires_grad" => Ok(()),
-            (LinkKind::Attribute(name), Value::Array(x), Some(shape)) if name == "shape" => self.assign_shape(x, &shape),
+            (LinkKind::Attribute(name), Value::Array(x), Some(shape)) if name == "shape" => {
+                self.assign_shape(x, &shape)
+            }
             (LinkKind::Attribute(name), Value::Array(_), _) if name == "strides" => {
                 Err(error!("strides cannot be assigned").with_fix("bind a view: x = as_strided(x, …)"))
             }

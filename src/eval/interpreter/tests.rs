@@ -59,7 +59,11 @@ fn a_spelling_is_lent_with_a_note_and_mixing_gets_one() {
 
 #[test]
 fn only_the_branch_that_is_taken_runs() {
-    assert_shown(&[("1 if True else missing", "1"), ("0 and missing, 2 or missing", "(0, 2)"), ("3 < 2 < missing", "False")]);
+    assert_shown(&[
+        ("1 if True else missing", "1"),
+        ("0 and missing, 2 or missing", "(0, 2)"),
+        ("3 < 2 < missing", "False"),
+    ]);
 }
 
 #[test]
@@ -122,7 +126,10 @@ fn a_call_is_one_step_of_a_history() {
     let steps = "h = history(arange(6).view(2, 3).T.reshape(6) * 2)";
     assert_shown(&[
         (&format!("{steps}; len(h), h[3].op, h[3].kind, h[3].bytes, h[3].axes"), "(5, 'reshape', 'copy', 48, [0, 1])"),
-        (&format!("{steps}; h[3].sources == [h[2].id], h[3].inputs[0].strides, h[4].kind"), "(True, (1, 3), 'compute')"),
+        (
+            &format!("{steps}; h[3].sources == [h[2].id], h[3].inputs[0].strides, h[4].kind"),
+            "(True, (1, 3), 'compute')",
+        ),
     ]);
 }
 
@@ -141,7 +148,9 @@ fn every_example_runs_and_previews() {
         let statements = crate::syntax::parse(row.example).unwrap();
         let previewed = statements.iter().try_for_each(|statement| interpreter.execute(statement).map(drop));
         match previewed {
-            Err(error) => assert_eq!(error.kind(), crate::error::ErrorKind::KnownAfterEnter, "{}: {error}", row.example),
+            Err(error) => {
+                assert_eq!(error.kind(), crate::error::ErrorKind::KnownAfterEnter, "{}: {error}", row.example)
+            }
             Ok(()) => assert!(try_run(row.example).is_ok(), "{}", row.example),
         }
     }

@@ -97,11 +97,13 @@ impl Indices {
         match (runs.len(), step) {
             _ if marked.len() == size => None,
             _ if low == high => Some(format!("{one} {low}")),
-            (3.., Some(2)) if low < 2 && high + 2 >= size => Some(format!("{} {many}", ["even", "odd"][low])),
+            (runs, Some(2)) if runs > 2 && low < 2 && high + 2 >= size => {
+                Some(format!("{} {many}", ["even", "odd"][low]))
+            }
             (1..=MOST_RUNS, _) if mismatches == marked.len() || is_telling(marked.len()) => {
                 Some(format!("{many} {}", runs.iter().map(run).join(", ")))
             }
-            (4.., Some(step)) => Some(format!("{many} {low}, {}, …, {high}", low + step)),
+            (runs, Some(step)) if runs > 3 => Some(format!("{many} {low}, {}, …, {high}", low + step)),
             _ if 2 * (high - low) < size && mismatches > 8 => Some(format!("{many} within {low}–{high}")),
             _ => None,
         }

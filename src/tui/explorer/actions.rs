@@ -7,13 +7,15 @@ use ratatui::text::Line;
 use super::input::PAGE;
 use super::{Explorer, Overlay, Question, shown};
 use crate::error::{Result, bail};
+use crate::lesson::Turn;
 use crate::tui::editor::{Edit, Editor};
 use crate::tui::keys::{Action, Motion};
 use crate::tui::panes::layout::Nudged;
 use crate::tui::panes::transcript::Transcript;
 use crate::tui::panes::{Pane, faint};
 use crate::tui::play::Play;
-use crate::tui::{seek, theme};
+use crate::tui::seek::{self, Sought};
+use crate::tui::theme;
 
 impl Explorer {
     pub(super) fn act(&mut self, action: Action) {
@@ -52,6 +54,12 @@ impl Explorer {
                 self.set_focus(Pane::Prompt);
                 self.prompt.edited().set(":");
             }
+            Action::Move(motion)
+                if self.focus == Pane::Prompt && self.guided.is_some() && !self.transcript.has_more() =>
+            {
+                let turn = if motion == Motion::PageUp { Turn::Back } else { Turn::Forward };
+                self.lead("", |guide, stage| guide.turn(stage, turn));
+            }
             Action::Move(motion) => self.travel(self.focus, motion),
             Action::Search => self.overlay = Some(Overlay::Question(Question::Name, Editor::default())),
             Action::Sort => {
@@ -72,7 +80,9 @@ impl Explorer {
         let (subject, view) = (&mut scene.subject, &mut self.view);
         match action {
             Action::Walk(by) => scene.walk_to(scene.at().saturating_add_signed(by), &self.tree),
-            Action::Beside if !view.shows_before && subject.array.step().sources.is_empty() => bail!("nothing came before this tensor"),
+            Action::Beside if !view.shows_before && subject.array.step().sources.is_empty() => {
+                bail!("nothing came before this tensor")
+            }
             Action::Beside => view.shows_before ^= true,
             Action::Nudge(by) => {
                 let earlier = view.nudged.take().filter(|nudged| nudged.line() == self.prompt.editor.text());
@@ -102,7 +112,11 @@ impl Explorer {
             Action::Find(sought) => {
                 let watch = self.workspace.watch();
                 watch.resume();
-                subject.go_to_nth(seek::next(&subject.array, subject.nth(), sought, &watch)?);
+                let nth = match scene.sides() {
+                    (subject, Some(reference)) if sought == Sought::Trouble => reference.next_mismatch(subject, &watch),
+                    (subject, _) => seek::next(&subject.array, subject.nth(), sought, &watch),
+                };
+                scene.subject.go_to_nth(nth?);
             }
             _ => {}
         }

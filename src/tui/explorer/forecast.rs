@@ -27,7 +27,7 @@ impl Explorer {
         if self.forecast.as_ref().is_some_and(|forecast| forecast.line == line) {
             return;
         }
-        if self.prompt.editor.is_blank() {
+        if self.prompt.editor.is_blank() || self.card().is_some_and(|card| card.awaits_guess || line.starts_with(':')) {
             self.forecast = None;
             return;
         }
@@ -78,7 +78,9 @@ impl Explorer {
             return vec![reply.clone()];
         }
         match (&self.overlay, &self.prompt.choices, &self.forecast, self.scene()) {
-            (Some(Overlay::Question(Question::Name, _)), ..) => vec![faint("↑↓ choose, Enter opens, Esc gives up").into()],
+            (Some(Overlay::Question(Question::Name, _)), ..) => {
+                vec![faint("↑↓ choose, Enter opens, Esc gives up").into()]
+            }
             (Some(Overlay::Question(Question::Index, _)), .., Some(scene)) => {
                 let shape = text::list(scene.subject.array.shape());
                 vec![faint(format!("an index within {shape}; -1 is the last")).into()]

@@ -8,7 +8,8 @@ use ratatui::widgets::{Clear, Widget};
 use super::{Explorer, Overlay, Question};
 use crate::text;
 use crate::tui::editor::Editor;
-use crate::tui::panes::{self, Pane, footer, help, prompt, welcome};
+use crate::tui::panes::{self, Pane, card, footer, help, prompt, welcome};
+use crate::tui::scene::Scene;
 use crate::tui::screen::{Screen, Target, below, part, wrap};
 use crate::tui::theme::Palette;
 
@@ -29,7 +30,8 @@ impl Explorer {
         self.foresee();
         let area = Rect::from((Position::ORIGIN, size));
         let mut screen = Screen::new(area, self.palette != Palette::None);
-        let above = self.draw_console(&mut screen, area);
+        let under_card = self.draw_card(&mut screen, area);
+        let above = self.draw_console(&mut screen, under_card);
         if let Some(Overlay::Help(scroll)) = &mut self.overlay {
             let frame = part(area, 0, 0, usize::MAX, usize::from(area.height).saturating_sub(1));
             Clear.render(frame, &mut screen.buffer);
@@ -37,7 +39,9 @@ impl Explorer {
             screen.caret = None;
         } else if self.scene().is_none() && self.tree.branches.is_empty() {
             screen.target(above, Target::Pane(Pane::Prompt));
-            welcome::draw(&mut screen, above);
+            if self.guided.is_none() {
+                welcome::draw(&mut screen, above);
+            }
         } else {
             self.draw_panes(&mut screen, above);
         }
@@ -47,10 +51,26 @@ impl Explorer {
         Snapshot { buffer: screen.buffer, caret: screen.caret, clipboard, wants_graphics }
     }
 
+    /// Draws a lesson's text, if there is one, and returns the room under it.
+    fn draw_card(&self, screen: &mut Screen, area: Rect) -> Rect {
+        let Some(words) = self.card() else { return area };
+        let (rows, height) = (card::rows(words, area.width.into()), usize::from(area.height));
+        // It has its usual rows too, so that the panes hold still from page to page.
+        let most = height.saturating_sub(LEAST_FOR_PANES + 3).max(height / 2);
+        let taken = (1 + rows.len()).max(height / 4).min(most);
+        card::draw(screen, part(area, 0, 0, usize::MAX, taken), words, rows);
+        below(area, taken)
+    }
+
     /// Draws all that lies under the panes, and returns the room that is left for them.
     fn draw_console(&mut self, screen: &mut Screen, area: Rect) -> Rect {
         let (width, height) = (usize::from(area.width), usize::from(area.height));
-        let remarks = self.remarks().iter().flat_map(|line| wrap(line, width.saturating_sub(3), 2)).take(height).collect::<Vec<Line>>();
+        let remarks = self
+            .remarks()
+            .iter()
+            .flat_map(|line| wrap(line, width.saturating_sub(3), 2))
+            .take(height)
+            .collect::<Vec<Line>>();
         let (sign, editor) = self.line_being_typed();
 
         // Each part has its usual rows, so that the panes hold still, and takes more only at need.
@@ -64,7 +84,8 @@ impl Explorer {
         let footer_rows = take(1, 4);
         let (usual_remarks, usual_output) = (2 + height / 40, height / 9);
         let remark_rows = take(1, 2) + take(remarks.len().max(usual_remarks) - 1, LEAST_FOR_PANES);
-        let usual_output = (usual_output + usual_remarks + 1).saturating_sub(remark_rows + prompt_rows).min(usual_output);
+        let usual_output =
+            (usual_output + usual_remarks + 1).saturating_sub(remark_rows + prompt_rows).min(usual_output);
         let wanted_output = self.transcript.wanted_rows(width.saturating_sub(1), height);
         let output_rows = match wanted_output {
             rows if rows > height / 2 => take(rows, 0),
@@ -83,7 +104,10 @@ impl Explorer {
         match self.overlay {
             Some(Overlay::Help(_)) => screen.line(last_row, 0, panes::faint(" ↑↓ scroll, and any other key closes")),
             Some(Overlay::Question(..)) => {}
-            None => footer::draw(screen, last_row, self.focus, false),
+            None => match self.card().filter(|_| self.focus == Pane::Prompt) {
+                Some(card) => footer::draw_guide(screen, last_row, &card.keys),
+                None => footer::draw(screen, last_row, self.focus, self.scene().is_some_and(Scene::is_comparison)),
+            },
         }
         part(area, 0, 0, usize::MAX, room)
     }
@@ -101,9 +125,13 @@ impl Explorer {
         match (&self.prompt.rest, self.prompt.suggestion()) {
             _ if self.overlay.is_some() => String::new(),
             _ if self.focus != Pane::Prompt => "Esc comes back here".to_owned(),
-            (Some(rest), _) => format!("Enter retries the {} left; ↑ edits", text::counted(rest.lines().count(), "line", "lines")),
+            (Some(rest), _) => {
+                format!("Enter retries the {} left; ↑ edits", text::counted(rest.lines().count(), "line", "lines"))
+            }
             (_, Some(line)) => format!("{line}   → takes it"),
-            _ if self.tree.has_container() && self.scene().is_none() => "type part of a name and Tab, or / to search".to_owned(),
+            _ if self.tree.has_container() && self.scene().is_none() => {
+                "type part of a name and Tab, or / to search".to_owned()
+            }
             _ => String::new(),
         }
     }

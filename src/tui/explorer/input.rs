@@ -95,14 +95,21 @@ impl Explorer {
         let position = Position::new(mouse.column, mouse.row);
         // The targets are those of the last frame, so they may be out of date.
         let under = || self.view.targets.iter().rev().filter(|(area, _)| area.contains(position));
-        let Some(pane) = under().find_map(|(_, target)| if let Target::Pane(pane) = target { Some(*pane) } else { None }) else { return };
+        let Some(pane) =
+            under().find_map(|(_, target)| if let Target::Pane(pane) = target { Some(*pane) } else { None })
+        else {
+            return;
+        };
         let target = under().next().cloned();
         match (mouse.kind, target) {
             (MouseEventKind::ScrollUp, _) => self.travel(pane, Motion::Up),
             (MouseEventKind::ScrollDown, _) => self.travel(pane, Motion::Down),
             (MouseEventKind::ScrollLeft, _) => self.travel(pane, Motion::Left),
             (MouseEventKind::ScrollRight, _) => self.travel(pane, Motion::Right),
-            (MouseEventKind::Down(MouseButton::Left) | MouseEventKind::Drag(MouseButton::Left), Some((area, target))) => {
+            (
+                MouseEventKind::Down(MouseButton::Left) | MouseEventKind::Drag(MouseButton::Left),
+                Some((area, target)),
+            ) => {
                 (self.overlay, self.view.play) = (None, None);
                 self.set_focus(pane);
                 self.click(area, target, position);
@@ -117,7 +124,8 @@ impl Explorer {
         match (target, shown(&mut self.forecast, &mut self.selected)) {
             (Target::Index(index), Some(scene)) => scene.subject.go_to_index(index),
             (Target::Plane(rows, columns), Some(Scene { subject, .. })) => {
-                let place = [along(rows, position.y - area.y, area.height), along(columns, position.x - area.x, area.width)];
+                let place =
+                    [along(rows, position.y - area.y, area.height), along(columns, position.x - area.x, area.width)];
                 subject.go_to_index(subject.cursor.plane.index_at(&subject.cursor.index, place));
             }
             (Target::Item(Pane::Tensors, nth), _) => {

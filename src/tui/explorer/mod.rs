@@ -4,6 +4,7 @@
 mod actions;
 mod forecast;
 mod frame;
+mod guided;
 mod input;
 mod pane_contents;
 mod prompt;
@@ -32,6 +33,7 @@ use super::tree::Tree;
 use crate::backend::Watch;
 use crate::workspace::{History, Workspace};
 use forecast::Forecast;
+use guided::Guided;
 use prompt::Prompt;
 
 /// How often a frame shows how far background work has come.
@@ -48,6 +50,7 @@ pub struct Explorer {
     /// What the panes show, unless the line being typed has a tensor of its own.
     selected: Option<Scene>,
     forecast: Option<Forecast>,
+    guided: Option<Guided>,
     focus: Pane,
     overlay: Option<Overlay>,
     /// The answer to the last key, which the next one clears.
@@ -92,8 +95,10 @@ struct View {
 impl Explorer {
     pub(super) fn new(mut workspace: Workspace, history: History, palette: Palette) -> Self {
         workspace.interactive = true;
+        let is_bare = workspace.bindings().next().is_none();
         let mut explorer = Self {
-            prompt: Prompt::new(history, workspace.bindings().next().is_none()),
+            prompt: Prompt::new(history, is_bare),
+            guided: None,
             workspace,
             tree: Tree::default(),
             transcript: Transcript::default(),
@@ -142,8 +147,9 @@ impl Explorer {
             changed.iter().for_each(|note| self.transcript.note(note));
         }
         let scene = shown(&mut self.forecast, &mut self.selected);
-        let played = self.view.play.as_mut().zip(scene).is_some_and(|(play, scene)| play.advance(&mut scene.subject, now));
-        self.tree.scan() || played || self.view.is_unfinished || !changed.is_empty()
+        let played =
+            self.view.play.as_mut().zip(scene).is_some_and(|(play, scene)| play.advance(&mut scene.subject, now));
+        self.follow_edits() || self.tree.scan() || played || self.view.is_unfinished || !changed.is_empty()
     }
 
     fn scene(&self) -> Option<&Scene> {

@@ -8,7 +8,10 @@ use super::{Explorer, Overlay, Question, shown};
 use crate::figure::{Cell, Shading};
 use crate::text;
 use crate::tui::arrange::{Needs, arrange};
-use crate::tui::panes::{self, Pane, bits, devices, history, inside, layout, memory, stats, tensors, values};
+use crate::tui::panes::{
+    self, Pane, bits, comparison, devices, history, inside, layout, memory, stats, tensors, values,
+};
+use crate::tui::scene::Scene;
 use crate::tui::screen::{Screen, Target, below, part};
 use crate::tui::{lineage, theme};
 
@@ -28,8 +31,9 @@ impl Explorer {
             history: scene.map_or(0, |scene| scene.steps.len()),
             devices: devices.len(),
             has_container: self.tree.has_container(),
-            side_by_side: self.view.shows_before,
-            uses_devices: !self.workspace.context().transfers.is_empty() || scene.is_some_and(|scene| scene.subject.array.device().index().is_some()),
+            side_by_side: self.view.shows_before || scene.is_some_and(Scene::is_comparison),
+            uses_devices: !self.workspace.context().transfers.is_empty()
+                || scene.is_some_and(|scene| scene.subject.array.device().index().is_some()),
             is_walking: scene.is_some_and(|scene| !scene.is_at_result()),
         };
         // The values come before the memory, which takes its colours from them.
@@ -74,7 +78,7 @@ impl Explorer {
         };
         let (array, storage) = (&subject.array, subject.array.storage());
         match pane {
-            Pane::Values if self.view.shows_before => String::new(),
+            Pane::Values if self.view.shows_before || self.scene().is_some_and(Scene::is_comparison) => String::new(),
             Pane::Values => values::heading(&subject),
             Pane::Layout => format!("{} · {}", array.summary(), array.rules.library()),
             Pane::Memory => {
@@ -106,6 +110,9 @@ impl Explorer {
         screen.lines(below(area, rows), notes);
         area = part(area, 0, 0, usize::MAX, rows);
 
+        if let (subject, Some(reference)) = scene.sides() {
+            return Some(comparison::draw(screen, area, reference, subject));
+        }
         let before = self.view.shows_before.then(|| scene.before(&self.tree)).flatten();
         let is_alone = before.is_none();
         if let Some((mut before, marks_cursor)) = before {
@@ -116,7 +123,8 @@ impl Explorer {
             area = right;
         }
         let join = lineage::join_behind(scene.subject.array.step()).cloned();
-        let (layout, played) = (scene.subject.array.layout().clone(), self.view.play.is_some().then(|| scene.subject.nth()));
+        let (layout, played) =
+            (scene.subject.array.layout().clone(), self.view.play.is_some().then(|| scene.subject.nth()));
         let paint = |index: &[usize], cell: Cell| match played {
             Some(nth) if layout.ravel(index) > nth => Some(theme::FAINT),
             _ => values::tint(join.as_ref()?, cell.position).map(theme::filled),

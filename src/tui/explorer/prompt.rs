@@ -39,6 +39,10 @@ impl Prompt {
         Self { editor, history, recalled, choices, rest, tour: offers_tour.then_some(0) }
     }
 
+    pub fn end_tour(&mut self) {
+        self.tour = None;
+    }
+
     /// The line that → takes.
     pub fn suggestion(&self) -> Option<&'static str> {
         Some(TOUR.get(self.tour.filter(|_| self.editor.text().is_empty())?)?.0)

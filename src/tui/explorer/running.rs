@@ -4,10 +4,10 @@ use super::Explorer;
 use crate::eval::Value;
 use crate::eval::listing::Listing;
 use crate::syntax;
+use crate::tui::branch::is_listed;
 use crate::tui::panes::explanation;
 use crate::tui::scene::Scene;
 use crate::tui::theme;
-use crate::tui::branch::is_listed;
 use crate::tui::tree::is_same;
 use crate::workspace::{Event, Failure, Outcome, Workspace};
 
@@ -19,29 +19,40 @@ impl Explorer {
     }
 
     /// Runs `source` as if it had been entered.
-    pub fn run(&mut self, source: &str) {
-        let failure = self.perform(source, |workspace, hear| workspace.run(source, hear));
+    pub(super) fn run(&mut self, source: &str) {
+        if self.guided.is_some() {
+            return self.lead(source, |guide, stage| guide.enter(stage, source));
+        }
+        self.before_running();
+        let failure = self.tell(source, |workspace, hear| workspace.run(source, hear));
         if let Some(failure) = failure.filter(|_| syntax::statements(source).nth(1).is_some()) {
             self.prompt.keep(&failure.rest);
         }
     }
 
+    pub(super) fn before_running(&mut self) {
+        self.view.statistics.pause();
+        self.tree.pause_scan();
+        self.workspace.context_mut().inputs = Some(Vec::new());
+    }
+
     /// Lets `work` loose on the workspace, records what it tells, and selects its last result.
-    pub(super) fn perform(
+    pub(super) fn tell(
         &mut self,
         source: &str,
         work: impl FnOnce(&mut Workspace, &mut dyn FnMut(Event)) -> Result<(), Failure>,
     ) -> Option<Failure> {
-        self.view.statistics.pause();
-        self.tree.pause_scan();
         self.transcript.begin();
-        self.workspace.context_mut().inputs = Some(Vec::new());
         let (transcript, has_quit) = (&mut self.transcript, &mut self.has_quit);
         let (mut last, mut has_run) = (None, false);
         let result = work(&mut self.workspace, &mut |event| match event {
             Event::Value { value: Value::Array(array), .. } if array.rank() > 0 => {}
-            Event::Value { value: Value::Array(_), text } => transcript.text(text.lines().next().unwrap_or_default(), theme::PLAIN),
-            Event::Value { value, .. } if value.origin().is_some() => transcript.text(&Listing::of(&value).headline(), theme::PLAIN),
+            Event::Value { value: Value::Array(_), text } => {
+                transcript.text(text.lines().next().unwrap_or_default(), theme::PLAIN)
+            }
+            Event::Value { value, .. } if value.origin().is_some() => {
+                transcript.text(&Listing::of(&value).headline(), theme::PLAIN)
+            }
             Event::Value { text, .. } | Event::Text(text) => transcript.text(&text, theme::PLAIN),
             Event::Note(note) => transcript.note(&note),
             Event::Ran(outcome) => {
@@ -63,7 +74,9 @@ impl Explorer {
     fn select_result(&mut self, outcome: Option<&Outcome>) {
         let unnamed = self.workspace.get("_").filter(|value| value.as_array().is_none() && !self.is_bound(value));
         let has_changed = self.tree.update(self.workspace.bindings().chain(unnamed.map(|value| ("_", value))));
-        let scene = outcome.and_then(|outcome| Scene::of(outcome, &self.tree, self.scene()));
+        let compared =
+            self.workspace.context_mut().compared.take().map(|compared| Scene::comparing(compared, &self.tree));
+        let scene = compared.or_else(|| Scene::of(outcome?, &self.tree, self.scene()));
         (self.forecast, self.view.play) = (None, None);
         if let Some(scene) = scene {
             self.tree.point_at(&scene.subject.label);

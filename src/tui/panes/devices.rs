@@ -17,21 +17,41 @@ const MOST_LISTED: usize = 50;
 /// The devices, mirrors and last transfer come first, so that a short pane still shows them.
 pub fn lines(tree: &Tree, workspace: &mut Workspace) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
-    let devices = backend::devices().into_iter().filter(|facts| facts.buffers > 0 || facts.device.is_cuda()).collect_vec();
+    let devices =
+        backend::devices().into_iter().filter(|facts| facts.buffers > 0 || facts.device.is_cuda()).collect_vec();
     for facts in &devices {
-        let total = facts.total_bytes.map(|total| format!(" of {}, {}", text::bytes(total), facts.name)).unwrap_or_default();
+        let total =
+            facts.total_bytes.map(|total| format!(" of {}, {}", text::bytes(total), facts.name)).unwrap_or_default();
         let usage = format!("  {}{total}", text::bytes(facts.bytes_in_use));
         let buffers = faint(format!(", {}", text::counted(facts.buffers, "buffer", "buffers")));
         lines.push(vec![Span::styled(facts.device.labelled(), theme::STRONG), usage.into(), buffers].into());
     }
-    for (name, MirrorValue { mirror, .. }) in workspace.bindings().filter_map(|(name, value)| Some((name, value.as_object()?))) {
+    for (name, MirrorValue { mirror, .. }) in
+        workspace.bindings().filter_map(|(name, value)| Some((name, value.as_object()?)))
+    {
         let sides = format!(" mirrors cpu ⇄ {}: ", mirror.device().device().labelled());
-        lines.push(vec![Span::styled(name.to_owned(), theme::STRONG), sides.into(), Span::styled(mirror.state().name(), theme::SPECIAL)].into());
+        lines.push(
+            vec![
+                Span::styled(name.to_owned(), theme::STRONG),
+                sides.into(),
+                Span::styled(mirror.state().name(), theme::SPECIAL),
+            ]
+            .into(),
+        );
     }
     let context = workspace.context_mut();
     if !context.transfers.is_empty() {
-        lines.push(faint(format!("{}, latest first", text::counted(context.transfers.len(), "transfer", "transfers"))).into());
-        lines.extend(context.transfers.iter().rev().take(MOST_LISTED).map(|transfer| Line::styled(format!(" {transfer}"), theme::SPECIAL)));
+        lines.push(
+            faint(format!("{}, latest first", text::counted(context.transfers.len(), "transfer", "transfers"))).into(),
+        );
+        lines.extend(
+            context
+                .transfers
+                .iter()
+                .rev()
+                .take(MOST_LISTED)
+                .map(|transfer| Line::styled(format!(" {transfer}"), theme::SPECIAL)),
+        );
     }
     let arrays = tree.arrays().filter(|(branch, ..)| branch.value.origin().is_none()).map(|(.., array)| array);
     let buffers = arrays.filter(|array| array.has_data()).unique_by(|array| array.storage().id()).take(MOST_LISTED);
@@ -41,10 +61,16 @@ pub fn lines(tree: &Tree, workspace: &mut Workspace) -> Vec<Line<'static>> {
             let pinned = match storage.pinning() {
                 Pinning::Pageable => "",
                 Pinning::Simulated => " pinned (simulated)",
-                Pinning::Locked => " pinned",
+                Pinning::Pinned => " pinned",
             };
             let holders = tree.holders(storage.id()).take(8).map(|(name, _)| name).join(", ");
-            lines.push(vec![faint(format!(" #{} ", context.label(storage))), format!("{}{pinned}  {holders}", text::bytes(storage.len())).into()].into());
+            lines.push(
+                vec![
+                    faint(format!(" #{} ", context.label(storage))),
+                    format!("{}{pinned}  {holders}", text::bytes(storage.len())).into(),
+                ]
+                .into(),
+            );
         }
     }
     if lines.is_empty() { vec![faint("no memory in use").into()] } else { lines }

@@ -39,7 +39,11 @@ pub fn of_scene(scene: &Scene, tree: &Tree) -> Vec<Line<'static>> {
         true => String::new(),
         false => format!("step {} of {}  ", scene.at() + 1, scene.steps.len()),
     };
-    let mut head = vec![Span::styled(place, theme::ACCENT), faint(format!("{}  ", step.title())), verdict(step.record.kind, step.bytes())];
+    let mut head = vec![
+        Span::styled(place, theme::ACCENT),
+        faint(format!("{}  ", step.title())),
+        verdict(step.record.kind, step.bytes()),
+    ];
     let base = scene.steps[..scene.at()].iter().filter(|earlier| earlier.storage_id == step.storage_id);
     head.extend(base.rev().find_map(|earlier| tree.name_of(earlier)).map(|name| Span::raw(format!(", of {name}"))));
     reasoned(head, Some(step))

@@ -20,7 +20,9 @@ fn hint(keys: String, word: &str) -> [Span<'static>; 2] {
 /// As many of the focused pane's main keys as fit, and always the ways to help and out.
 pub fn draw(screen: &mut Screen, area: Rect, focus: Pane, comparing: bool) {
     let word = |binding: &Binding| if comparing && binding.word == "next NaN" { "next mismatch" } else { binding.word };
-    let hints = |bindings: &mut dyn Iterator<Item = &Binding>| bindings.map(|binding| hint(binding.main_keys(), word(binding))).collect::<Vec<_>>();
+    let hints = |bindings: &mut dyn Iterator<Item = &Binding>| {
+        bindings.map(|binding| hint(binding.main_keys(), word(binding))).collect::<Vec<_>>()
+    };
     let main = || BINDINGS.iter().filter(|binding| binding.scope.covers(focus) && !binding.word.is_empty());
     let ways_out = [Action::Help, if focus == Pane::Prompt { Action::EndOfInput } else { Action::Dismiss }];
     let mut lasting = ways_out.iter().filter_map(|&action| main().find(|binding| binding.does(action)));
@@ -35,6 +37,13 @@ pub fn draw(screen: &mut Screen, area: Rect, focus: Pane, comparing: bool) {
     screen.ends(area, 0, left, right);
 }
 
+/// The keys of a lesson or a lecture, in place of the prompt's.
+pub fn draw_guide(screen: &mut Screen, area: Rect, keys: &[(&str, &str)]) {
+    let hints =
+        |keys: &[(&str, &str)]| Line::from_iter(keys.iter().flat_map(|&(key, word)| hint(key.to_owned(), word)));
+    screen.ends(area, 0, hints(keys), hints(&[("Tab", "panes"), ("Ctrl-D", "quit")]));
+}
+
 pub fn busy(elapsed: Duration, progress: Option<Progress>, typed_ahead: &str) -> Line<'static> {
     let spinner = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"][(elapsed.as_millis() / 100 % 10) as usize];
     let mut line = Line::from(Span::styled(format!(" {spinner} "), theme::ACCENT));
@@ -43,7 +52,9 @@ pub fn busy(elapsed: Duration, progress: Option<Progress>, typed_ahead: &str) ->
             let share = done as f64 / total.max(1) as f64;
             let filled = (share * BAR_WIDTH as f64) as usize;
             let bar = [Span::styled("━".repeat(filled), theme::ACCENT), faint("─".repeat(BAR_WIDTH - filled))];
-            line.extend([format!("{label} ").into()].into_iter().chain(bar).chain([format!(" {:.0}%", 100.0 * share).into()]));
+            line.extend(
+                [format!("{label} ").into()].into_iter().chain(bar).chain([format!(" {:.0}%", 100.0 * share).into()]),
+            );
         }
         None => line.push_span(format!("working, {:.1} s", elapsed.as_secs_f64())),
     }

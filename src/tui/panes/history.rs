@@ -6,11 +6,11 @@ use itertools::Itertools;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::{Pane, faint, item};
 use super::explanation::verdict;
+use super::{Pane, faint, item};
 use crate::tensor::Step;
-use crate::tui::scene::Scene;
 use crate::text;
+use crate::tui::scene::Scene;
 use crate::tui::screen::{self, Screen, below, scrolled};
 use crate::tui::theme;
 use crate::tui::tree::Tree;
@@ -32,14 +32,23 @@ pub fn draw(screen: &mut Screen, area: Rect, scene: &Scene, tree: &Tree) {
         screen.ends(area, row * rows_each, line, verdict(step.record.kind, step.bytes()));
         item(screen, area, row * rows_each, Pane::History, nth);
         if rows_each == 2 {
-            screen.line(area, row * 2 + 1, faint(format!("    {} strides {}", text::list(step.layout.shape()), text::list(step.layout.strides()))));
+            screen.line(
+                area,
+                row * 2 + 1,
+                faint(format!("    {} strides {}", text::list(step.layout.shape()), text::list(step.layout.strides()))),
+            );
         }
     }
 
-    let numbered = |step: &Step| steps.iter().position(|listed| listed.id == step.id).map(|nth| format!("step {}", nth + 1));
+    let numbered =
+        |step: &Step| steps.iter().position(|listed| listed.id == step.id).map(|nth| format!("step {}", nth + 1));
     let call = |step: &Step| tree.name_of(step).or_else(|| numbered(step)).unwrap_or_else(|| step.title().to_owned());
     let bound = tree.arrays().take(MOST_SEARCHED).map(|(_, _, array)| array.step());
-    let mut dependants = steps.iter().filter(|step| takes(step, current, 1)).chain(bound.filter(|step| takes(step, current, 4))).unique_by(|step| step.id);
+    let mut dependants = steps
+        .iter()
+        .filter(|step| takes(step, current, 1))
+        .chain(bound.filter(|step| takes(step, current, 4)))
+        .unique_by(|step| step.id);
     let sources = current.sources.iter().take(8).map(|source| call(source)).join(", ");
     let dependants = dependants.by_ref().take(8).map(|step| call(step)).join(", ");
     let links = [("from     ", sources), ("used by  ", dependants)].into_iter().filter(|(_, names)| !names.is_empty());
@@ -48,6 +57,7 @@ pub fn draw(screen: &mut Screen, area: Rect, scene: &Scene, tree: &Tree) {
 
 /// Whether `step` takes `source`, through at most `depth` steps that have no name.
 fn takes(step: &Step, source: &Step, depth: usize) -> bool {
-    let leads_there = |input: &Arc<Step>| input.id == source.id || (input.name.get().is_none() && takes(input, source, depth - 1));
+    let leads_there =
+        |input: &Arc<Step>| input.id == source.id || (input.name.get().is_none() && takes(input, source, depth - 1));
     depth > 0 && step.id > source.id && step.sources.iter().take(16).any(leads_there)
 }

@@ -44,7 +44,12 @@ impl Field {
 impl Nudged {
     pub fn new(subject: &Subject) -> Self {
         let layout = subject.array.layout();
-        Self { base: operand(&subject.label), shape: layout.shape().into(), strides: layout.strides().into(), offset: layout.offset() }
+        Self {
+            base: operand(&subject.label),
+            shape: layout.shape().into(),
+            strides: layout.strides().into(),
+            offset: layout.offset(),
+        }
     }
 
     pub fn nudge(&mut self, field: Field, by: isize) {
@@ -56,7 +61,13 @@ impl Nudged {
     }
 
     pub fn line(&self) -> String {
-        format!("{}.as_strided({}, {}, {})", self.base, text::tuple(&self.shape), text::tuple(&self.strides), self.offset)
+        format!(
+            "{}.as_strided({}, {}, {})",
+            self.base,
+            text::tuple(&self.shape),
+            text::tuple(&self.strides),
+            self.offset
+        )
     }
 }
 
@@ -77,10 +88,13 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &Subject, chosen: Option<F
     let (tensor, cursor) = (&subject.array, &subject.cursor);
     let (layout, item_size) = (tensor.layout(), tensor.dtype().size());
     let chosen = chosen.map(|field| Field { row: field.row.min(tensor.rank()), ..field });
-    let numbers = |(size, stride): (usize, isize)| [size.to_string(), stride.to_string(), format!("{} B", stride * item_size as isize)];
+    let numbers = |(size, stride): (usize, isize)| {
+        [size.to_string(), stride.to_string(), format!("{} B", stride * item_size as isize)]
+    };
     let numbers = layout.axes().map(numbers).collect_vec();
     let heads = ["size", "stride", "in bytes"];
-    let widths = [0, 1, 2].map(|column| numbers.iter().map(|row| row[column].len()).fold(heads[column].len(), usize::max));
+    let widths =
+        [0, 1, 2].map(|column| numbers.iter().map(|row| row[column].len()).fold(heads[column].len(), usize::max));
     let names = (0..tensor.rank()).map(|axis| {
         let role = [(cursor.plane.rows, '↓'), (cursor.plane.columns, '→'), (cursor.stepped, '◆')];
         let role = role.into_iter().find(|(given, _)| *given == Some(axis)).map_or(' ', |(_, sign)| sign);
@@ -95,21 +109,34 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &Subject, chosen: Option<F
     };
 
     let visible = usize::from(area.height).saturating_sub(2).clamp(1, tensor.rank().max(1));
-    let in_sight = chosen.map(|field| field.row).or(cursor.plane.columns).unwrap_or(0).min(tensor.rank().saturating_sub(1));
+    let in_sight =
+        chosen.map(|field| field.row).or(cursor.plane.columns).unwrap_or(0).min(tensor.rank().saturating_sub(1));
     let first = scrolled(0, in_sight, visible, tensor.rank());
     let [size, stride, bytes] = widths;
-    let mut lines = vec![Line::from(faint(format!("{:name_width$} {:>size$}  {:>stride$}  {:>bytes$}", "axis", heads[0], heads[1], heads[2])))];
+    let mut lines = vec![Line::from(faint(format!(
+        "{:name_width$} {:>size$}  {:>stride$}  {:>bytes$}",
+        "axis", heads[0], heads[1], heads[2]
+    )))];
     for (axis, row) in numbers.iter().enumerate().skip(first).take(visible) {
         item(screen, area, lines.len(), Pane::Layout, axis);
         let is_chosen = |is_stride| chosen == Some(Field { row: axis, is_stride });
         let name = Span::styled(padded(&names[axis], name_width), theme::ACCENT);
-        lines.push(vec![name, field(&row[0], size, is_chosen(false)), field(&row[1], stride, is_chosen(true)), faint(format!(" {:>bytes$}", row[2]))].into());
+        lines.push(
+            vec![
+                name,
+                field(&row[0], size, is_chosen(false)),
+                field(&row[1], stride, is_chosen(true)),
+                faint(format!(" {:>bytes$}", row[2])),
+            ]
+            .into(),
+        );
     }
     item(screen, area, lines.len(), Pane::Layout, tensor.rank());
     let offset = field(&layout.offset().to_string(), 1, chosen.is_some_and(|field| field.row == tensor.rank()));
     let mut last = Line::from(vec![Span::raw("offset"), offset, faint("· ")]);
     let order = order(layout);
-    let order = if last.width() + order.len() > area.width.into() { order.split(" (").next().unwrap_or(order) } else { order };
+    let order =
+        if last.width() + order.len() > area.width.into() { order.split(" (").next().unwrap_or(order) } else { order };
     last.push_span(Span::styled(order, if layout.is_contiguous() { theme::GOOD } else { theme::NOTICE }));
     lines.push(last);
     let rest = below(area, lines.len());
@@ -122,8 +149,14 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &Subject, chosen: Option<F
 fn cost(layout: &Layout, item_size: usize) -> [Line<'static>; 3] {
     let cost = inspect::cost(layout, item_size);
     let about = if cost.estimated { "≈" } else { "" };
-    let lines = format!("{about}{} line{}, {about}{:.0}% used", text::grouped(cost.cache_lines), if cost.cache_lines == 1 { "" } else { "s" }, 100.0 * cost.efficiency);
+    let lines = format!(
+        "{about}{} line{}, {about}{:.0}% used",
+        text::grouped(cost.cache_lines),
+        if cost.cache_lines == 1 { "" } else { "s" },
+        100.0 * cost.efficiency
+    );
     let warp = format!("{}, {}-way banks", text::counted(cost.warp_sectors, "sector", "sectors"), cost.bank_conflicts);
     let run = format!("{} in a row", text::grouped(cost.run));
-    [("cache  ", lines), ("run    ", run), ("warp   ", warp)].map(|(label, figure)| vec![faint(label), Span::raw(figure)].into())
+    [("cache  ", lines), ("run    ", run), ("warp   ", warp)]
+        .map(|(label, figure)| vec![faint(label), Span::raw(figure)].into())
 }

@@ -62,7 +62,8 @@ impl Sampling {
             let start = step * scrolled(cursor.corner[axis] / step, place[axis] / step, visible, total);
             Run { start, count: visible.min(total), step }
         });
-        (cursor.corner, cursor.pace, cursor.page) = ([rows.start, columns.start], [rows.step, columns.step], rows.count);
+        (cursor.corner, cursor.pace, cursor.page) =
+            ([rows.start, columns.start], [rows.step, columns.step], rows.count);
         Self { rows, columns, magnified }
     }
 
@@ -99,7 +100,8 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &mut Subject, graphics: Op
     if graphics.is_some() {
         sampling = Sampling::new(canvas.map(|pixels| pixels * FINER), subject, picture);
     }
-    let (pixels, mut legend) = if picture { colours(subject, sampling)? } else { heat(subject, sampling, screen.has_colour)? };
+    let (pixels, mut legend) =
+        if picture { colours(subject, sampling)? } else { heat(subject, sampling, screen.has_colour)? };
     let height = match graphics {
         Some(graphics) => graphics.draw(screen, area, subject, sampling, &pixels),
         None => half_blocks(screen, area, subject, sampling, &pixels),
@@ -124,7 +126,9 @@ fn heat(subject: &Subject, sampling: Sampling, has_colour: bool) -> Result<(Vec<
     legend.extend((-4..=4).map(|stop| swatch(scale.colour(scale.limit / 4.0 * f64::from(stop)))));
     legend.push(faint(format!(" {limit}")));
     let pixels = values.into_iter().map(|value| scale.colour(value)).collect_vec();
-    for (colour, name) in [(Rgb::NAN, " nan"), (Rgb::INFINITY, " inf")].into_iter().filter(|(colour, _)| pixels.contains(colour)) {
+    for (colour, name) in
+        [(Rgb::NAN, " nan"), (Rgb::INFINITY, " inf")].into_iter().filter(|(colour, _)| pixels.contains(colour))
+    {
         legend.extend([Span::raw(" "), swatch(colour), faint(name)]);
     }
     Ok((pixels, legend.into()))
@@ -132,7 +136,8 @@ fn heat(subject: &Subject, sampling: Sampling, has_colour: bool) -> Result<(Vec<
 
 fn colours(subject: &Subject, sampling: Sampling) -> Result<(Vec<Rgb>, Line<'static>)> {
     let (tensor, cursor) = (&subject.array, &subject.cursor);
-    let axis = channels(tensor).map(|(axis, _)| axis).filter(|&axis| !cursor.plane.shows(axis) && tensor.shape()[axis] > 1);
+    let axis =
+        channels(tensor).map(|(axis, _)| axis).filter(|&axis| !cursor.plane.shows(axis) && tensor.shape()[axis] > 1);
     let is_bgr = axis.and_then(|axis| tensor.axis_name(axis)).is_some_and(|name| name.starts_with("BGR"));
     let channel = |at: usize| {
         let mut index = cursor.index.clone();
@@ -181,8 +186,12 @@ pub fn half_blocks(screen: &mut Screen, area: Rect, subject: &Subject, sampling:
         let (Some(upper), lower, cell) = (pixel(y), pixel(y + 1), &mut screen.buffer[position]) else { continue };
         match cursor.filter(|&[row, column]| row / 2 == y / 2 && column == x).and_then(|[row, _]| pixel(row)) {
             Some(under) => cell.set_symbol("+").set_style(theme::filled(under).bold()),
-            None if !screen.has_colour => cell.set_symbol(shade(lower.filter(|lower| *lower == Rgb::NAN || lower.lightness() < upper.lightness()).unwrap_or(upper))),
-            None => cell.set_symbol("▀").set_fg(theme::colour(upper)).set_bg(lower.map(theme::colour).unwrap_or_default()),
+            None if !screen.has_colour => cell.set_symbol(shade(
+                lower.filter(|lower| *lower == Rgb::NAN || lower.lightness() < upper.lightness()).unwrap_or(upper),
+            )),
+            None => {
+                cell.set_symbol("▀").set_fg(theme::colour(upper)).set_bg(lower.map(theme::colour).unwrap_or_default())
+            }
         };
     }
     screen.target(area, Target::Plane(rows, columns));
@@ -190,22 +199,35 @@ pub fn half_blocks(screen: &mut Screen, area: Rect, subject: &Subject, sampling:
 }
 
 impl Graphics {
-    fn draw(&mut self, screen: &mut Screen, area: Rect, subject: &Subject, sampling: Sampling, pixels: &[Rgb]) -> usize {
+    fn draw(
+        &mut self,
+        screen: &mut Screen,
+        area: Rect,
+        subject: &Subject,
+        sampling: Sampling,
+        pixels: &[Rgb],
+    ) -> usize {
         let Sampling { rows, columns, magnified } = sampling;
-        let area = part(area, 0, 0, (columns.count * magnified).div_ceil(FINER), (rows.count * magnified).div_ceil(2 * FINER));
+        let area =
+            part(area, 0, 0, (columns.count * magnified).div_ceil(FINER), (rows.count * magnified).div_ceil(2 * FINER));
         let cursor = sampling.pixel_of(subject);
         let hash = self.hasher.hash_one((pixels, area, cursor));
-        if let Some(picker) = self.picker.as_ref().filter(|_| self.encoded.as_ref().is_none_or(|(last, _)| *last != hash)) {
+        if let Some(picker) =
+            self.picker.as_ref().filter(|_| self.encoded.as_ref().is_none_or(|(last, _)| *last != hash))
+        {
             let image = RgbImage::from_fn(columns.count as u32, rows.count as u32, |x, y| {
                 let pixel = pixels[y as usize * columns.count + x as usize];
                 let distances = cursor.map(|[row, column]| [row.abs_diff(y as usize), column.abs_diff(x as usize)]);
-                let Rgb(red, green, blue) = if matches!(distances, Some([0, 1..=3] | [1..=3, 0])) { pixel.ink() } else { pixel };
+                let Rgb(red, green, blue) =
+                    if matches!(distances, Some([0, 1..=3] | [1..=3, 0])) { pixel.ink() } else { pixel };
                 [red, green, blue].into()
             });
             let font = picker.font_size();
-            let (width, height) = (u32::from(area.width) * u32::from(font.width), u32::from(area.height) * u32::from(font.height));
+            let (width, height) =
+                (u32::from(area.width) * u32::from(font.width), u32::from(area.height) * u32::from(font.height));
             let image = imageops::resize(&image, width, height, FilterType::Nearest).into();
-            self.encoded = picker.new_protocol(image, area.as_size(), Resize::Fit(None)).ok().map(|protocol| (hash, protocol));
+            self.encoded =
+                picker.new_protocol(image, area.as_size(), Resize::Fit(None)).ok().map(|protocol| (hash, protocol));
         }
         if let Some((_, protocol)) = &self.encoded {
             Image::new(protocol).render(area, &mut screen.buffer);

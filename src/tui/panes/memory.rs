@@ -69,7 +69,8 @@ pub fn draw(screen: &mut Screen, frame: Rect, subject: &Subject, options: &Optio
         let first = (here - here % count.max(1)).min(total - count);
         let slots = figure::slots(tensor, first..first + count)?;
         let texts = texts(&slots, marks);
-        let needed = texts.iter().flat_map(|(value, mark)| [value, mark]).map(|text| text.chars().count()).max().unwrap_or(1);
+        let needed =
+            texts.iter().flat_map(|(value, mark)| [value, mark]).map(|text| text.chars().count()).max().unwrap_or(1);
         if needed <= widest {
             break (cells, per_row, slots, texts);
         }
@@ -111,7 +112,8 @@ pub fn draw(screen: &mut Screen, frame: Rect, subject: &Subject, options: &Optio
 
 /// Each slot's value, and the mark under it.
 fn texts(slots: &[Slot], marks: Marks) -> Vec<(String, String)> {
-    let notation = Notation::fitting(slots.iter().filter(|slot| slot.usage != Usage::Gap).filter_map(|slot| slot.cell.value));
+    let notation =
+        Notation::fitting(slots.iter().filter(|slot| slot.usage != Usage::Gap).filter_map(|slot| slot.cell.value));
     let texts = |slot: &Slot| {
         let Some((_, order)) = slot.visit else { return ("·".to_owned(), String::new()) };
         let mark = match marks {
@@ -149,8 +151,15 @@ fn ruler(slots: &[Slot], cells: Cells, width: usize) -> String {
 fn cache_lines(slots: &[Slot], cells: Cells, item_size: usize, touched: &HashSet<usize>) -> Vec<Span<'static>> {
     let under = |slot: &Slot| {
         let byte = slot.cell.position as usize * item_size;
-        let (start, rest, style) = if touched.contains(&(byte / CACHE_LINE)) { ("┗", "━", theme::NOTICE) } else { ("└", "╌", theme::FAINT) };
-        Span::styled(format!("{}{}", if byte.is_multiple_of(CACHE_LINE) { start } else { rest }, rest.repeat(cells.width() - 1)), style)
+        let (start, rest, style) = if touched.contains(&(byte / CACHE_LINE)) {
+            ("┗", "━", theme::NOTICE)
+        } else {
+            ("└", "╌", theme::FAINT)
+        };
+        Span::styled(
+            format!("{}{}", if byte.is_multiple_of(CACHE_LINE) { start } else { rest }, rest.repeat(cells.width() - 1)),
+            style,
+        )
     };
     slots.iter().map(under).collect()
 }
@@ -181,13 +190,16 @@ fn address_line(subject: &Subject, options: &Options, width: usize) -> Result<Li
     }
     let sum = figure::address_sum(tensor, index);
     let remark = match options.touched {
-        Some(touched) => format!("{} of {}, {}", subject.nth() + 1, tensor.count(), text::counted(touched.len(), "line", "lines")),
+        Some(touched) => {
+            format!("{} of {}, {}", subject.nth() + 1, tensor.count(), text::counted(touched.len(), "line", "lines"))
+        }
         None if tensor.has_data() => format!("holds {}", figure::exact(tensor.value_at(index)?, tensor.dtype())),
         None => String::new(),
     };
     let room = width.saturating_sub(sum.chars().count() + 3);
     let element = Some(subject.element()).filter(|element| element.len() <= room).unwrap_or_else(|| text::list(index));
-    let remark = Some(format!(" · {remark}")).filter(|text| !remark.is_empty() && element.len() + text.chars().count() <= room);
+    let remark =
+        Some(format!(" · {remark}")).filter(|text| !remark.is_empty() && element.len() + text.chars().count() <= room);
     let element = Span::styled(shortened(&element, room.max(12)), theme::STRONG);
     Ok(Line::from_iter([element, faint(" → "), Span::raw(sum)].into_iter().chain(remark.map(faint))))
 }

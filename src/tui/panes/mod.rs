@@ -1,6 +1,8 @@
 //! What each part of the screen shows. A pane reads only what it has room for, and changes no tensor.
 
 pub mod bits;
+pub mod card;
+pub mod comparison;
 pub mod devices;
 pub mod explanation;
 pub mod footer;
@@ -68,7 +70,11 @@ pub fn border(screen: &mut Screen, area: Rect, focused: bool) {
 /// Writes over a border: `row` is 0 for the top one.
 pub fn caption<'a>(screen: &mut Screen, area: Rect, row: usize, line: impl Into<Line<'a>>) {
     let unstyled = theme::PLAIN.fg(ratatui::style::Color::Reset).not_dim();
-    screen.line(part(area, 1, 0, usize::from(area.width).saturating_sub(2), usize::MAX), row, line.into().style(unstyled));
+    screen.line(
+        part(area, 1, 0, usize::from(area.width).saturating_sub(2), usize::MAX),
+        row,
+        line.into().style(unstyled),
+    );
 }
 
 pub fn title(screen: &mut Screen, area: Rect, name: &str, focused: bool, detail: &str) {

@@ -72,7 +72,8 @@ impl Cells {
 /// The colour that makes a value stand out, if it should.
 pub fn alarm(value: Option<Scalar>) -> Option<Style> {
     let value = value?.to_complex();
-    (!value.is_finite()).then(|| theme::filled(if value.is_nan() { Rgb::NAN } else { Rgb::INFINITY }).bold().underlined())
+    (!value.is_finite())
+        .then(|| theme::filled(if value.is_nan() { Rgb::NAN } else { Rgb::INFINITY }).bold().underlined())
 }
 
 impl Fit {
@@ -83,7 +84,11 @@ impl Fit {
         let is_vector = cursor.plane.rows.is_none();
         let gutter = digits(if is_vector { columns } else { rows } - 1) + 1;
         let room = width.saturating_sub(gutter);
-        let cells = Cells::fitting(cursor.digits.max(digits(if is_vector { columns.min(100) - 1 } else { columns - 1 })), columns, room);
+        let cells = Cells::fitting(
+            cursor.digits.max(digits(if is_vector { columns.min(100) - 1 } else { columns - 1 })),
+            columns,
+            room,
+        );
         let mut fitting = cells.within(room);
         cursor.pace = [1, 1];
         if is_vector && fitting < columns {
@@ -110,7 +115,9 @@ impl Fit {
         let (plane, length) = (subject.cursor.plane, self.columns.len());
         let (rows, columns): (Run, Run) = match plane.rows {
             Some(_) => (self.rows.clone().into(), self.columns.clone().into()),
-            None => ((0..1).into(), (self.rows.start * length..subject.array.count().min(self.rows.end * length)).into()),
+            None => {
+                ((0..1).into(), (self.rows.start * length..subject.array.count().min(self.rows.end * length)).into())
+            }
         };
         let read = |at| {
             let mut index = subject.cursor.index.clone();
@@ -155,17 +162,28 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &mut Subject, options: &Op
                 Some(_) => [grid.rows.at(row), grid.columns.start],
                 None => [0, grid.columns.at(row * fit.columns.len())],
             };
-            let indices = (0..cells.len()).map(|column| plane.index_at(through, [first[0], first[1] + column])).collect_vec();
+            let indices =
+                (0..cells.len()).map(|column| plane.index_at(through, [first[0], first[1] + column])).collect_vec();
             let style = |(index, &cell): (&Vec<usize>, &Cell)| {
-                (options.paint)(index, cell).or(alarm(cell.value)).unwrap_or(theme::filled(shading.colour(cell.position)))
+                (options.paint)(index, cell)
+                    .or(alarm(cell.value))
+                    .unwrap_or(theme::filled(shading.colour(cell.position)))
             };
             let cursor = indices.iter().position(|index| options.marks_cursor && *index == subject.cursor.index);
-            let spans = fit.cells.spans(texts.by_ref().take(cells.len()).zip(indices.iter().zip(cells).map(style)), cursor);
+            let spans =
+                fit.cells.spans(texts.by_ref().take(cells.len()).zip(indices.iter().zip(cells).map(style)), cursor);
             let is_labelled = plane.rows.is_some() || subject.cursor.pace[0] > 1;
             let label = if is_labelled { first[usize::from(plane.rows.is_none())].to_string() } else { String::new() };
-            screen.line(area, row, Line::from_iter([faint(format!("{label:>0$} ", fit.gutter - 1))].into_iter().chain(spans)));
+            screen.line(
+                area,
+                row,
+                Line::from_iter([faint(format!("{label:>0$} ", fit.gutter - 1))].into_iter().chain(spans)),
+            );
             for (column, index) in indices.into_iter().enumerate() {
-                screen.target(part(area, fit.gutter + column * fit.cells.width(), row, fit.cells.width(), 1), Target::Index(index));
+                screen.target(
+                    part(area, fit.gutter + column * fit.cells.width(), row, fit.cells.width(), 1),
+                    Target::Index(index),
+                );
             }
         }
     }
@@ -176,9 +194,14 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &mut Subject, options: &Op
 fn texts(subject: &Subject, planes: &[(Vec<usize>, Grid)]) -> Result<Vec<String>> {
     let tensor = &subject.array;
     if subject.cursor.mode == Mode::Bytes && tensor.has_data() {
-        let windows = planes.iter().map(|(index, grid)| subject.cursor.plane.window(tensor.layout(), index, grid.rows, grid.columns));
+        let windows = planes
+            .iter()
+            .map(|(index, grid)| subject.cursor.plane.window(tensor.layout(), index, grid.rows, grid.columns));
         let bytes: Vec<_> = windows.map(|window| tensor.window(window?)?.to_bytes()).flatten_ok().try_collect()?;
-        return Ok(bytes.chunks(tensor.dtype().size()).map(|element| format!("{:02x}", element.iter().format(""))).collect());
+        return Ok(bytes
+            .chunks(tensor.dtype().size())
+            .map(|element| format!("{:02x}", element.iter().format("")))
+            .collect());
     }
     let notation = Notation::fitting(planes.iter().flat_map(|(_, grid)| grid.values()));
     let text = |cell: &Cell| cell.value.map_or_else(|| format!("@{}", cell.position), |value| notation.write(value));

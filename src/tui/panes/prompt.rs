@@ -61,7 +61,9 @@ pub fn draw(screen: &mut Screen, area: Rect, sign: &str, editor: &Editor, ghost:
 /// What Tab can complete to, a page at a time.
 pub fn choices(words: &[String], chosen: Option<usize>) -> Line<'static> {
     let first = chosen.map_or(0, |nth| nth - nth % PAGE_OF_CHOICES);
-    let word = |(nth, word): (usize, &String)| [Span::styled(word.clone(), if chosen == Some(nth) { theme::CHOSEN } else { theme::FAINT }), "  ".into()];
+    let word = |(nth, word): (usize, &String)| {
+        [Span::styled(word.clone(), if chosen == Some(nth) { theme::CHOSEN } else { theme::FAINT }), "  ".into()]
+    };
     let more = words.len().checked_sub(first + PAGE_OF_CHOICES + 1).map(|more| faint(format!("+{}", more + 1)));
     let shown = words.iter().enumerate().skip(first).take(PAGE_OF_CHOICES).flat_map(word);
     (!words.is_empty()).then(|| Span::styled("Tab ", theme::ACCENT)).into_iter().chain(shown).chain(more).collect()

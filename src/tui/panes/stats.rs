@@ -34,8 +34,12 @@ pub fn draw(screen: &mut Screen, area: Rect, tensor: &Tensor, statistics: &mut S
     }
     let excuse = match eagerness {
         _ if statistics.has(&key) => None,
-        Eagerness::Previewing if tensor.count() >= QUICK || tensor.device().is_cuda() => Some("known after Enter".to_owned()),
-        Eagerness::Unasked if tensor.nbytes() > UNASKED_BYTES || tensor.device().is_cuda() => Some(format!("Tab here to read all {}", text::bytes(tensor.nbytes()))),
+        Eagerness::Previewing if tensor.count() >= QUICK || tensor.device().is_cuda() => {
+            Some("known after Enter".to_owned())
+        }
+        Eagerness::Unasked if tensor.nbytes() > UNASKED_BYTES || tensor.device().is_cuda() => {
+            Some(format!("Tab here to read all {}", text::bytes(tensor.nbytes())))
+        }
         _ => None,
     };
     if let Some(excuse) = excuse {
@@ -61,19 +65,30 @@ fn figures(screen: &mut Screen, area: Rect, stats: &Stats) {
     };
     let health = stats.health;
     screen.line(area, 0, [pair("mean", Scalar::Float(stats.mean)), pair("std", Scalar::Float(stats.std))].concat());
-    screen.line(area, 1, [count("nan", health.nan, true), count("inf", health.inf, true), count("zeros", health.zeros, false)].concat());
+    screen.line(
+        area,
+        1,
+        [count("nan", health.nan, true), count("inf", health.inf, true), count("zeros", health.zeros, false)].concat(),
+    );
 
     let (area, counts) = (below(area, 2), &stats.histogram.counts);
     let (width, height) = (usize::from(area.width), usize::from(area.height).saturating_sub(1));
-    let bars: Vec<usize> = counts.chunks(counts.len().div_ceil(width.max(1)).max(1)).map(|bins| bins.iter().sum()).collect();
+    let bars: Vec<usize> =
+        counts.chunks(counts.len().div_ceil(width.max(1)).max(1)).map(|bins| bins.iter().sum()).collect();
     let (tallest, thickness) = (bars.iter().copied().max().unwrap_or(0).max(1), width / bars.len().max(1));
     for row in 0..height {
         let piece = |&count: &usize| {
             let eighths = (count as f64 / tallest as f64 * (8 * height) as f64).ceil() as usize;
-            [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"][eighths.saturating_sub(8 * (height - 1 - row)).min(8)].repeat(thickness)
+            [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"][eighths.saturating_sub(8 * (height - 1 - row)).min(8)]
+                .repeat(thickness)
         };
         screen.line(area, row, Line::styled(bars.iter().map(piece).collect::<String>(), theme::ACCENT));
     }
     let axis = Rect { width: if bars.is_empty() { area.width } else { (bars.len() * thickness) as u16 }, ..area };
-    screen.ends(axis, height, vec![faint("min "), number(stats.min).into()], vec![faint("max "), number(stats.max).into()]);
+    screen.ends(
+        axis,
+        height,
+        vec![faint("min "), number(stats.min).into()],
+        vec![faint("max "), number(stats.max).into()],
+    );
 }

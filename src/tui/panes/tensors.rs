@@ -14,14 +14,18 @@ use crate::tui::tree::{Item, Order, Tree};
 
 /// What the title adds.
 pub fn detail(tree: &Tree) -> String {
-    let search = (!tree.query.is_empty()).then(|| format!("{} for “{}”", text::counted(tree.items.len(), "match", "matches"), tree.query));
+    let search = (!tree.query.is_empty())
+        .then(|| format!("{} for “{}”", text::counted(tree.items.len(), "match", "matches"), tree.query));
     let order = match tree.order {
         Order::File => None,
         Order::Name => Some("by name"),
         Order::Size => Some("by size"),
         Order::Trouble => Some("by trouble"),
     };
-    let scan = tree.branches.iter().find_map(|branch| Some(format!("checked {} of {}", branch.scanned()?, branch.leaves.len())));
+    let scan = tree
+        .branches
+        .iter()
+        .find_map(|branch| Some(format!("checked {} of {}", branch.scanned()?, branch.leaves.len())));
     [search, order.map(str::to_owned), scan].into_iter().flatten().join(" · ")
 }
 
@@ -29,9 +33,20 @@ pub fn draw(screen: &mut Screen, area: Rect, tree: &mut Tree, context: &mut Cont
     let height = usize::from(area.height).max(1);
     tree.sight = (scrolled(tree.sight.0, tree.cursor.unwrap_or(tree.sight.0), height, tree.items.len()), height);
     let tree = &*tree;
-    let rows = tree.items.iter().skip(tree.sight.0).take(height).map(|&item| (item, name(tree, item), columns(tree, item, context))).collect_vec();
+    let rows = tree
+        .items
+        .iter()
+        .skip(tree.sight.0)
+        .take(height)
+        .map(|&item| (item, name(tree, item), columns(tree, item, context)))
+        .collect_vec();
     let widest = |column: usize| rows.iter().map(|(.., columns)| columns[column].width()).max().unwrap_or(0);
-    let flags = rows.iter().filter_map(|(item, ..)| tree.node(*item).trouble).map(|trouble| trouble.name().len() + 1).max().unwrap_or(0);
+    let flags = rows
+        .iter()
+        .filter_map(|(item, ..)| tree.node(*item).trouble)
+        .map(|trouble| trouble.name().len() + 1)
+        .max()
+        .unwrap_or(0);
     let longest = rows.iter().map(|(_, name, _)| Span::raw(name).width()).max().unwrap_or(0);
     let name_width = longest.min(usize::from(area.width).saturating_sub(widest(0) + flags + 3).max(8));
     for (row, (entry, name, [form, facts])) in rows.iter().enumerate() {
@@ -45,7 +60,8 @@ pub fn draw(screen: &mut Screen, area: Rect, tree: &mut Tree, context: &mut Cont
         let trouble = tree.node(*entry).trouble;
         let alarm = if trouble == Some(Trouble::AllZeros) { theme::NOTICE } else { theme::BAD.bold() };
         let flag = Span::styled(format!("{:flags$}", trouble.map_or("", Trouble::name)), alarm);
-        let name = Span::styled(format!("{}{} ", if is_current { "▸ " } else { "  " }, padded(name, name_width)), style);
+        let name =
+            Span::styled(format!("{}{} ", if is_current { "▸ " } else { "  " }, padded(name, name_width)), style);
         let form = Span::styled(format!("{:1$} ", form.content, widest(0)), form.style);
         let mut line = Line::from(vec![name, flag, form]);
         if line.width() + facts.width().min(8) <= area.width.into() {
@@ -73,13 +89,21 @@ fn columns(tree: &Tree, item: Item, context: &mut Context) -> [Span<'static>; 2]
     let totals = tree.node(item).totals;
     let Some(row) = tree.row(item) else {
         let parameters = format!("{} parameters", text::grouped(totals.parameters));
-        return [faint(text::counted(totals.tensors, "tensor", "tensors")), faint(format!("{:>9}  {parameters}", text::bytes(totals.bytes)))];
+        return [
+            faint(text::counted(totals.tensors, "tensor", "tensors")),
+            faint(format!("{:>9}  {parameters}", text::bytes(totals.bytes))),
+        ];
     };
-    let Some(array) = row.array() else { return [faint(if row.opaque().is_some() { "unreadable" } else { row.value.type_name() }), faint(row.remark())] };
+    let Some(array) = row.array() else {
+        return [faint(if row.opaque().is_some() { "unreadable" } else { row.value.type_name() }), faint(row.remark())];
+    };
     let form = Span::raw(format!("{} [{}]", row.dtype(), array.shape().iter().join(",")));
     match tree.branches[item.branch].value.origin().filter(|_| item.node > 0) {
         Some(_) => [form, faint(format!("{:>9}  {}", text::bytes(row.bytes()), row.remark()).trim_end())],
-        None => [form, faint(format!("{} #{} {}", array.device().labelled(), context.label(array.storage()), array.rules.name()))],
+        None => [
+            form,
+            faint(format!("{} #{} {}", array.device().labelled(), context.label(array.storage()), array.rules.name())),
+        ],
     }
 }
 
@@ -97,7 +121,9 @@ pub fn summary(tree: &Tree, item: Item) -> Vec<Line<'static>> {
     lines.push(fact("size", text::bytes(node.totals.bytes)));
     match node.trouble {
         Some(trouble) => lines.push(fact("trouble", format!("{}: press o in Tensors to sort by it", trouble.name()))),
-        None if listing.format.is_some() && tree.branches[item.branch].scanned().is_none() => lines.push(fact("trouble", "none".to_owned())),
+        None if listing.format.is_some() && tree.branches[item.branch].scanned().is_none() => {
+            lines.push(fact("trouble", "none".to_owned()))
+        }
         None => {}
     }
     if is_root && !listing.metadata.is_empty() {

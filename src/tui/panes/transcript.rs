@@ -8,9 +8,9 @@ use ratatui::text::{Line, Span};
 
 use super::{faint, report};
 use crate::tui::keys::Motion;
-use crate::workspace::{Excerpt, Failure};
 use crate::tui::screen::{self, Screen, part, wrap};
 use crate::tui::theme;
+use crate::workspace::{Excerpt, Failure};
 
 /// Older lines are forgotten.
 const MOST_LINES: usize = 10_000;
@@ -100,13 +100,27 @@ impl Transcript {
             let place = failure.origin.as_ref().map_or("› ".to_owned(), |origin| format!("{origin}:{first_line} "));
             let pieces = [0..culprit.start, culprit.clone(), culprit.end..text.len()];
             let [before, culprit, after] = pieces.map(|piece| text[piece].replace('\n', " "));
-            self.push(vec![faint(place), before.trim_start().to_owned().into(), Span::styled(culprit, theme::BAD.underlined()), after.into()].into());
+            self.push(
+                vec![
+                    faint(place),
+                    before.trim_start().to_owned().into(),
+                    Span::styled(culprit, theme::BAD.underlined()),
+                    after.into(),
+                ]
+                .into(),
+            );
         }
-        let unbound = (!failure.unbound.is_empty()).then(|| Line::from(vec![faint("not bound: "), cut(&failure.unbound.join(", ")).into()]));
+        let unbound = (!failure.unbound.is_empty())
+            .then(|| Line::from(vec![faint("not bound: "), cut(&failure.unbound.join(", ")).into()]));
         for mut line in report(&failure.error).into_iter().chain(unbound) {
             line.spans.insert(0, "  ".into());
             self.push(line);
         }
+    }
+
+    /// Whether rows lie below those in sight.
+    pub fn has_more(&self) -> bool {
+        self.scroll.is_some_and(|below| below > 0)
     }
 
     /// The first scroll back gives the output the whole screen, and one past the end gives it up.
@@ -132,7 +146,10 @@ impl Transcript {
     /// The rows of the last `entries`, from the bottom up.
     fn rows(&self, entries: usize, width: usize) -> impl Iterator<Item = (Line<'static>, Option<Span<'static>>)> {
         self.entries.iter().rev().take(entries).flat_map(move |entry| {
-            let (room, mut verdict) = (width.saturating_sub(entry.verdict.as_ref().map_or(0, |span| span.width() + 1)), entry.verdict.clone());
+            let (room, mut verdict) = (
+                width.saturating_sub(entry.verdict.as_ref().map_or(0, |span| span.width() + 1)),
+                entry.verdict.clone(),
+            );
             wrap(&entry.line, room.max(8), 2).into_iter().rev().map(move |row| (row, verdict.take()))
         })
     }
@@ -145,7 +162,8 @@ impl Transcript {
         let hidden = rows.len().saturating_sub(height);
         (self.scroll, self.page) = (Some(hidden), height);
         for (row, (line, verdict)) in (0..height).rev().zip(rows.into_iter().skip(hidden)) {
-            let more = (hidden > 0 && row + 1 == height).then(|| Span::styled(format!(" {hidden} more: PgDn "), theme::CHOSEN));
+            let more = (hidden > 0 && row + 1 == height)
+                .then(|| Span::styled(format!(" {hidden} more: PgDn "), theme::CHOSEN));
             screen.ends(part(area, 0, row, width, 1), 0, line, Line::from_iter(more.or(verdict)));
         }
     }

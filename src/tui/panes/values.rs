@@ -35,14 +35,22 @@ pub fn heading(subject: &Subject) -> String {
 }
 
 /// Returns the colours that it gave to addresses.
-pub fn draw(screen: &mut Screen, area: Rect, subject: &mut Subject, options: &Options, graphics: Option<&mut Graphics>) -> Shading {
+pub fn draw(
+    screen: &mut Screen,
+    area: Rect,
+    subject: &mut Subject,
+    options: &Options,
+    graphics: Option<&mut Graphics>,
+) -> Shading {
     let by_extent = Shading::of(&subject.array);
     if subject.is_empty() {
         screen.paragraphs(area, [faint(format!("shape {} holds no elements", text::list(subject.array.shape())))]);
         return by_extent;
     }
     let drawn = match subject.cursor.mode {
-        Mode::Heat | Mode::Picture if subject.array.has_data() => map::draw(screen, area, subject, graphics).map(|()| None),
+        Mode::Heat | Mode::Picture if subject.array.has_data() => {
+            map::draw(screen, area, subject, graphics).map(|()| None)
+        }
         _ => numbers::draw(screen, area, subject, options).map(Some),
     };
     drawn.inspect_err(|error| screen.paragraphs(area, report(error))).ok().flatten().unwrap_or(by_extent)

@@ -22,7 +22,8 @@ pub fn draw(screen: &mut Screen, area: Rect) {
     let spare = |room: u16, needed: usize| usize::from(room).saturating_sub(needed) / 2;
     let mut area = part(area, spare(area.width, WIDTH), spare(area.height, 14), WIDTH, usize::MAX);
     if area.height >= 12 {
-        let cell = |position: isize| Span::styled(format!(" {position} "), theme::filled(Shading(0..6).colour(position)));
+        let cell =
+            |position: isize| Span::styled(format!(" {position} "), theme::filled(Shading(0..6).colour(position)));
         let words = [
             vec![Span::styled("tx", theme::ACCENT.bold()), Span::styled(", the tensor explorer", theme::STRONG)],
             vec![Span::raw("What is in a tensor, where each element lives,")],
@@ -39,6 +40,13 @@ pub fn draw(screen: &mut Screen, area: Rect) {
         screen.line(part(area, 36, 0, usize::MAX, usize::MAX), row, faint(shows));
         screen.target(part(area, 0, row, usize::MAX, 1), Target::Suggestion(code));
     }
-    let more = [("load(\"model.safetensors\")", "opens a file"), (":help", "lists the functions"), ("tx learn", "in a shell: the lessons")];
-    screen.lines(below(area, 7), more.map(|(code, does)| Line::from(vec![Span::raw(format!("  {code:34}")), faint(does)])));
+    let more = [
+        ("load(\"model.safetensors\")", "opens a file"),
+        (":help", "lists the functions"),
+        ("tx learn", "in a shell: the lessons"),
+    ];
+    screen.lines(
+        below(area, 7),
+        more.map(|(code, does)| Line::from(vec![Span::raw(format!("  {code:34}")), faint(does)])),
+    );
 }

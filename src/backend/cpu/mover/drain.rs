@@ -36,7 +36,11 @@ impl Drain {
         }
         let outer = &mut axes[..outer];
         let runs: usize = outer.iter().map(|axis| axis.size).product();
-        let streams_better = streams && run >= STREAMED_RUN && width < knob!("WIDE", 512) && !width.is_multiple_of(STREAMED_RUN) && (transposes || knob!("STAGE", 1) == 1);
+        let streams_better = streams
+            && run >= STREAMED_RUN
+            && width < knob!("WIDE", 512)
+            && !width.is_multiple_of(STREAMED_RUN)
+            && (transposes || knob!("STAGE", 1) == 1);
         if !streams_better && !(transposes && runs > 8 && run >= LINE && runs * run > knob!("SMALL", SMALL)) {
             return None;
         }

@@ -2,8 +2,8 @@
 
 use std::ptr::copy_nonoverlapping;
 
-use super::{Axis, Places};
 use super::stream::copy_run;
+use super::{Axis, Places};
 use crate::backend::cpu::isa::{Isa, vectorised};
 
 /// Takes out the axis to loop over: the innermost, unless it is so short that starting would cost more than moving.

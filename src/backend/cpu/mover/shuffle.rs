@@ -80,7 +80,8 @@ impl Shuffle {
         };
         let shortest = register >> repeat.to.trailing_zeros().min(register.ilog2());
         // A longer period spreads the cost of the loop over more registers.
-        let shortest = shortest * (knob!("PERIOD", 64) / (shortest * repeat.to as usize)).min(repeat.size / shortest).max(1);
+        let shortest =
+            shortest * (knob!("PERIOD", 64) / (shortest * repeat.to as usize)).min(repeat.size / shortest).max(1);
         let period = (shortest..=repeat.size).step_by(shortest).find(|&period| span(period).len() >= register)?;
         let items = (0..period as isize).flat_map(|step| pattern.iter().map(move |at| at.from + step * repeat.from));
         let sources: Vec<_> = items.flat_map(|item| item..item + width as isize).collect();

@@ -39,7 +39,11 @@ short_lane!(u8: U8, i16: I16, i32: I32);
 impl Step {
     /// A step in the narrowest type that stores to `out` what one in `i64` would, and that type.
     pub fn short(op: MapOp, inputs: &[DType], out: DType) -> Option<(Self, DType)> {
-        let lanes = [(Self::find::<u8>(op), DType::U8), (Self::find::<i16>(op), DType::I16), (Self::find::<i32>(op), DType::I32)];
+        let lanes = [
+            (Self::find::<u8>(op), DType::U8),
+            (Self::find::<i16>(op), DType::I16),
+            (Self::find::<i32>(op), DType::I32),
+        ];
         lanes.into_iter().filter(|&(_, lane)| holds(lane, inputs)).find_map(|(step, lane)| {
             let loses_no_carry = match out.family() {
                 Family::Integer => out.size() <= lane.size(),

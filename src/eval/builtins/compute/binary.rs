@@ -175,8 +175,13 @@ fn log_of_sum(a: &Tensor, b: &Tensor) -> Formula {
 fn complex_parts(call: &mut Call, parameters: [&str; 2]) -> Result<[Tensor; 2]> {
     let (a, b) = (call.tensor(parameters[0])?, call.tensor(parameters[1])?);
     if a.dtype() != b.dtype() || !matches!(a.dtype(), DType::F32 | DType::F64) {
-        return Err(error!("{} needs two float32 or two float64 tensors, not {} and {}", call.name, a.dtype(), b.dtype())
-            .with_fix("convert both with .float()"));
+        return Err(error!(
+            "{} needs two float32 or two float64 tensors, not {} and {}",
+            call.name,
+            a.dtype(),
+            b.dtype()
+        )
+        .with_fix("convert both with .float()"));
     }
     Ok([a, b])
 }

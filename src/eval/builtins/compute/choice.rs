@@ -91,7 +91,8 @@ fn masked_fill(call: &mut Call) -> Result<Value> {
     let filled = Tensor::map(call.context, MapOp::Where, lane, x.dtype(), &[&mask, &value, &x], &order)?;
     // With x first, the result's history and names continue those of x.
     let origins = (0..order.len()).map(|axis| (axis + x.rank()).checked_sub(order.len()));
-    let record = Record::new(Kind::Compute, "masked_fill", "new values, in contiguous memory whatever the strides of x");
+    let record =
+        Record::new(Kind::Compute, "masked_fill", "new values, in contiguous memory whatever the strides of x");
     call.returns(filled.retold(record.with_origins(origins), &[&x, &mask])?)
 }
 

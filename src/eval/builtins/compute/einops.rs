@@ -146,7 +146,9 @@ fn apply(call: &mut Call, mut x: Tensor, [left, right]: &[Side; 2], lengths: &Le
     }
     if let Some((name, op)) = reduction.filter(|_| kept.len() < order.len()) {
         if op == ReduceOp::Mean && !x.dtype().is_inexact() {
-            return Err(error!("einops takes the mean of floats, not {}", x.dtype()).with_fix("convert to floats first"));
+            return Err(
+                error!("einops takes the mean of floats, not {}", x.dtype()).with_fix("convert to floats first")
+            );
         }
         let axes = (kept.len()..order.len()).collect_vec();
         x = step(call, x, &name, &axes, |call, x| call.math().fold(op, &x, &axes)?.squeeze(&axes))?;
@@ -162,7 +164,12 @@ fn apply(call: &mut Call, mut x: Tensor, [left, right]: &[Side; 2], lengths: &Le
                 Some(_) => Layout::contiguous(&shape)?,
                 None => stretched.packed_layout()?,
             };
-            stretched.copy(call.context, stretched.dtype(), layout, "einops repeats a NumPy array with tile, which copies")
+            stretched.copy(
+                call.context,
+                stretched.dtype(),
+                layout,
+                "einops repeats a NumPy array with tile, which copies",
+            )
         })?;
     }
     if regroups(right) {

@@ -3,12 +3,12 @@
 use itertools::Itertools;
 
 use crate::error::Result;
-use crate::eval::{Key, Value};
 use crate::eval::arithmetic::Operand;
 use crate::eval::builtins::Effect::Writes;
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::{Arguments, Call};
 use crate::eval::dispatch::call_member;
+use crate::eval::{Key, Value};
 use crate::tensor::Tensor;
 
 macro_rules! in_place {
@@ -48,7 +48,7 @@ pub fn store(call: &mut Call, inputs: &[Operand], result: &Value) -> Result<Valu
 
 impl Call<'_> {
     /// `first`, and then what `*arguments` and `**keywords` gathered.
-    fn gathered_after(&self, first: Value) -> Arguments {
+    pub(super) fn gathered_after(&self, first: Value) -> Arguments {
         let mut arguments = Arguments::from([first]);
         if let Some(Value::Tuple(rest)) = self.given("arguments") {
             arguments.positional.extend(rest.iter().cloned());

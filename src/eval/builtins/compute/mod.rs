@@ -1,13 +1,19 @@
 //! The builtins that compute new values, and the arguments that they have in common.
 
+pub mod activations;
 pub mod binary;
 pub mod choice;
 pub mod closeness;
 pub mod einops;
 pub mod in_place;
+pub mod layers;
+pub mod networks;
+pub mod norms;
 mod pattern;
+pub mod products;
 pub mod random;
 pub mod reductions;
+pub mod sorting;
 pub mod unary;
 
 use crate::error::{Result, bail, error};
@@ -27,6 +33,13 @@ impl Call<'_> {
             }
             _ => self.get(parameter),
         }
+    }
+
+    /// A tensor argument that PyTorch does not convert to floats by itself.
+    fn floats(&mut self, parameter: &str) -> Result<Tensor> {
+        let (x, name) = (self.tensor(parameter)?, self.name);
+        self.math().need_floats(name, x.dtype())?;
+        Ok(x)
     }
 
     fn optional_tensor(&mut self, parameter: &str) -> Result<Option<Tensor>> {

@@ -11,7 +11,10 @@ use crate::layout::{MAX_RANK, rank_limit};
 pub enum Axis<'a> {
     Named(&'a str),
     /// A number other than 1. It is told from any other of its length by `place`.
-    Anonymous { length: usize, place: usize },
+    Anonymous {
+        length: usize,
+        place: usize,
+    },
     Ellipsis,
     /// The nth of the axes that `...` stands for.
     Elided(usize),

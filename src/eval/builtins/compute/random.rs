@@ -130,7 +130,11 @@ impl Call<'_> {
     }
 
     /// A tensor whose `n`th element in memory is `element(n)`.
-    fn drawn(&mut self, blank: (Layout, DType, Device), mut element: impl FnMut(usize) -> Scalar) -> Result<Tensor> {
+    pub(super) fn drawn(
+        &mut self,
+        blank: (Layout, DType, Device),
+        mut element: impl FnMut(usize) -> Scalar,
+    ) -> Result<Tensor> {
         let (layout, dtype, device) = blank;
         let order = layout.memory_order();
         let stored = order.iter().map(|&axis| layout.shape()[axis]).collect_vec();
@@ -197,9 +201,14 @@ fn uniform(call: &mut Call) -> Result<Value> {
 }
 
 fn normal(call: &mut Call) -> Result<Value> {
-    scaled(call, ["mean", "std"], |_, std| std, |sampler, dtype, nth, layout| {
-        sampler.normal(dtype, nth, if layout.is_contiguous() { layout.count() } else { 0 })
-    })
+    scaled(
+        call,
+        ["mean", "std"],
+        |_, std| std,
+        |sampler, dtype, nth, layout| {
+            sampler.normal(dtype, nth, if layout.is_contiguous() { layout.count() } else { 0 })
+        },
+    )
 }
 
 fn integers(call: &mut Call) -> Result<Value> {

@@ -87,7 +87,10 @@ pub const ROWS: &[Builtin] = &[
 ];
 
 /// Runs a computation that folds the axes which the call names down to length 1.
-pub fn over_axes(call: &mut Call, compute: impl FnOnce(&mut Math, &Tensor, &[usize]) -> Result<Tensor>) -> Result<Value> {
+pub fn over_axes(
+    call: &mut Call,
+    compute: impl FnOnce(&mut Math, &Tensor, &[usize]) -> Result<Tensor>,
+) -> Result<Value> {
     let x = call.tensor("x")?;
     let axes = call.folded_axes(&x)?;
     let folded = call.math().fused(|math| compute(math, &x, &axes))?;
@@ -119,7 +122,10 @@ fn extreme(call: &mut Call, value: ReduceOp, place: ReduceOp, pairwise: Binary) 
             })?;
             let places = call.math().fold_in(place, &x, &axes, x.dtype());
             let values = fold(call, value)?;
-            Ok(Value::named_tuple(&["values", "indices"], [values, call.rules.value(call.unless_kept(places?, &axes)?)]))
+            Ok(Value::named_tuple(
+                &["values", "indices"],
+                [values, call.rules.value(call.unless_kept(places?, &axes)?)],
+            ))
         }
     }
 }

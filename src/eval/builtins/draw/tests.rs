@@ -17,7 +17,11 @@ fn drawn(setup: &str, tensors: &str) -> Vec<String> {
     printed(&format!("{setup}\ndraw({tensors}, {path:?})"));
     let svg = std::fs::read_to_string(path).unwrap();
     let document = roxmltree::Document::parse(&svg).unwrap();
-    document.descendants().filter(|node| node.has_tag_name("text")).map(|node| node.text().unwrap().to_owned()).collect()
+    document
+        .descendants()
+        .filter(|node| node.has_tag_name("text"))
+        .map(|node| node.text().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -28,7 +32,8 @@ fn views_are_printed_over_their_one_memory() {
 
 #[test]
 fn a_copy_gets_a_memory_of_its_own() {
-    let memories = |tensors| drawn("x = arange(50, 56).view(2, 3)", tensors).iter().filter(|text| *text == "memory").count();
+    let memories =
+        |tensors| drawn("x = arange(50, 56).view(2, 3)", tensors).iter().filter(|text| *text == "memory").count();
     assert_eq!((memories("[x, x.T]"), memories("[x, x.T.contiguous()]")), (1, 2));
 }
 
@@ -43,7 +48,9 @@ fn any_name_stays_text() {
 #[test]
 fn a_large_tensor_shows_its_edges() {
     let texts = drawn("x = arange(10**6, 10**6 + 90000).view(300, 300)", "x.T");
-    assert!(texts.len() < 300 && ["⋯", "1000000", "1089999"].iter().all(|part| texts.iter().contains(&(*part).to_owned())));
+    assert!(
+        texts.len() < 300 && ["⋯", "1000000", "1089999"].iter().all(|part| texts.iter().contains(&(*part).to_owned()))
+    );
     assert!(printed("draw(empty(10**5, 10**5, 10**3, device='meta'))").contains("9999999999999"));
 }
 

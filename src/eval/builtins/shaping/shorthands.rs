@@ -69,7 +69,9 @@ fn joined(call: &mut Call) -> Result<Value> {
     for operand in &operands {
         let part = match operand {
             Operand::Tensor(tensor) => tensor.clone(),
-            Operand::Number(number) => Tensor::scalar(*number, call.math().common_dtype(&operands.iter().collect_vec()))?,
+            Operand::Number(number) => {
+                Tensor::scalar(*number, call.math().common_dtype(&operands.iter().collect_vec()))?
+            }
         };
         let part = with_rank(part, 1)?;
         parts.push(if as_columns && part.rank() == 1 { part.unsqueeze(1)? } else { part });

@@ -29,7 +29,9 @@ fn described(value: &Value, x: &Tensor) -> Json {
 fn agrees(recorded: &Json, found: &Json) -> bool {
     match (recorded, found) {
         (Json::Object(facts), _) => facts.iter().all(|(name, fact)| agrees(fact, &found[name])),
-        (Json::Array(a), Json::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_null() || agrees(a, b)),
+        (Json::Array(a), Json::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_null() || agrees(a, b))
+        }
         _ => recorded == found,
     }
 }

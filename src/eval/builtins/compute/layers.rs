@@ -1,0 +1,177 @@
+//! `torch.nn` layers in eval mode: a function of `F`, with all but its input given beforehand.
+
+use itertools::Itertools;
+
+use crate::backend::{Device, Lane};
+use crate::dtype::{DType, Scalar};
+use crate::error::{Result, bail};
+use crate::eval::builtins::Effect::{Answers, Creates, ViewsOrCopies};
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::{Arguments, Call, Site};
+use crate::eval::dispatch::{self, call_member};
+use crate::eval::value::Owner;
+use crate::eval::{Object, Value, show};
+use crate::layout::Layout;
+use crate::tensor::{Step, Tensor};
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("nn.Linear", "in_features, out_features, bias=True, device=None, dtype=None", Creates,
+        "F.linear, with the weights that PyTorch draws from the same seed.", "nn.Linear(3, 4)(torch.ones(2, 3))", |call| {
+        let shape = [call.get("out_features")?, call.get("in_features")?];
+        Layer::new(call, "linear", &["in_features", "out_features"], &[]).with_filters(call, &shape)
+    }),
+    row("nn.Conv2d", "in_channels, out_channels, kernel_size, stride=1, padding=0, dilation=1, groups=1, bias=True, *, device=None, dtype=None",
+        Creates, "F.conv2d, with the weights that PyTorch draws from the same seed.",
+        "nn.Conv2d(3, 8, 2, stride=2)(torch.ones(1, 3, 4, 4))", convolution),
+    row("nn.Embedding", "num_embeddings, embedding_dim, *, device=None, dtype=None", Creates,
+        "F.embedding, with normal weights.", "nn.Embedding(10, 4)(torch.tensor([2, 0]))", |call| {
+        let shape = [call.get("num_embeddings")?, call.get("embedding_dim")?];
+        let blank = blank(call, &shape)?;
+        let (count, dtype) = (blank.0.count(), blank.1);
+        let weight = call.drawing(|call, sampler| call.drawn(blank, |n| Scalar::Float(sampler.normal(dtype, n, count))))?;
+        Layer::new(call, "embedding", &["num_embeddings", "embedding_dim"], &[]).holding(call, [("weight", Some(weight))])
+    }),
+    row("nn.LayerNorm", "normalized_shape, eps=1e-5, elementwise_affine=True, bias=True, device=None, dtype=None", Creates,
+        "F.layer_norm, with a weight of ones and a bias of zeros.", "nn.LayerNorm(4)(torch.arange(4.0))", normalisation),
+    row("nn.RMSNorm", "normalized_shape, eps=None, elementwise_affine=True, device=None, dtype=None", Creates,
+        "F.rms_norm, with a weight of ones.", "nn.RMSNorm(4)(torch.arange(4.0))", normalisation),
+    row("nn.Dropout nn.Identity", "p=0.5, *ignored, **keywords", Answers, "Hands its input back, as in eval mode.",
+        "nn.Dropout(0.1)(torch.ones(3))", |call| {
+        let shown: &[_] = if call.name == "Dropout" { &["p"] } else { &[] };
+        Ok(Value::object(Layer { passed: vec![("training", false.into())], ..Layer::new(call, "dropout", shown, &[]) }))
+    }),
+    row("nn.ReLU nn.SiLU nn.Mish", "inplace=False", Answers, "The activation of that name.", "nn.ReLU()(torch.arange(-2, 3))",
+        |call| activation(call, &["inplace"])),
+    row("nn.Tanh nn.Sigmoid", "", Answers, "The function of that name.", "nn.Tanh()(torch.ones(3))", |call| activation(call, &[])),
+    row("nn.GELU", "approximate=\"none\"", Answers, "F.gelu.", "nn.GELU()(torch.ones(3))", |call| activation(call, &["approximate"])),
+    row("nn.Softmax", "dim=None", Answers, "F.softmax.", "nn.Softmax(dim=-1)(torch.ones(4))", |call| activation(call, &["dim"])),
+    row("nn.Parameter", "x|data, requires_grad=True", Answers, "The tensor itself, since there are no gradients.",
+        "nn.Parameter(torch.ones(3))", |call| call.get("x")),
+    row("Module.eval Module.requires_grad_", "layer, requires_grad=True", Answers, "The layer itself, which is always in eval mode.",
+        "nn.Linear(3, 4).eval()", |call| call.get("layer")),
+    row("Module.to Module.cpu Module.cuda Module.float Module.double Module.half Module.bfloat16", "layer, *arguments, **keywords",
+        ViewsOrCopies, "A layer whose weights went through that method; the first keeps its own.",
+        "nn.Linear(3, 4).half().weight", converted),
+    row("Module.state_dict", "layer", Answers, "The layer's weights, by name.", "nn.Linear(3, 4).state_dict()", |call| {
+        Ok(Value::record(call.object::<Layer>("layer")?.passed.iter().filter(|(_, value)| value.as_array().is_some()).cloned()))
+    }),
+];
+
+type Named = Vec<(&'static str, Value)>;
+
+#[derive(Clone)]
+struct Layer {
+    class: String,
+    function: String,
+    /// The constructor's arguments that only describe the layer.
+    shown: Named,
+    /// The function's keywords, weights among them.
+    passed: Named,
+}
+
+impl Layer {
+    fn new(call: &Call, function: &str, shown: &[&'static str], passed: &[&'static str]) -> Self {
+        let given = |names: &[&'static str]| names.iter().filter_map(|&name| Some((name, call.given(name)?))).collect();
+        Self { class: call.name.to_owned(), function: function.to_owned(), shown: given(shown), passed: given(passed) }
+    }
+
+    fn holding(
+        mut self,
+        call: &Call,
+        weights: impl IntoIterator<Item = (&'static str, Option<Tensor>)>,
+    ) -> Result<Value> {
+        self.passed
+            .extend(weights.into_iter().map(|(name, tensor)| (name, tensor.map(|it| call.rules.value(it)).into())));
+        Ok(Value::object(self))
+    }
+
+    /// With a weight of `shape`, outputs first, and a bias: both uniform within 1/√(inputs to each output).
+    fn with_filters(self, call: &mut Call, shape: &[usize]) -> Result<Value> {
+        let inputs: f64 = shape[1..].iter().map(|&size| size as f64).product();
+        let (bound, has_bias) = (if inputs > 0.0 { inputs.sqrt().recip() } else { 0.0 }, call.flag("bias", true)?);
+        let mut uniform = |shape| {
+            let blank = blank(call, shape)?;
+            let (dtype, bound) = (blank.1, Scalar::Float(bound).cast(Lane::of(blank.1).dtype()).to_f64());
+            call.drawing(|call, sampler| {
+                call.drawn(blank, |_| Scalar::Float((2.0 * sampler.uniform(dtype) - 1.0) * bound))
+            })
+        };
+        let weights =
+            [("weight", Some(uniform(shape)?)), ("bias", has_bias.then(|| uniform(&shape[..1])).transpose()?)];
+        self.holding(call, weights)
+    }
+}
+
+impl Object for Layer {
+    fn type_name(&self) -> &'static str {
+        "Module"
+    }
+
+    fn describe(&self) -> String {
+        let is_setting = |(name, _): &&(&str, Value)| !matches!(*name, "weight" | "bias" | "training");
+        let settings = self.shown.iter().chain(&self.passed).filter(is_setting);
+        format!("{}({})", self.class, settings.map(|(name, value)| format!("{name}={}", show::brief(value))).join(", "))
+    }
+
+    fn fields(&self) -> Named {
+        self.shown.iter().chain(&self.passed).cloned().collect()
+    }
+
+    fn call(&self, site: &mut Site, mut arguments: Arguments) -> Result<Value> {
+        if arguments.positional.len() + arguments.keywords.len() != 1 {
+            bail!("{} takes one tensor", self.describe());
+        }
+        arguments.keywords.extend(self.passed.iter().map(|(name, value)| ((*name).to_owned(), value.clone())));
+        let (mark, function) = (Step::mark(), dispatch::function(&self.function, Owner::Module("F")));
+        Ok(dispatch::as_one_step(dispatch::call(site, &function, arguments)?, mark, &self.class))
+    }
+}
+
+fn blank(call: &mut Call, shape: &[usize]) -> Result<(Layout, DType, Device)> {
+    let dtype = call.get_or("dtype", DType::F32)?;
+    call.math().need_floats("a layer's weights", dtype)?;
+    Ok((Layout::contiguous(shape)?, dtype, call.device()?))
+}
+
+fn activation(call: &mut Call, passed: &[&'static str]) -> Result<Value> {
+    Ok(Value::object(Layer::new(call, &call.name.to_lowercase(), &[], passed)))
+}
+
+fn convolution(call: &mut Call) -> Result<Value> {
+    let (inputs, outputs): (usize, usize) = (call.get("in_channels")?, call.get("out_channels")?);
+    let (groups, [rows, columns]) = (call.get_or("groups", 1usize)?, call.per_side("kernel_size", 1)?);
+    if groups == 0 || inputs % groups != 0 || outputs % groups != 0 {
+        bail!("{inputs} channels in and {outputs} out cannot be split into {groups} groups");
+    }
+    Layer::new(
+        call,
+        "conv2d",
+        &["in_channels", "out_channels", "kernel_size"],
+        &["stride", "padding", "dilation", "groups"],
+    )
+    .with_filters(call, &[outputs, inputs / groups, rows, columns])
+}
+
+fn normalisation(call: &mut Call) -> Result<Value> {
+    let (shape, is_affine) = (call.get::<Vec<usize>>("normalized_shape")?, call.flag("elementwise_affine", true)?);
+    let (centres, has_bias) = (call.name == "LayerNorm", call.flag("bias", true)?);
+    let (layout, dtype, device) = blank(call, &shape)?;
+    let mut filled = |wanted: bool, value| {
+        wanted.then(|| Tensor::full(call.context, device, dtype, layout.clone(), Scalar::Int(value)))
+    };
+    let mut weights = vec![("weight", filled(is_affine, 1).transpose()?)];
+    if centres {
+        weights.push(("bias", filled(is_affine && has_bias, 0).transpose()?));
+    }
+    Layer::new(call, if centres { "layer_norm" } else { "rms_norm" }, &[], &["normalized_shape", "eps"])
+        .holding(call, weights)
+}
+
+fn converted(call: &mut Call) -> Result<Value> {
+    let mut layer = Layer::clone(&*call.object("layer")?);
+    for (_, weight) in layer.passed.iter_mut().filter(|(_, value)| value.as_array().is_some()) {
+        *weight = call_member(call, "Tensor", call.name, call.gathered_after(weight.clone()))?;
+    }
+    Ok(Value::object(layer))
+}

@@ -1,0 +1,125 @@
+//! Lengths of vectors, and the functions that scale by them.
+
+use super::reductions::over_axes;
+use crate::backend::Binary::{self, Ne, Pow};
+use crate::backend::Lane;
+use crate::backend::ReduceOp::{Max, Mean, Min, Sum, Variance};
+use crate::backend::Unary::{Abs, Rsqrt, Sqrt};
+use crate::error::{Result, bail, error};
+use crate::eval::Value;
+use crate::eval::arithmetic::{Math, term};
+use crate::eval::builtins::Effect::Computes;
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::layout::{broadcast_shapes, row_major};
+use crate::tensor::Tensor;
+use crate::text;
+
+const NORM: &str = "x|input|A, p|ord=2, dim|axis=None, keepdim|keepdims=False";
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("torch.norm Tensor.norm torch.linalg.vector_norm np.linalg.vector_norm", NORM, Computes,
+        "The p-norm over some axes, or all.", "torch.tensor([3.0, 4.0]).norm()", norm),
+    row("torch.linalg.norm np.linalg.norm", NORM, Computes, "The p-norm of vectors, or the Frobenius norm of matrices.",
+        "np.linalg.norm([3, 4])", |call| {
+        let x = call.tensor("x")?;
+        if call.folded_axes(&x)?.len() > 1 && call.given("p").is_some_and(|p| p.as_scalar().is_some()) {
+            return Err(error!("of the norms of a matrix, tx has only Frobenius's").with_fix("linalg.vector_norm takes any p"));
+        }
+        norm(call)
+    }),
+    row("F.normalize", "x|input, p=2, dim=1, eps=1e-12", Computes, "Scales each vector along an axis to length 1.",
+        "F.normalize(torch.ones(2, 4), dim=-1)", |call| {
+        let x = call.floats("x")?;
+        let (axes, p, least) = (call.axes("dim", &x)?, call.get_or("p", 2.0)?, call.get_or("eps", 1e-12)?);
+        let axes = axes.map_or_else(|| call.axis("dim", &x, 1).map(|axis| vec![axis]), Ok)?;
+        let result = call.math().fused(|math| unit_vectors(math, &x, &axes, p, least))?;
+        call.returns(result)
+    }),
+    row("F.cosine_similarity torch.cosine_similarity", "x|x1, other|x2, dim=1, eps=1e-8", Computes,
+        "The cosine of the angle between vectors along an axis.", "F.cosine_similarity(torch.ones(2, 4), torch.eye(2, 4))", cosine),
+    row("F.layer_norm torch.layer_norm", "x|input, normalized_shape, weight=None, bias=None, eps=1e-5", Computes,
+        "Gives the last axes mean 0 and variance 1, then scales and shifts; the result is contiguous.",
+        "F.layer_norm(torch.arange(8.0).view(2, 4), (4,))", standardise),
+    row("F.rms_norm torch.rms_norm", "x|input, normalized_shape, weight=None, eps=None", Computes,
+        "Divides by the root mean square of the last axes, then scales.", "F.rms_norm(torch.arange(8.0).view(2, 4), (4,))",
+        standardise),
+];
+
+fn norm(call: &mut Call) -> Result<Value> {
+    call.floats("x")?;
+    let is_frobenius = matches!(call.given("p"), Some(Value::Str(name)) if &*name == "fro");
+    let p = if is_frobenius { 2.0 } else { call.get_or("p", 2.0)? };
+    over_axes(call, |math, x, axes| length(math, x, axes, p))
+}
+
+fn length(math: &mut Math, x: &Tensor, axes: &[usize], p: f64) -> Result<Tensor> {
+    let x = if x.dtype().is_inexact() { x.clone() } else { math.cast(x, math.rules.default_float())? };
+    let sizes = math.unary(Abs, &x)?;
+    math.widely(&sizes, |math, sizes| {
+        if p.is_infinite() {
+            return math.fold(if p > 0.0 { Max } else { Min }, sizes, axes);
+        }
+        let powers = math.binary(if p == 0.0 { Ne } else { Pow }, sizes, p)?;
+        let total = math.fold_in(Sum, &powers, axes, sizes.dtype())?;
+        match p {
+            0.0 | 1.0 => Ok(total),
+            2.0 => math.unary(Sqrt, &total),
+            _ => math.binary(Pow, total, p.recip()),
+        }
+    })
+}
+
+fn unit_vectors(math: &mut Math, x: &Tensor, axes: &[usize], p: f64, least: f64) -> Result<Tensor> {
+    let lengths = length(math, x, axes, p)?;
+    math.evaluate(term(x) / term(lengths).with(Binary::Max, least))
+}
+
+fn cosine(call: &mut Call) -> Result<Value> {
+    let (a, b) = (call.floats("x")?, call.floats("other")?);
+    let shape = broadcast_shapes(&[a.shape(), b.shape()])?;
+    let (a, b) = (a.broadcast_to(&shape)?, b.broadcast_to(&shape)?);
+    let (axis, least) = ([call.axis("dim", &a, 1)?], call.get_or("eps", 1e-8)?);
+    let result = call.math().fused(|math| {
+        let (a, b) = (unit_vectors(math, &a, &axis, 2.0, least)?, unit_vectors(math, &b, &axis, 2.0, least)?);
+        let products = math.evaluate(term(a) * b)?;
+        math.fold(Sum, &products, &axis)?.squeeze(&axis)
+    })?;
+    call.returns(result)
+}
+
+fn standardise(call: &mut Call) -> Result<Value> {
+    let (x, shape, centres) =
+        (call.floats("x")?, call.get::<Vec<usize>>("normalized_shape")?, call.name == "layer_norm");
+    let (weight, bias) = (call.optional_tensor("weight")?, call.optional_tensor("bias")?);
+    if shape.is_empty() || !x.shape().ends_with(&shape) {
+        bail!("{} does not end in the axes {} that {} works on", x.summary(), text::list(&shape), call.name);
+    }
+    if let Some(wrong) = weight.iter().chain(&bias).find(|parameter| parameter.shape() != shape) {
+        bail!("the weight and the bias must have shape {}, not {}", text::list(&shape), text::list(wrong.shape()));
+    }
+    let lane = Lane::of(x.dtype());
+    if let Some(wrong) =
+        weight.iter().chain(&bias).find(|it| centres && ![x.dtype(), lane.dtype()].contains(&it.dtype()))
+    {
+        return Err(error!("the input is {}, and the weights are {}", x.dtype(), wrong.dtype())
+            .with_fix("convert either with .to(…)"));
+    }
+    let precision = if lane == Lane::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+    let eps = call.get_or("eps", if centres { 1e-5 } else { precision })?;
+    let axes = &row_major(x.rank())[x.rank() - shape.len()..];
+    let result = call.math().widely(&x, |math, x| {
+        let (centred, spread) = if centres {
+            (term(x) - math.fold(Mean, x, axes)?, math.fold(Variance { correction: 0.0, root: false }, x, axes)?)
+        } else {
+            let squares = math.binary(Pow, x, 2)?;
+            (term(x), math.fold(Mean, &squares, axes)?)
+        };
+        let scaled = weight.iter().fold(centred * (term(spread) + eps).apply(Rsqrt), |x, weight| x * weight);
+        let result = math.evaluate(bias.iter().fold(scaled, |x, bias| x + bias))?;
+        let result = math.converted(&result, x.dtype())?;
+        if centres { math.laid_out(result, &row_major(x.rank())) } else { Ok(result) }
+    })?;
+    call.returns(result)
+}

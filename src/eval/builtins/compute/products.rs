@@ -1,0 +1,140 @@
+//! Products of matrices and vectors, under each of their names.
+
+use itertools::Itertools;
+
+use crate::backend::Binary::Mul;
+use crate::backend::Unary::Conj;
+use crate::dtype::{Family, Scalar};
+use crate::error::{Result, bail, error};
+use crate::eval::arithmetic::{Math, term};
+use crate::eval::builtins::Effect::{Computes, ViewsOrCopies};
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::{Rules, Value, convert};
+use crate::layout::row_major;
+use crate::tensor::Tensor;
+
+const PAIR: &str = "x|input|a, other|b|mat2|vec|vec2|tensor, *, out=None";
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("*.matmul Tensor.matmul", PAIR, Computes, "x @ other: leading axes broadcast, and a vector is a row or a column.",
+        "torch.matmul(torch.ones(5, 2, 3), torch.ones(3, 4))", |call| product(call, |math, a, b| math.matmul(a, b))),
+    row("torch.mm Tensor.mm torch.bmm Tensor.bmm torch.mv Tensor.mv torch.dot Tensor.dot", PAIR, Computes,
+        "matmul without broadcasting, of two matrices, two stacks, a matrix and a vector, or two vectors.",
+        "torch.bmm(torch.ones(5, 2, 3), torch.ones(5, 3, 4))", |call| {
+        let name = call.name;
+        product(call, |math, a, b| strict(math, name, a, b))
+    }),
+    row("torch.addmm Tensor.addmm torch.baddbmm Tensor.baddbmm", "x|input, a|mat1|batch1, b|mat2|batch2, *, beta=1, alpha=1",
+        Computes, "beta·x + alpha·(a @ b), for matrices or for stacks of them.",
+        "torch.addmm(torch.ones(4), torch.ones(2, 3), torch.ones(3, 4))", add_product),
+    row("np.dot ndarray.dot", PAIR, Computes, "Sums over the last axis of x and the last but one of other.",
+        "np.dot(np.ones((2, 3)), np.ones((3, 4)))",
+        |call| product(call, |math, a, b| over_last(math, a, b, b.rank().saturating_sub(2)))),
+    row("*.inner Tensor.inner", PAIR, Computes, "Sums over the last axis of each.", "np.inner([1, 2], [3, 4])",
+        |call| product(call, |math, a, b| over_last(math, a, b, b.rank().saturating_sub(1)))),
+    row("*.vdot Tensor.vdot", PAIR, Computes, "The dot product with x conjugated; NumPy flattens both.",
+        "np.vdot([1j, 2], [1j, 2])", |call| product(call, |math, a, b| {
+        let (a, b) = (as_vector(math, a)?, as_vector(math, b)?);
+        let a = if a.dtype().family() == Family::Complex { math.unary(Conj, &a)? } else { a };
+        math.matmul(&a, &b)
+    })),
+    row("*.outer Tensor.outer torch.ger", PAIR, Computes, "Each element of one vector times each of another; NumPy flattens both.",
+        "torch.outer(torch.arange(3), torch.arange(4))", |call| product(call, |math, a, b| {
+        let (column, row) = (as_vector(math, a)?.unsqueeze(1)?, as_vector(math, b)?);
+        math.binary(Mul, column, row)
+    })),
+    row("*.kron Tensor.kron", PAIR, Computes, "The Kronecker product: a block of other for each element of x.",
+        "torch.kron(torch.eye(2), torch.ones(2, 2))", |call| product(call, kronecker)),
+    row("*.tensordot", "x|a, other|b, dims|axes=2", Computes, "Sums over pairs of axes: two lists, or the last n of x and the first n of other.",
+        "torch.tensordot(torch.ones(2, 3, 4), torch.ones(3, 4, 5))", tensordot),
+    row("*.einsum", "equation|subscripts, *operands, optimize=False", ViewsOrCopies,
+        "Multiplies along shared letters and sums those that the result lacks; a view where it only reorders one tensor.",
+        "torch.einsum(\"bqd,bkd->bqk\", torch.ones(2, 3, 8), torch.ones(2, 4, 8))", einsum),
+];
+
+fn product(call: &mut Call, multiply: impl FnOnce(&mut Math, &Tensor, &Tensor) -> Result<Tensor>) -> Result<Value> {
+    let (a, b) = (call.tensor("x")?, call.tensor("other")?);
+    let result = call.math().fused(|math| multiply(math, &a, &b))?;
+    call.delivers(result)
+}
+
+fn strict(math: &mut Math, name: &str, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    let (ranks, takes) = match name {
+        "mm" | "addmm" => ((2, 2), "two matrices"),
+        "mv" => ((2, 1), "a matrix and a vector"),
+        "dot" => ((1, 1), "two vectors"),
+        _ => ((3, 3), "two stacks of as many matrices"),
+    };
+    if (a.rank(), b.rank()) != ranks || (a.rank() == 3 && a.shape()[0] != b.shape()[0]) {
+        return Err(
+            error!("{name} takes {takes}, not {} and {}", a.summary(), b.summary()).with_fix("a @ b broadcasts")
+        );
+    }
+    math.matmul(a, b)
+}
+
+fn add_product(call: &mut Call) -> Result<Value> {
+    let (name, x, a, b) = (call.name, call.tensor("x")?, call.tensor("a")?, call.tensor("b")?);
+    let (beta, alpha) = (call.get_or("beta", Scalar::Int(1))?, call.get_or("alpha", Scalar::Int(1))?);
+    let result = call.math().fused(|math| {
+        math.of_one_dtype(&x, &a)?;
+        let product = strict(math, name, &a, &b)?;
+        let x = x.broadcast_to(product.shape())?;
+        let scaled = term(product) * alpha;
+        // With beta=0 x is not read, so that it may hold anything.
+        math.evaluate(if beta.is_nonzero() { scaled + term(x) * beta } else { scaled })
+    })?;
+    call.returns(result)
+}
+
+fn over_last(math: &mut Math, a: &Tensor, b: &Tensor, axis_of_b: usize) -> Result<Tensor> {
+    match a.rank().checked_sub(1).filter(|_| b.rank() > 0) {
+        Some(last) => math.contract(a, b, &[last], &[axis_of_b]),
+        None => math.binary(Mul, a, b),
+    }
+}
+
+fn as_vector(math: &mut Math, x: &Tensor) -> Result<Tensor> {
+    if math.is_torch() && x.rank() != 1 {
+        return Err(error!("PyTorch needs a vector here, not {}", x.summary()).with_fix("flatten it first"));
+    }
+    x.reshape(math.context, &[x.count()], math.rules.reshape())
+}
+
+fn kronecker(math: &mut Math, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    let rank = a.rank().max(b.rank());
+    let spread = |x: &Tensor, gap: usize| {
+        let x = (x.rank()..rank).try_fold(x.clone(), |x, _| x.unsqueeze(0))?;
+        (0..rank).try_fold(x, |x, axis| x.unsqueeze(2 * axis + gap))
+    };
+    let blocks = math.binary(Mul, spread(a, 1)?, spread(b, 0)?)?;
+    let shape = blocks.shape().chunks(2).map(|pair| pair[0] * pair[1]).collect_vec();
+    math.laid_out(blocks, &row_major(2 * rank))?.reshape_view(&shape, math.rules.reshape())
+}
+
+fn tensordot(call: &mut Call) -> Result<Value> {
+    let (a, b) = (call.tensor("x")?, call.tensor("other")?);
+    let (of_a, of_b) = match call.given("dims").as_ref().and_then(Value::as_sequence) {
+        Some([of_a, of_b]) => {
+            (convert::axes(call.context, of_a, &a, a.rank())?, convert::axes(call.context, of_b, &b, b.rank())?)
+        }
+        _ => match call.get_or("dims", 2usize)? {
+            count if count <= a.rank().min(b.rank()) => ((a.rank() - count..a.rank()).collect(), row_major(count)),
+            count => bail!("{} and {} do not both have {count} axes", a.summary(), b.summary()),
+        },
+    };
+    product(call, |math, a, b| math.contract(a, b, &of_a, &of_b))
+}
+
+fn einsum(call: &mut Call) -> Result<Value> {
+    let (equation, given) = (call.get::<String>("equation")?, call.get_or("operands", Vec::<Value>::new())?);
+    let given = match &given[..] {
+        [only] if call.rules == Rules::Torch => only.as_sequence().unwrap_or(&given),
+        all => all,
+    };
+    let operands: Vec<Tensor> = given.iter().map(|operand| call.convert(operand)).try_collect()?;
+    let result = call.math().einsum(&equation, &operands)?;
+    call.returns(result)
+}

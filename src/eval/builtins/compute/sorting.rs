@@ -1,0 +1,104 @@
+//! Sorting along an axis. It is stable, NaN counts as the greatest value, and the host does it.
+
+use crate::backend::Device;
+use crate::dtype::{DType, Family, Scalar};
+use crate::error::{Result, bail};
+use crate::eval::builtins::Effect::Computes;
+use crate::eval::builtins::{Builtin, row};
+use crate::eval::call::Call;
+use crate::eval::value::MAX_ITEMS;
+use crate::eval::{Rules, Value};
+use crate::layout::{inverse, row_major};
+use crate::tensor::{Selection, Tensor};
+
+const SORT: &str = "x|input|a, dim|axis=-1, descending=False, *, stable=None, kind=None";
+
+#[rustfmt::skip]
+pub const ROWS: &[Builtin] = &[
+    row("*.sort Tensor.sort", SORT, Computes, "The values in order along an axis; PyTorch gives (values, indices).",
+        "torch.tensor([3, 9, 4]).sort().values", |call| {
+        let (values, indices) = sorted(call, None)?;
+        if call.rules == Rules::NumPy { call.returns(values) } else { Ok(pair(call, values, indices)) }
+    }),
+    row("*.argsort .argsort", SORT, Computes, "The indices that put the values in order along an axis.",
+        "np.argsort([3, 9, 4])", |call| sorted(call, None).and_then(|(_, indices)| call.returns(indices))),
+    row("torch.topk Tensor.topk", "x|input, k, dim=-1, descending|largest=True, sorted=True", Computes,
+        "The k greatest values along an axis, as (values, indices).", "torch.tensor([3, 9, 4]).topk(2).indices", |call| {
+        let count = call.get("k")?;
+        sorted(call, Some(count)).map(|(values, indices)| pair(call, values, indices))
+    }),
+];
+
+fn pair(call: &Call, values: Tensor, indices: Tensor) -> Value {
+    Value::named_tuple(&["values", "indices"], [values, indices].map(|tensor| call.rules.value(tensor)))
+}
+
+/// The values in order and their indices: all of them, or the `top` few.
+fn sorted(call: &mut Call, top: Option<usize>) -> Result<(Tensor, Tensor)> {
+    let mut given = call.tensor("x")?;
+    if call.rules == Rules::NumPy && call.is_bound("dim") && call.given("dim").is_none() {
+        given = given.reshape(call.context, &[given.count()], call.rules.reshape())?;
+    }
+    let (x, axis) = call.along(&given, -1)?;
+    let (length, descending) = (x.shape()[axis], call.flag("descending", top.is_some())?);
+    match top {
+        _ if x.dtype().family() == Family::Complex => bail!("complex numbers have no order"),
+        _ if length > MAX_ITEMS && x.has_data() => {
+            bail!("an axis of {length} is past the limit of {MAX_ITEMS} for sorting")
+        }
+        Some(count) if count > length => bail!("k={count} is more than the {length} values along axis {axis}"),
+        _ => {}
+    }
+    let indices = ranking(call, &x, axis, top.unwrap_or(length), descending)?;
+    let order = match top {
+        Some(_) => row_major(x.rank()),
+        None => call.rules.result_order(std::slice::from_ref(x.layout())),
+    };
+    let values = Selection::along(call.context, &x, axis, &indices)?.gather(call.context, &order)?;
+    let order = call.rules.either(order, row_major(x.rank()));
+    let indices = call.math().laid_out(indices, &order)?;
+    if given.rank() == 0 { Ok((values.squeeze(&[0])?, indices.squeeze(&[0])?)) } else { Ok((values, indices)) }
+}
+
+/// The first `count` indices along `axis`, in the order of their values.
+fn ranking(call: &mut Call, x: &Tensor, axis: usize, count: usize, descending: bool) -> Result<Tensor> {
+    call.context.may_read(x)?;
+    let mut axis_last = row_major(x.rank());
+    axis_last[axis..].rotate_left(1);
+    let mut lanes = x.permute(&axis_last)?;
+    if lanes.has_data() {
+        lanes = lanes.beside(call.context, Device::Cpu)?;
+    }
+    let starts = lanes.layout().permute(&row_major(x.rank() - 1));
+    let mut ranked = Vec::new();
+    let indices =
+        Tensor::generate(call.context, x.device(), DType::I64, &[starts.shape(), &[count]].concat(), |context, n| {
+            if n % count == 0 {
+                let lane =
+                    starts.unravel(n / count).iter().fold(lanes.layout().clone(), |rest, &index| rest.select(0, index));
+                ranked.clear();
+                lanes.window(lane)?.for_each_value(&context.watch, |value| {
+                    let key = key(value, x.dtype());
+                    ranked.push((if descending { !key } else { key }, ranked.len()));
+                    Ok(())
+                })?;
+                ranked.sort_unstable();
+            }
+            Ok(Scalar::Int(ranked[n % count].1 as i128))
+        })?;
+    call.context.went_through_host("sorting", &[x], std::slice::from_ref(&indices));
+    indices.computed_from(&[x])?.permute(&inverse(&axis_last))
+}
+
+/// An integer that is ordered as the value is.
+fn key(value: Scalar, dtype: DType) -> u64 {
+    match value.as_integer().zip(dtype.integer_range()) {
+        Some((integer, (least, _))) => (integer - least) as u64,
+        None if value.to_f64().is_nan() => u64::MAX,
+        // Adding zero makes -0.0 the equal of 0.0.
+        None => match (value.to_f64() + 0.0).to_bits() {
+            negative if negative >> 63 == 1 => !negative,
+            positive => positive | 1 << 63,
+        },
+    }
+}

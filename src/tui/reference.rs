@@ -1,0 +1,74 @@
+//! What the tensor on show was compared with, and where the two differ.
+
+use std::ops::Range;
+
+use super::background::{Later, Outcome};
+use super::panes::map::Sampling;
+use super::seek;
+use super::subject::{Cursor, Subject};
+use crate::backend::Watch;
+use crate::error::{Result, bail};
+use crate::figure::Run;
+use crate::inspect::Tolerance;
+use crate::layout::Layout;
+use crate::tensor::Tensor;
+
+pub struct Reference {
+    pub subject: Subject,
+    tolerance: Tolerance,
+    blocks: Later<(Layout, Sampling), Vec<bool>>,
+}
+
+impl Reference {
+    pub fn new(subject: Subject, tolerance: Tolerance) -> Self {
+        Self { subject, tolerance, blocks: Later::default() }
+    }
+
+    /// Takes the cursor of `other`, if the two have one shape, and says whether they do.
+    pub fn follow(&mut self, other: &Subject) -> bool {
+        let lines_up = self.subject.array.shape() == other.array.shape();
+        if lines_up {
+            self.subject.cursor = Cursor { digits: self.subject.cursor.digits, ..other.cursor.clone() };
+        }
+        lines_up
+    }
+
+    /// Whether the two differ at an index within both.
+    pub fn differs(&self, other: &Tensor, index: &[usize]) -> bool {
+        let values = self.subject.array.value_at(index).ok().zip(other.value_at(index).ok());
+        values.is_some_and(|(a, b)| !self.tolerance.accepts(a, b))
+    }
+
+    /// The place, in row-major order, of the first mismatch after the cursor of `other`.
+    pub fn next_mismatch(&self, other: &Subject, watch: &Watch) -> Result<usize> {
+        if self.subject.array.shape() != other.array.shape() {
+            bail!("the shapes differ, so no element has a counterpart");
+        }
+        let differs = |_, [a, b]: [_; 2]| !self.tolerance.accepts(a, b);
+        match seek::find([&self.subject.array, &other.array], other.nth() + 1, differs, watch)? {
+            Some(nth) => Ok(nth),
+            None => bail!("every element matches"),
+        }
+    }
+
+    /// For each pixel of the cursor's plane, whether any element under it differs.
+    pub fn mismatched_blocks(&mut self, other: &Subject, sampling: Sampling) -> Result<Outcome<'_, Vec<bool>>> {
+        let (Cursor { plane, index, .. }, tolerance) = (&other.cursor, self.tolerance);
+        let [height, width] = plane.size(other.array.shape());
+        let covered = |run: Run, size: usize| -> Range<usize> { run.start..size.min(run.start + run.count * run.step) };
+        let (rows, columns) = (covered(sampling.rows, height), covered(sampling.columns, width));
+        let in_sight =
+            |x: &Tensor| x.window(plane.window(x.layout(), index, rows.clone().into(), columns.clone().into())?);
+        let (a, b) = (in_sight(&self.subject.array)?, in_sight(&other.array)?);
+        Ok(self.blocks.get((b.layout().clone(), sampling), b.count(), move |watch| {
+            let mut blocks = vec![false; sampling.rows.count * sampling.columns.count];
+            let mark = |nth: usize, [a, b]: [_; 2]| {
+                let (row, column) =
+                    (nth / columns.len() / sampling.rows.step, nth % columns.len() / sampling.columns.step);
+                blocks[row * sampling.columns.count + column] |= !tolerance.accepts(a, b);
+                false
+            };
+            seek::find([&a, &b], 0, mark, watch).map(|_| blocks)
+        }))
+    }
+}
