@@ -28,6 +28,13 @@ pub fn grouped(count: usize) -> String {
     indicatif::HumanCount(count as u64).to_string()
 }
 
+/// `768`, `1.5K`, `137.0M`.
+pub fn rounded(count: usize) -> String {
+    let units = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "K")];
+    let unit = units.into_iter().find(|&(size, _)| count as f64 >= size * 0.99995);
+    unit.map_or_else(|| count.to_string(), |(size, name)| format!("{:.1}{name}", count as f64 / size))
+}
+
 /// `1 axis`, `3 axes`.
 pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })

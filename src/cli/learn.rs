@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::wrong_call;
-use crate::lesson::{self, Entry, Milestone, Progress, Tutor, Verdict};
+use crate::lesson::{self, Entry, Lesson, Milestone, Progress, Tutor, Verdict};
 use crate::workspace::{Failure, Workspace, read_script};
 use crate::{console, text};
 
@@ -21,8 +21,8 @@ pub struct Arguments {
     #[arg(long, group = "mode")]
     list: bool,
 
-    /// Prove that each solution of the lesson passes, and that doing nothing does not
-    #[arg(long, group = "mode", requires = "lesson")]
+    /// Prove that each solution of the lesson, or of the course, passes, and that doing nothing does not
+    #[arg(long, group = "mode")]
     check: bool,
 
     /// Print the lesson without its solutions, as a file for answers
@@ -51,13 +51,7 @@ impl Arguments {
         if self.list {
             list(&entries, &progress, workspace.json)?;
         } else if self.check {
-            lesson.check(&model).map_err(in_lesson)?;
-            let (pages, questions) = (lesson.pages.len(), lesson.questions().count());
-            let counts = [text::counted(pages, "page", "pages"), text::counted(questions, "question", "questions")];
-            console::print(match workspace.json {
-                true => json!({ "pages": pages, "questions": questions }).to_string(),
-                false => format!("{}: {}, all sound", text::inert(&lesson.title), counts.join(", ")),
-            });
+            selected.iter().try_for_each(|entry| check(&entry.lesson, &model, workspace.json)).map_err(in_lesson)?;
         } else if self.sheet {
             console::print(text::inert_lines(lesson.sheet().trim_end()));
         } else if let Some(path) = &self.grade {
@@ -84,6 +78,17 @@ impl Arguments {
             Err(_) => Ok((vec![Entry::read(path)?], Some(0))),
         }
     }
+}
+
+fn check(lesson: &Lesson, model: &Workspace, as_json: bool) -> Result<(), Failure> {
+    lesson.check(model)?;
+    let (pages, questions) = (lesson.pages.len(), lesson.questions().count());
+    let counts = [text::counted(pages, "page", "pages"), text::counted(questions, "question", "questions")];
+    console::print(match as_json {
+        true => json!({ "pages": pages, "questions": questions }).to_string(),
+        false => format!("{}: {}, all sound", text::inert(&lesson.title), counts.join(", ")),
+    });
+    Ok(())
 }
 
 fn list(entries: &[Entry], progress: &Progress, as_json: bool) -> Result<(), Failure> {

@@ -104,7 +104,7 @@ mod tests {
     fn rounding_happens_once_and_ties_go_to_even() {
         let half = |value| FloatFormat::HALF.decode(FloatFormat::HALF.encode(value));
         assert_eq!(half(2049.0), 2048.0);
-        assert_eq!(half(2049.000_000_1), 2050.0);
+        assert_eq!(half(2_049.000_000_1), 2050.0);
         assert_eq!(half(65519.0), 65504.0);
         assert_eq!(half(65520.0), f64::INFINITY);
     }

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use super::{Rules, Value};
 use crate::backend::Device;
-use crate::dtype::{DType, Scalar};
+use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Result, bail, error};
 use crate::layout::{MAX_RANK, rank_limit};
 use crate::tensor::{Context, Kind, Step, Tensor};
@@ -42,6 +42,12 @@ impl Array {
         let mut flat = Flattened { rules, values: Vec::new(), dtype: None };
         flat.push(context, data, &shape)?;
         let dtype = dtype.or(flat.dtype).unwrap_or(rules.default_float());
+        if dtype.family() != Family::Complex
+            && dtype != DType::Bool
+            && flat.dtype.is_some_and(|own| own.family() == Family::Complex)
+        {
+            return Err(error!("{dtype} cannot hold a complex number").with_fix("take .real, .imag or abs() of it"));
+        }
         let tensor = Tensor::generate(context, device, dtype, &shape, |_, n| Ok(flat.values[n]))?;
         Ok(Self { tensor, rules })
     }

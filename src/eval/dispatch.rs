@@ -237,7 +237,7 @@ fn run(
 /// Folds what each tensor of a result went through since `mark` into one step named `op`.
 pub fn as_one_step(result: Value, mark: u64, op: &str) -> Value {
     let fold = |value: &Value| match value {
-        Value::Array(array) => array.rules.value(array.tensor.clone().as_one_step(mark, op)),
+        Value::Array(array) => array.rules.value(array.tensor.clone().into_one_step(mark, op)),
         other => other.clone(),
     };
     match &result {

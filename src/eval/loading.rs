@@ -1,6 +1,6 @@
 //! A file's entries as values, and values as entries to save.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use itertools::Itertools;
 
@@ -17,7 +17,6 @@ const MAX_NOTES: usize = 5;
 
 /// The file that a container was loaded from.
 pub struct Origin {
-    pub path: PathBuf,
     pub format: &'static str,
     pub metadata: Vec<(String, Value)>,
 }
@@ -56,7 +55,7 @@ fn afford(context: &Context, path: &Path) -> Result<()> {
 pub fn adopt(context: &mut Context, path: &Path, opened: Opened) -> Value {
     let rules = if opened.numpy { Rules::NumPy } else { Rules::Torch };
     let metadata = opened.metadata.into_iter().map(|(key, entry)| (key, to_value(entry, rules))).collect();
-    let origin = Origin { path: path.into(), format: opened.format, metadata };
+    let origin = Origin { format: opened.format, metadata };
 
     let more = opened.notes.len().checked_sub(MAX_NOTES + 1).map(|more| format!("and {} more notes", more + 1));
     for note in opened.notes.iter().take(MAX_NOTES).chain(&more) {

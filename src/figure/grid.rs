@@ -94,10 +94,6 @@ impl Run {
         self.start + nth * self.step
     }
 
-    pub fn indices(self) -> impl Iterator<Item = usize> + Clone {
-        (0..self.count).map(move |nth| self.at(nth))
-    }
-
     /// Which of the indices stands for `index`, if one does.
     pub fn find(self, index: usize) -> Option<usize> {
         Some(index.checked_sub(self.start)? / self.step).filter(|&nth| nth < self.count)
@@ -115,10 +111,6 @@ impl Grid {
     pub fn read(tensor: &Tensor, plane: Plane, index: &[usize], rows: Run, columns: Run) -> Result<Self> {
         let cells = read_cells(&tensor.window(plane.window(tensor.layout(), index, rows, columns)?)?)?;
         Ok(Self { rows, columns, cells })
-    }
-
-    pub fn lines(&self) -> impl Iterator<Item = &[Cell]> {
-        self.cells.chunks(self.columns.count.max(1))
     }
 
     pub fn values(&self) -> impl Iterator<Item = Scalar> {

@@ -1,6 +1,7 @@
 //! NumPy's `.npy` files, and the `.npz` archives of them.
 
 use std::io::{Seek, Write};
+use std::mem::ManuallyDrop;
 
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
@@ -90,12 +91,14 @@ pub fn write(out: &mut dyn Write, tensor: &Tensor, sink: &Sink) -> Result<()> {
 }
 
 pub fn write_archive(out: impl Write + Seek, tensors: &[(String, Tensor)], sink: &Sink) -> Result<()> {
-    let mut archive = ZipWriter::new(out);
+    // Dropped after a failure, the writer would try to finish the archive, and complain on standard error.
+    let mut archive = ManuallyDrop::new(ZipWriter::new(out));
     let options = SimpleFileOptions::default().compression_method(CompressionMethod::STORE);
     for (name, tensor) in tensors {
         archive.start_file(format!("{name}.npy"), options.large_file(true).with_alignment(64))?;
-        write(&mut archive, tensor, sink).map_err(|error| error.about(format_args!("{name:?}")))?;
+        write(&mut *archive, tensor, sink).map_err(|error| error.about(format_args!("{name:?}")))?;
+        archive.flush()?;
     }
-    archive.finish()?;
+    ManuallyDrop::into_inner(archive).finish()?;
     Ok(())
 }

@@ -64,7 +64,9 @@ pub fn kind(bytes: &[u8], path: &Path) -> Kind {
     let is_stopped = bytes.ends_with(b".");
     match sample {
         [] => Kind::Empty,
-        [_, _, _, _, _, _, _, 0 | 0x7f.., b'{', b'"' | b'}' | b' ' | b'\n' | b'\r' | b'\t', ..] => Kind::Safetensors,
+        [_, _, _, _, _, _, _, ..b'\t' | 0x0e..b' ' | 0x7f.., b'{', b'"' | b'}' | b' ' | b'\n' | b'\r' | b'\t', ..] => {
+            Kind::Safetensors
+        }
         // An opcode that can start a pickle follows the protocol.
         [0x80, 2..=5, next, ..] if b"\x8a\x8c\x95c}]()XKMJGN".contains(next) => Kind::Pickle,
         // Before protocol 2 nothing announces a pickle, which starts with a call or a container and ends in a stop.

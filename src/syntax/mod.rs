@@ -24,8 +24,7 @@ pub use lexer::is_identifier;
 pub use names::{NAMESPACES, member};
 
 use crate::error::{Result, error};
-use ast::{Expr, Span, Statement};
-use input::{Depth, Input};
+use ast::Statement;
 use lexer::Lexer;
 
 const MAX_NESTING: usize = 200;
@@ -47,14 +46,6 @@ pub fn statements(source: &str) -> impl Iterator<Item = Result<Statement>> {
         lexer = next.is_ok().then_some(current);
         Some(next)
     })
-}
-
-/// The expression that fills `within`, such as a command's argument.
-pub fn expression(source: &str, within: Span) -> Result<Expr> {
-    check_length(source)?;
-    let text = source.get(within.clone()).unwrap_or_default();
-    let lexemes = reader::read(&mut Lexer::fragment(text, within.start), |_| false)?;
-    Input::new(&lexemes, Depth::default()).finish(primary::expression_list)
 }
 
 fn check_length(source: &str) -> Result<()> {

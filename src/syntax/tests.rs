@@ -131,8 +131,6 @@ fn statements_and_commands() {
         (":run my file's.tx \r\n  :vars\n%timeit x.T", ":run<my file's.tx>; :vars<>; :time<x.T>"),
         ("x[\n:n]", "x[:n:]"),
     ]);
-    let source = ":time a + b # sum";
-    assert_eq!(&source[expression(source, 6..source.len()).unwrap().span], "a + b");
 }
 
 #[test]

@@ -199,7 +199,7 @@ impl Tensor {
 
     /// Folds the steps made since `mark` into one named `op`: the user asked for one operation,
     /// however many it took.
-    pub(crate) fn as_one_step(mut self, mark: u64, op: &str) -> Self {
+    pub(crate) fn into_one_step(mut self, mark: u64, op: &str) -> Self {
         let inner = self.step.history_since(mark);
         let Some(telling) = inner.iter().max_by_key(|step| step.record.kind) else { return self };
         let all_sources = inner.iter().flat_map(|step| &step.sources);

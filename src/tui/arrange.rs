@@ -75,6 +75,8 @@ pub fn arrange(area: Rect, needs: Needs) -> Vec<(Pane, Rect)> {
     }
     if needs.uses_devices {
         side.sort_by_key(|pane| matches!(pane, Pane::History | Pane::Stats));
+    } else if needs.focus != Pane::Devices {
+        side.retain(|&pane| pane != Pane::Devices);
     }
     if needs.is_walking {
         side.sort_by_key(|pane| !matches!(pane, Pane::Layout | Pane::History));
@@ -96,7 +98,7 @@ fn rows_for(pane: Pane, needs: Needs) -> (usize, usize) {
         Pane::Values => (5, usize::MAX),
         Pane::Layout => needs.rank.map_or((1, 1), |rank| (rank.min(6) + 2, rank + 5)),
         Pane::Tensors => (needs.tensors.clamp(1, 3), needs.tensors.max(1)),
-        Pane::History => (4, needs.history.max(1) + 6),
+        Pane::History => (3, needs.history.max(1) + 6),
         Pane::Stats => (6, 7),
         Pane::Devices => (needs.devices.clamp(1, 3), needs.devices.max(1)),
         Pane::Memory | Pane::Prompt => (3, 4),

@@ -235,6 +235,20 @@ impl Binding {
     }
 }
 
+/// The manual's page of keys.
+#[cfg(test)]
+pub fn page() -> String {
+    let scopes = BINDINGS.iter().chunk_by(|binding| binding.scope);
+    let tables = scopes.into_iter().map(|(scope, bindings)| {
+        let row = |binding: &Binding| {
+            format!("| {} | {} |", binding.keys().map(|key| format!("`{key}`")).join(" "), binding.help)
+        };
+        format!("## {}\n\n| Keys | Do |\n|---|---|\n{}\n", scope.title(), bindings.map(row).join("\n"))
+    });
+    let about = "The keys of [the explorer](explorer.md), as F1 lists them. `TX_UPDATE_DOCS=1 cargo test reference` rewrites this page.";
+    format!("# Keys\n\n{about}\n\n{}", tables.format("\n"))
+}
+
 /// What a key does in a pane.
 pub fn action(focus: Pane, key: KeyEvent) -> Option<Action> {
     let name = name(key)?;

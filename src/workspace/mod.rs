@@ -21,6 +21,8 @@ pub use failure::{Excerpt, Failure};
 pub use files::read_script;
 pub use history::{History, state_folder};
 pub use outcome::{Outcome, Preview};
+#[cfg(test)]
+pub use tests::assert_page_is_current;
 
 use crate::backend::Watch;
 use crate::error::{ErrorKind, Result};

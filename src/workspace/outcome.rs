@@ -55,14 +55,19 @@ impl Outcome {
             None => (assigned.find_or_first(|(_, value)| value.as_array().is_some()))
                 .or_else(|| written.take(remarks::MAX_HOLDERS).find_or_first(|(name, _)| is_named_first(name))),
         };
-        Self {
+        let mut outcome = Self {
             code: code.to_owned(),
             target: target.map(|(name, _)| name.to_owned()),
             value: value.or_else(|| target.map(|(_, value)| value.clone())),
             mark,
             bytes_copied: context.bytes_copied,
             bytes_written: writes.iter().map(|write| write.place.base.nbytes()).reduce(usize::saturating_add),
+        };
+        // Bringing a mirror up to date writes too, but the user asked for a transfer.
+        if !writes.is_empty() && outcome.telling_step().is_some_and(|step| step.record.kind == Kind::Transfer) {
+            outcome.bytes_written = None;
         }
+        outcome
     }
 
     /// The statement's own steps that led to its tensor, or to the first of its tensors.

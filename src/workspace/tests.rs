@@ -142,10 +142,15 @@ fn help_gives_the_effect_and_an_example_for_every_name() {
 
 #[test]
 fn the_reference_page_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md");
+    assert_page_is_current("reference.md", &help::reference_page());
+}
+
+#[track_caller]
+pub fn assert_page_is_current(name: &str, page: &str) {
+    let path = format!("{}/docs/{name}", env!("CARGO_MANIFEST_DIR"));
     if std::env::var_os("TX_UPDATE_DOCS").is_some() {
-        std::fs::write(path, help::reference_page()).unwrap();
+        std::fs::write(&path, page).unwrap();
     }
-    let is_current = std::fs::read_to_string(path).unwrap() == help::reference_page();
+    let is_current = std::fs::read_to_string(path).unwrap() == page;
     assert!(is_current, "rewrite it with: TX_UPDATE_DOCS=1 cargo test reference");
 }

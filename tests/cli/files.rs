@@ -83,8 +83,8 @@ fn a_save_that_runs_out_of_room_leaves_the_old_file() {
         let mut limited = std::process::Command::new("sh");
         limited.args(["-c", "ulimit -f 8 && exec \"$0\" -e \"$1\"", TX, &code]).current_dir(sandbox.path(""));
         let outcome = Outcome::from(limited.output().unwrap());
-        assert!(outcome.err.starts_with("error"), "{}", outcome.err);
-        outcome.failure(1, &format!("{name}: file too large"));
+        assert!(outcome.err.starts_with(&format!("error: {name}: ")), "{}", outcome.err);
+        outcome.failure(1, "file too large");
         assert_eq!(std::fs::read(sandbox.path(name)).unwrap(), b"old");
         assert_eq!(std::fs::read_dir(sandbox.path("")).unwrap().count(), 1);
     }

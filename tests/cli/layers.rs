@@ -23,7 +23,8 @@ fn a_module_uses_only_those_above_it() {
     for (place, module) in order.iter().enumerate() {
         let paths = sources(&in_project("src").join(module));
         assert!(!paths.is_empty(), "there is no module {module}");
-        for path in paths {
+        // A test may drive its module through any layer.
+        for path in paths.into_iter().filter(|path| !path.ends_with("tests.rs")) {
             let source = fs::read_to_string(&path).unwrap();
             let named = mention.find_iter(&source).flat_map(|found| found.as_str().split([':', '{', '}', ',', ' ']));
             let lower: Vec<_> = named.filter(|name| order[place + 1..].contains(name)).collect();

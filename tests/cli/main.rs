@@ -2,7 +2,9 @@
 
 mod arguments;
 mod devices;
+mod diff;
 mod documents;
+mod explorer;
 mod files;
 mod layers;
 #[cfg(unix)]

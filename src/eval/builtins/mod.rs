@@ -6,6 +6,8 @@ mod containers;
 mod devices;
 mod draw;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod inspection;
 pub mod mirrors;
 mod numbers;

@@ -1,1 +1,57 @@
+use crate::eval::testing::{assert_refused, assert_shown, shown};
 
+const A: &str = "torch.manual_seed(1); a = randn(6, 8, 10)";
+
+/// The causes that are found in `b`, once its fix has been run and held against what it is to match.
+#[track_caller]
+fn causes(setup: &str, b: &str) -> String {
+    let found = format!("{setup}; b = {b}; d = diff(a, b)");
+    let [fix, matches] = ["fix", "matches"].map(|field| shown(&format!("{found}; d.{field}")));
+    let [fix, matches] = [&fix, &matches].map(|quoted| &quoted[1..quoted.len() - 1]);
+    let gap = format!("{found}; abs(diff({matches}, {fix}).rel_l2 - d.residual) < 1e-6, d.residual < 0.15");
+    assert_eq!(shown(&gap), "(True, True)", "{b}: {fix} against {matches}");
+    shown(&format!("{found}; sorted(d.causes)"))
+}
+
+#[test]
+fn every_cause_is_named_and_its_fix_undoes_it() {
+    for (b, expected) in [
+        ("a.permute(2, 0, 1)", "['permute']"),
+        ("a.view(48, 10)", "['reshape']"),
+        ("a.permute(2, 0, 1).reshape(6, 8, 10)", "['reinterpret']"),
+        ("a.flip(1)", "['flip']"),
+        ("a.roll(3, 2)", "['shift']"),
+        ("a.unflatten(2, (5, 2)).mT.flatten(2)", "['interleave']"),
+        ("a.view(torch.int32)", "['dtype']"),
+        ("a.bfloat16().float()", "['precision']"),
+        ("a * 255 + 3", "['scale']"),
+        ("a.permute(2, 0, 1).flip(0)", "['flip', 'permute']"),
+        ("a.mT.bfloat16().float()", "['permute', 'precision']"),
+        ("a.mT + randn(6, 10, 8) / 50", "['permute']"),
+    ] {
+        assert_eq!(causes(A, b), expected, "{b}");
+    }
+    assert_eq!(causes("a = randn(30, 10)", "F.pad(a, (0, 2)).flatten()[:300].view(30, 10)"), "['pitch']");
+    assert_eq!(causes("a = np.random.randn(9, 9)", "a.T"), "['permute']");
+}
+
+#[test]
+fn unrelated_data_gets_no_cause_and_local_damage_is_placed() {
+    assert_shown(&[
+        (&format!("{A}; diff(a, randn(6, 8, 10)).causes"), "[]"),
+        (
+            "a = randn(100, 8); b = a.clone(); b[96:] = 0; d = diff(a, b); d.where, d.mismatches",
+            "('only rows 96–99', 32)",
+        ),
+    ]);
+}
+
+#[test]
+fn the_tolerance_is_that_of_the_narrower_dtype_and_nan_matches_nan() {
+    assert_shown(&[
+        ("a = tensor([1.0, nan, inf]); diff(a, a.clone()).equal", "True"),
+        ("a = ones(3); diff(a, a + 1e-3).equal, diff(a, (a + 1e-3).half()).equal", "(False, True)"),
+        ("diff(tensor([2**62]), tensor([2**62 + 1])).equal", "False"),
+    ]);
+    assert_refused(&[(&format!("{A}; assert_close(a, a.mT)"), "b.swapaxes(1, 2)")]);
+}

@@ -52,7 +52,10 @@ fn a_call_finds_a_builtin_that_a_tensor_hides() {
 
 #[test]
 fn a_spelling_is_lent_with_a_note_and_mixing_gets_one() {
-    assert_eq!(notes("ones(2).strides"), ["PyTorch has no .strides: tx lends it from NumPy"]);
+    assert_eq!(
+        notes("ones(2).strides"),
+        ["PyTorch has no .strides: tx lends it from NumPy; in PyTorch write .stride(), which counts elements"]
+    );
     assert!(notes("np.ones(2) + torch.ones(2)")[0].contains("follows NumPy's rules"));
     assert_eq!(notes("torch.from_numpy(np.ones(2)) + torch.ones(2)"), [""; 0]);
 }

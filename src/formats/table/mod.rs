@@ -51,6 +51,7 @@ pub(super) fn open(file: &FileBytes, dialect: Dialect, watch: &Watch) -> Result<
     let mut body = table.body(dialect.decimal)?;
     if dialect.separator.is_none() {
         table.refuse_split_decimals()?;
+        table.refuse_short_pairs(&body, dialect.decimal)?;
     }
     let notes = table.tidy(&mut body);
     let width = body.values.len() / body.rows;
@@ -198,10 +199,24 @@ impl Table<'_> {
                 _ => return Ok(()),
             }
         }
-        example.filter(|_| is_suspect).map_or(Ok(()), |(start, row)| {
-            Err(error!("line {}: {row:?} is ambiguous: two numbers, or one with a decimal comma", self.line(start))
-                .with_fix("load(path, delimiter=\",\") reads two, and load(path, delimiter=\";\", decimal=\",\") one"))
-        })
+        example.filter(|_| is_suspect).map_or(Ok(()), |(start, row)| Err(self.one_number_or_two(start, &row)))
+    }
+
+    /// One column with decimal commas, some of it whole numbers, may as well be two with rows cut short.
+    fn refuse_short_pairs(&self, body: &Body, decimal: Option<Decimal>) -> Result<()> {
+        let is_bare_pair =
+            |(start, cell): &&(usize, String)| cell.contains(',') && self.whole[self.start + start..].starts_with(cell);
+        match body.marked.as_ref().filter(is_bare_pair) {
+            Some((start, row)) if decimal.is_none() && self.survey.labels.len() == 1 => {
+                Err(self.one_number_or_two(*start, row))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn one_number_or_two(&self, start: usize, row: &str) -> Error {
+        error!("line {}: {row:?} is ambiguous: two numbers, or one with a decimal comma", self.line(start))
+            .with_fix("load(path, delimiter=\",\") reads two, and load(path, delimiter=\";\", decimal=\",\") one")
     }
 
     /// Drops the columns that are no data, and says what was left out.

@@ -43,7 +43,8 @@ fn what_is_left_out_or_filled_in_is_noted() {
 fn a_doubtful_or_broken_table_is_refused_with_its_line() {
     assert_refused("1;2\n1,234;5\n", "line 2: \"1,234\" is ambiguous: it may be 1234 or 1.234");
     assert_refused("1,5\n2,05\n", "line 1: \"1,5\" is ambiguous: two numbers, or one with a decimal comma");
-    assert_refused("1,2\n3,4\n\n5\n", "line 4: it has 1 cell, and other rows have 2");
+    assert_refused("1,2\n3,4\n\n5\n", "line 1: \"1,2\" is ambiguous");
+    assert_refused("1,2,3\n3,4,5\n\n5\n", "line 4: it has 1 cell, and other rows have 3");
     assert_refused("1,2\n3,4x\n5,6\n", "line 2: \"4x\" in column 2 is not a number");
     assert_refused("1,2\na,b\n3,4\n", "line 2 is text, with numbers above and below it");
 }

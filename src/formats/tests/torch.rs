@@ -101,7 +101,9 @@ fn a_pickle_that_names_a_command_runs_nothing() {
 
     let as_text = format!("cos\nsystem\n(S'{command}'\ntR.").into();
     let from_the_stack = [b"\x80\x04\x8c\x02os\x8c\x06system\x93", &string(&command)[..], b"\x85R."].concat();
-    for file in [zipped(&hostile), legacy(&hostile), pickle(&hostile), as_text, from_the_stack] {
+    open(legacy(&dict(&[("payload", hostile.clone()), ("w", view(&[6], &[1], 0))])))
+        .assert_opaque("payload", "os.system");
+    for file in [zipped(&hostile), pickle(&hostile), as_text, from_the_stack] {
         assert_refused(file, "os.system");
     }
     assert_eq!(folder.names(), [""; 0]);

@@ -29,12 +29,13 @@ pub fn lines(tree: &Tree, workspace: &mut Workspace) -> Vec<Line<'static>> {
     for (name, MirrorValue { mirror, .. }) in
         workspace.bindings().filter_map(|(name, value)| Some((name, value.as_object()?)))
     {
-        let sides = format!(" mirrors cpu ⇄ {}: ", mirror.device().device().labelled());
+        let sides = format!(", cpu ⇄ {}", mirror.device().device().labelled());
         lines.push(
             vec![
                 Span::styled(name.to_owned(), theme::STRONG),
-                sides.into(),
+                " mirror: ".into(),
                 Span::styled(mirror.state().name(), theme::SPECIAL),
+                sides.into(),
             ]
             .into(),
         );

@@ -88,7 +88,7 @@ fn name(tree: &Tree, item: Item) -> String {
 fn columns(tree: &Tree, item: Item, context: &mut Context) -> [Span<'static>; 2] {
     let totals = tree.node(item).totals;
     let Some(row) = tree.row(item) else {
-        let parameters = format!("{} parameters", text::grouped(totals.parameters));
+        let parameters = text::rounded(totals.parameters);
         return [
             faint(text::counted(totals.tensors, "tensor", "tensors")),
             faint(format!("{:>9}  {parameters}", text::bytes(totals.bytes))),

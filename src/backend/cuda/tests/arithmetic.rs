@@ -11,7 +11,7 @@ const LANES: [Lane; 5] = [Lane::I64, Lane::U64, Lane::F32, Lane::F64, Lane::C64]
 
 /// Values at the edges of each dtype's range, and ties that show a second rounding.
 fn edges() -> Vec<Scalar> {
-    let floats = [0.0, 0.1, 0.5, 1.5, 2.5, 464.0, 465.0, 2049.000_000_1, 65520.0, 6e-8, 1e-40, 3e9, 1e19, 1e39];
+    let floats = [0.0, 0.1, 0.5, 1.5, 2.5, 464.0, 465.0, 2_049.000_000_1, 65520.0, 6e-8, 1e-40, 3e9, 1e19, 1e39];
     let floats = floats.into_iter().chain([f64::INFINITY, f64::NAN]).flat_map(|x| [x, -x]).map(Scalar::Float);
     let integers = [1, 2, 3, 7, 63, 64, 257, (1 << 24) + (1 << 16) + 1, (1 << 53) + 1, 1 << 63];
     floats.chain(integers.into_iter().flat_map(|n| [n, -n]).map(Scalar::Int)).collect()

@@ -27,7 +27,7 @@ pub const ROWS: &[Builtin] = &[
         "F.log_softmax(torch.arange(3.0), dim=0)", softmax),
     row("torch.logsumexp Tensor.logsumexp", FOLD, Computes, "The logarithm of the sum of exp(x), without its overflow.",
         "torch.arange(3.0).logsumexp(0)", |call| over_axes(call, |math, x, axes| math.widely(x, |math, x| {
-        let greatest = math.fold(Max, x, axes)?;
+        let greatest = math.fold(if x.count() == 0 { Sum } else { Max }, x, axes)?;
         let shift = math.evaluate(term(&greatest).apply(IsInf).choose(0, &greatest))?;
         let powers = math.evaluate((term(x) - &shift).apply(Exp))?;
         let total = math.fold(Sum, &powers, axes)?;
@@ -38,7 +38,7 @@ pub const ROWS: &[Builtin] = &[
     row("F.relu_ torch.relu_ Tensor.relu_", "x|input", Writes, "relu, written through x.", "torch.arange(-2, 3).relu_()",
         |call| relu(call).and_then(|result| store(call, &[], &result))),
     row("F.relu6", "x|input, inplace=False", Computes, "x, kept between 0 and 6.", "F.relu6(torch.arange(-2.0, 9))",
-        |call| activate(call, |x| term(x).with(Binary::Max, 0).with(Binary::Min, 6))),
+        relu),
     row("F.leaky_relu", "x|input, negative_slope=0.01, inplace=False", Computes, "x, scaled down where it is negative.",
         "F.leaky_relu(torch.arange(-2.0, 3))", |call| {
         let slope = call.get_or("negative_slope", 0.01)?;
@@ -80,7 +80,8 @@ fn relu(call: &mut Call) -> Result<Value> {
     if x.dtype() == DType::Bool {
         bail!("PyTorch has no relu of bools");
     }
-    let result = call.evaluates(term(x).with(Binary::Max, 0))?;
+    let positive = term(x).with(Binary::Max, 0);
+    let result = call.evaluates(if call.name == "relu6" { positive.with(Binary::Min, 6) } else { positive })?;
     perhaps_in_place(call, result)
 }
 

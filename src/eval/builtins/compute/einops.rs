@@ -194,7 +194,7 @@ fn step(
     make: impl FnOnce(&mut Call, Tensor) -> Result<Tensor>,
 ) -> Result<Tensor> {
     let mark = Step::mark();
-    let result = make(call, x)?.as_one_step(mark, op);
+    let result = make(call, x)?.into_one_step(mark, op);
     result.step().code.get_or_init(|| format!("{}'s {op}({})", call.name, arguments.iter().join(", ")));
     Ok(result)
 }

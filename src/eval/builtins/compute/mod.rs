@@ -14,6 +14,8 @@ pub mod products;
 pub mod random;
 pub mod reductions;
 pub mod sorting;
+#[cfg(test)]
+mod tests;
 pub mod unary;
 
 use crate::error::{Result, bail, error};

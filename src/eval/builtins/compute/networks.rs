@@ -10,6 +10,7 @@ use crate::error::{Result, bail, error};
 use crate::eval::Value;
 use crate::eval::arithmetic::{Math, term};
 use crate::eval::builtins::Effect::{Computes, Copies, ViewsOrCopies};
+use crate::eval::builtins::shaping::ranges::counting;
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::{Arguments, Call};
 use crate::eval::dispatch::call_member;
@@ -129,10 +130,6 @@ fn embedding(call: &mut Call) -> Result<Value> {
     call.returns(rows)
 }
 
-fn positions(math: &mut Math, count: usize, beside: &Tensor) -> Result<Tensor> {
-    Tensor::generate(math.context, beside.device(), DType::I64, &[count], |_, n| Ok(Scalar::Int(n as i128)))
-}
-
 fn one_hot(call: &mut Call) -> Result<Value> {
     let (x, asked) = (class_numbers(call)?, usize::try_from(call.get_or("num_classes", -1isize)?).ok());
     let result = call.math().fused(|math| {
@@ -141,7 +138,7 @@ fn one_hot(call: &mut Call) -> Result<Value> {
         if let Some(classes) = asked.filter(|&classes| classes < needed) {
             bail!("index {} is past the {classes} classes", needed - 1);
         }
-        let classes = positions(math, asked.unwrap_or(needed), &x)?;
+        let classes = counting(math.context, x.device(), asked.unwrap_or(needed))?;
         let hits = math.binary(Eq, x.unsqueeze(x.rank())?, classes)?;
         let ones = math.cast(&hits, DType::I64)?;
         math.laid_out(ones, &row_major(hits.rank()))
@@ -176,9 +173,9 @@ fn attention(call: &mut Call) -> Result<Value> {
     }
     let scale = call.get_or("scale", (query.shape()[query.rank() - 1] as f64).sqrt().recip())?;
     // PyTorch's fused kernel takes these, and lays its result out like the query.
-    let is_fused = [&query, &key, &value]
-        .iter()
-        .all(|x| x.rank() == 4 && x.layout().strides()[3] == 1 && x.shape()[3] == query.shape()[3]);
+    let is_fused = [&query, &key, &value].iter().all(|x| {
+        matches!(x.rank(), 3 | 4) && x.layout().strides().last() == Some(&1) && x.shape().last() == query.shape().last()
+    });
     let shares_heads = call.flag("enable_gqa", false)?;
     let result = call.math().widely(&query, |math, wide| {
         for shared in [&mut key, &mut value] {
@@ -191,7 +188,8 @@ fn attention(call: &mut Call) -> Result<Value> {
         let scores = math.matmul(wide, &key.swap_axes(key.rank() - 2, key.rank() - 1)?)?;
         let (last, mut masks) = (scores.rank() - 1, Vec::from_iter(mask));
         if is_causal {
-            let [rows, columns] = [last - 1, last].map(|axis| positions(math, scores.shape()[axis], &scores));
+            let [rows, columns] =
+                [last - 1, last].map(|axis| counting(math.context, scores.device(), scores.shape()[axis]));
             masks.push(math.binary(Ge, rows?.unsqueeze(1)?, columns?)?);
         }
         let masks: Vec<_> = masks.iter().map(|mask| mask.broadcast_to(scores.shape())).try_collect()?;

@@ -11,6 +11,7 @@ use crate::eval::arithmetic::{Math, term};
 use crate::eval::builtins::Effect::Computes;
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
+use crate::eval::rules::MemoryFormat;
 use crate::layout::{broadcast_shapes, row_major};
 use crate::tensor::Tensor;
 use crate::text;
@@ -32,8 +33,8 @@ pub const ROWS: &[Builtin] = &[
     row("F.normalize", "x|input, p=2, dim=1, eps=1e-12", Computes, "Scales each vector along an axis to length 1.",
         "F.normalize(torch.ones(2, 4), dim=-1)", |call| {
         let x = call.floats("x")?;
-        let (axes, p, least) = (call.axes("dim", &x)?, call.get_or("p", 2.0)?, call.get_or("eps", 1e-12)?);
-        let axes = axes.map_or_else(|| call.axis("dim", &x, 1).map(|axis| vec![axis]), Ok)?;
+        let (p, least) = (call.get_or("p", 2.0)?, call.get_or("eps", 1e-12)?);
+        let axes = if call.is_bound("dim") { call.folded_axes(&x)? } else { vec![call.axis("dim", &x, 1)?] };
         let result = call.math().fused(|math| unit_vectors(math, &x, &axes, p, least))?;
         call.returns(result)
     }),
@@ -119,7 +120,8 @@ fn standardise(call: &mut Call) -> Result<Value> {
         let scaled = weight.iter().fold(centred * (term(spread) + eps).apply(Rsqrt), |x, weight| x * weight);
         let result = math.evaluate(bias.iter().fold(scaled, |x, bias| x + bias))?;
         let result = math.converted(&result, x.dtype())?;
-        if centres { math.laid_out(result, &row_major(x.rank())) } else { Ok(result) }
+        let order = if centres { MemoryFormat::RowMajor } else { MemoryFormat::suggested_by(x.layout()) };
+        math.laid_out(result, &order.order(x.rank())?)
     })?;
     call.returns(result)
 }

@@ -111,7 +111,7 @@ fn kronecker(math: &mut Math, a: &Tensor, b: &Tensor) -> Result<Tensor> {
     };
     let blocks = math.binary(Mul, spread(a, 1)?, spread(b, 0)?)?;
     let shape = blocks.shape().chunks(2).map(|pair| pair[0] * pair[1]).collect_vec();
-    math.laid_out(blocks, &row_major(2 * rank))?.reshape_view(&shape, math.rules.reshape())
+    blocks.reshape(math.context, &shape, math.rules.reshape())
 }
 
 fn tensordot(call: &mut Call) -> Result<Value> {

@@ -1,13 +1,15 @@
 use itertools::Itertools;
 
 use crate::eval::testing::assert_refused;
-use crate::workspace::{Event, Workspace};
+use crate::eval::{Interpreter, Scope};
+use crate::syntax;
+use crate::tensor::Context;
 
 fn printed(code: &str) -> String {
-    let mut lines = Vec::new();
-    let mut hear = |event| lines.extend(if let Event::Text(line) = event { Some(line) } else { None });
-    Workspace::new().run(code, &mut hear).unwrap();
-    lines.join("\n")
+    let (scope, mut context) = (Scope::default(), Context::default());
+    let mut interpreter = Interpreter::new(&scope, &mut context, code);
+    syntax::statements(code).try_for_each(|statement| interpreter.execute(&statement?).map(drop)).unwrap();
+    interpreter.printed.join("\n")
 }
 
 /// The texts in the SVG of `tensors`, which must be well-formed.
@@ -26,8 +28,7 @@ fn drawn(setup: &str, tensors: &str) -> Vec<String> {
 
 #[test]
 fn views_are_printed_over_their_one_memory() {
-    let expected = "";
-    assert_eq!(printed("x = arange(50, 56).view(2, 3); draw([x.T, x[1, 1:].expand(2, 2)])"), expected);
+    insta::assert_snapshot!(printed("x = arange(50, 56).view(2, 3); draw([x.T, x[1, 1:].expand(2, 2)])"));
 }
 
 #[test]

@@ -64,7 +64,10 @@ pub(super) fn convert(
     let (dtype, device) = (dtype.unwrap_or(x.dtype()), device.unwrap_or(x.device()));
     let layout = call.rules.copy_layout(x.layout(), format)?;
     let has_format = match (format, call.rules) {
-        (MemoryFormat::Preserve, _) | (MemoryFormat::Any, Rules::NumPy) => true,
+        (MemoryFormat::Preserve, _) => true,
+        (MemoryFormat::Any, Rules::NumPy) => {
+            call.name != "astype" || x.layout().is_contiguous() || x.layout().is_column_major()
+        }
         (_, Rules::Torch) if MemoryFormat::suggested_by(x.layout()) == format => true,
         (MemoryFormat::ColumnMajor, _) | (_, Rules::NumPy) => x.layout().is_dense_in(&format.order(x.rank())?),
         _ => false,

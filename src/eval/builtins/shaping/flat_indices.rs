@@ -11,6 +11,7 @@ use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
 use crate::layout::Layout;
+use crate::layout::row_major;
 use crate::tensor::Tensor;
 
 #[rustfmt::skip]
@@ -53,7 +54,15 @@ fn unravel(call: &mut Call) -> Result<Value> {
         math.binary(Binary::Rem, steps, Scalar::Int(size as i128))
     };
     let indices: Vec<_> = layout.axes().map(along).try_collect()?;
-    Ok(call.returns_each(indices))
+    // Both libraries fill one table, with the coordinates of an element side by side.
+    let last = index.rank();
+    let columns: Vec<_> = indices.iter().map(|index| index.unsqueeze(last)).try_collect()?;
+    if columns.is_empty() {
+        return Ok(call.returns_each(columns));
+    }
+    let table = Tensor::concatenate(&mut call.context.unaccounted(), &columns, last, DType::I64, &row_major(last + 1))?;
+    let columns = super::splits::slices(call, &table, last)?;
+    Ok(call.returns_each(columns))
 }
 
 fn ravel(call: &mut Call) -> Result<Value> {

@@ -1,4 +1,4 @@
-//! The shaping builtins and subscripts, against answers recorded from PyTorch and NumPy.
+//! Builtins, operators and subscripts, against answers recorded from PyTorch and NumPy.
 
 use serde_json::{Value as Json, json};
 
@@ -8,6 +8,9 @@ use crate::tensor::Tensor;
 
 /// Written by `scripts/compare_layouts.py --record`.
 const RECORDED: &str = include_str!("../../../../tests/data/layouts.jsonl");
+
+/// Sums and functions of `float32` may round differently.
+const TOLERANCE: f64 = 2e-5;
 
 fn described(value: &Value, x: &Tensor) -> Json {
     let mut context = Default::default();
@@ -31,6 +34,9 @@ fn agrees(recorded: &Json, found: &Json) -> bool {
         (Json::Object(facts), _) => facts.iter().all(|(name, fact)| agrees(fact, &found[name])),
         (Json::Array(a), Json::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_null() || agrees(a, b))
+        }
+        (Json::Number(a), Json::Number(b)) if a.is_f64() && b.is_f64() => {
+            a.as_f64().zip(b.as_f64()).is_some_and(|(a, b)| (a - b).abs() <= TOLERANCE * (1.0 + a.abs()))
         }
         _ => recorded == found,
     }

@@ -1,0 +1,98 @@
+//! The explorer and the course, on a real terminal.
+
+use portable_pty::PtySize;
+
+use crate::support::Sandbox;
+use crate::terminal::Terminal;
+
+fn assert_restored(terminal: &Terminal) {
+    let screen = terminal.parser.screen();
+    assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
+    assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+}
+
+#[test]
+fn it_previews_runs_resizes_remembers_and_gives_the_terminal_back() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &[]);
+    terminal.wait_for("the tensor explorer").send("arange(6).view(2, 3).T.reshape(6").wait_for("cannot merge");
+    terminal.send(")\r").wait_for("Values");
+    terminal.master.resize(PtySize { rows: 10, cols: 30, ..PtySize::default() }).unwrap();
+    terminal.wait_until(|screen| screen.contents().lines().next().is_some_and(|top| top.chars().count() == 30));
+    assert_eq!(terminal.send("\x04").finish(), 0);
+    assert_restored(&terminal);
+    Terminal::start(&sandbox, &["repl"]).wait_for("tx>").send("\x1b[A").wait_for("T.reshape(6)");
+}
+
+#[test]
+fn ctrl_c_stops_long_work_and_keeps_the_variables() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &[]);
+    terminal
+        .wait_for("the tensor explorer")
+        .send("kept = 40\r(ones(1).expand(10**7, 10**7)).std()\r")
+        .wait_for("Ctrl-C stops");
+    terminal.send("\x03").wait_for("interrupted").send("kept + 702\r").wait_for("742");
+}
+
+#[test]
+fn a_file_that_is_cut_short_under_it_gets_a_message_and_can_be_reloaded() {
+    let sandbox = Sandbox::new();
+    sandbox.tx(&["-e", "save(ones(3000, 3000), 'x.npy'); save(arange(7), 'next.npy')"]).success();
+    let mut terminal = Terminal::start(&sandbox, &["x.npy"]);
+    terminal.wait_for("[3000, 3000]");
+    sandbox.write("x.npy", std::fs::read(sandbox.path("next.npy")).unwrap());
+    terminal.send("\tG").wait_for("has changed on disk").send("\x0f").wait_for("i64 [7]");
+}
+
+#[cfg(unix)]
+#[test]
+fn signals_give_the_terminal_back() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &[]);
+    let id = terminal.child.process_id().unwrap().to_string();
+    terminal.wait_for("the tensor explorer").send("\x1a").wait_until(|screen| !screen.alternate_screen());
+    let signal = |name: &str| {
+        assert!(
+            std::process::Command::new("sh").args(["-c", &format!("kill -{name} {id}")]).status().unwrap().success()
+        )
+    };
+    signal("CONT");
+    terminal.wait_for("the tensor explorer");
+    signal("TERM");
+    assert_ne!(terminal.finish(), 0);
+    assert_restored(&terminal);
+}
+
+#[test]
+fn a_lesson_is_played_with_wrong_answers_and_a_hint_and_its_progress_is_kept() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &["learn", "reshape"]);
+    terminal.wait_for("When reshape copies").send("\r\r").wait_for("Predict").send("view\r").wait_for("Not yet");
+    terminal.send(":hint\r").wait_for("Is that one stride?").send("copy\r").wait_for("Right.");
+    terminal
+        .send("\rview\r\r")
+        .wait_for("Make pairs")
+        .send("pairs = left.clone().reshape(4, 2, 2)\r")
+        .wait_for("you copied 128 B");
+    terminal.send("pairs = left.reshape(4, 2, 2)\r").wait_for("The axis of stride 1 became two");
+    terminal.send("\r\reverything = t.T.reshape(24)\r\r").wait_for("You answered 4 of its 4");
+    assert_eq!(terminal.send("\x04").finish(), 0);
+    let listed = sandbox.tx(&["learn", "--list", "--json"]).success();
+    assert_eq!(listed.lines().filter(|line| line.contains(r#""finished":true"#)).count(), 1);
+}
+
+#[test]
+fn a_sheet_is_marked_and_exits_1_until_it_is_right() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "quiz.tx",
+        "# Some text.\nx = arange(50, 56).view(2, 3)\n\n# @exercise Make `t`, the transpose.\nt = x.T\n",
+    );
+    sandbox.tx(&["learn", "--check", "quiz.tx"]).success();
+    let sheet = sandbox.tx(&["learn", "quiz.tx", "--sheet"]).success();
+    for (answer, code) in [("", 1), ("t = x.T.contiguous()", 1), ("t = x.permute(1, 0)", 0)] {
+        sandbox.write("answers.tx", format!("{sheet}\n{answer}\n"));
+        assert_eq!(sandbox.tx(&["learn", "quiz.tx", "--grade", "answers.tx"]).code, Some(code), "{answer}");
+    }
+}
