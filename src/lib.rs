@@ -1,12 +1,5 @@
 //! The tensor core of `tx`, the terminal tensor explorer.
 
-macro_rules! knob {
-    ($name:literal, $default:expr) => {{
-        static K: std::sync::LazyLock<usize> =
-            std::sync::LazyLock::new(|| std::env::var($name).map_or($default, |v| v.parse().unwrap()));
-        *K
-    }};
-} // KNOB
 mod backend;
 mod cli;
 mod console;

@@ -115,7 +115,7 @@ impl DType {
         const TWO_31: f64 = (1u64 << 31) as f64;
         const TWO_63: f64 = (1u64 << 63) as f64;
         match self {
-            Self::U64 if value >= TWO_63 && value < 2.0 * TWO_63 => value as u64,
+            Self::U64 if (TWO_63..2.0 * TWO_63).contains(&value) => value as u64,
             Self::U64 if value >= TWO_63 => 0,
             Self::I64 | Self::U64 | Self::U32 if value.abs() < TWO_63 => value as i64 as u64,
             Self::I64 | Self::U64 | Self::U32 => i64::MIN as u64,

@@ -38,10 +38,10 @@ pub struct Element {
 
 /// Where the dict lies in a file that starts with `head`.
 pub fn extent(head: &[u8]) -> Result<std::ops::Range<usize>> {
-    let (start, len) = match head.get(MAGIC.len()..).unwrap_or_default() {
-        &[1, _, a, b, ..] => (10, u16::from_le_bytes([a, b]).into()),
-        &[2 | 3, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
-        &[major @ (0 | 4..), minor, ..] => bail!("its .npy version is {major}.{minor}; NumPy has only 1.0 to 3.0"),
+    let (start, len) = match *head.get(MAGIC.len()..).unwrap_or_default() {
+        [1, _, a, b, ..] => (10, u16::from_le_bytes([a, b]).into()),
+        [2 | 3, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
+        [major @ (0 | 4..), minor, ..] => bail!("its .npy version is {major}.{minor}; NumPy has only 1.0 to 3.0"),
         _ => return Err(cut_short("the header", PREAMBLE, head.len())),
     };
     limits::check_header_size(len)?;

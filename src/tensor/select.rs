@@ -175,10 +175,11 @@ impl Selection {
 impl Tensor {
     /// Each index as a distance from index 0, checked against the axis if any index will be used.
     fn jumps_along(&self, context: &mut Context, axis: usize, index: &Self, used: bool) -> Result<Self> {
-        let stride = self.layout.strides()[axis];
-        self.jumps_to(context, index, |at| match self.index_along(axis, at) {
-            Err(_) if !used => Ok(0),
-            at => Ok(at? as isize * stride),
+        let (size, stride) = (self.shape()[axis], self.layout.strides()[axis]);
+        self.jumps_to(context, index, |at| match usize::try_from(at) {
+            Ok(at) if at < size => Ok(at as isize * stride),
+            _ if used => Ok(self.index_along(axis, at)? as isize * stride),
+            _ => Ok(0),
         })
     }
 

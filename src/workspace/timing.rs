@@ -91,7 +91,7 @@ impl Workspace {
             return Ok((work, None));
         }
         // The first run has journalled what is overwritten, and the timed ones should not pay for that.
-        let times = context.unjournalled(|context| Times::of(context, BUDGET / knob!("HURRY", 1) as u32, evaluate))?;
+        let times = context.unjournalled(|context| Times::of(context, BUDGET, evaluate))?;
         Ok((work, Some(times)))
     }
 }
@@ -124,7 +124,7 @@ impl Work {
 
 /// Absent if nothing moves, or if there is no room for one.
 fn plain_copy(context: &mut Context, work: &Work) -> Option<Times> {
-    let layout = Layout::contiguous(&[work.size()]).ok().filter(|_| work.size() > 0 && knob!("HURRY", 1) == 1)?;
+    let layout = Layout::contiguous(&[work.size()]).ok().filter(|_| work.size() > 0)?;
     let source = Tensor::full(context, work.device, DType::U8, layout, Scalar::Int(1)).ok()?;
     Times::of(context, BUDGET / 5, |context| source.duplicate(context, DType::U8)).ok()
 }

@@ -150,15 +150,21 @@ impl<T: Ordered, const MAX: bool> Monoid for Extreme<T, MAX> {
 /// Enough separate totals to keep the vector units busy.
 pub const STRANDS: usize = 32;
 
+/// Asks for the values that come some way after these. The processor's own guesses lag behind a loop this quick.
+#[inline(always)]
+pub fn read_ahead<T>(values: &[T; STRANDS]) {
+    const DISTANCE: usize = 2 << 10;
+    for line in (0..size_of_val(values)).step_by(LINE) {
+        prefetch(values.as_ptr().cast::<u8>().wrapping_add(DISTANCE + line));
+    }
+}
+
 /// Combines the `term` of each value in a row.
 #[inline(always)]
 pub fn fold_row<M: Monoid, T: Pod>(row: &[Unaligned<T>], term: impl Fn(T) -> M::Total) -> M::Total {
     let (mut strands, (chunks, rest)) = ([M::NEUTRAL; STRANDS], row.as_chunks::<STRANDS>());
-    let ahead = knob!("FOLDAHEAD", 0);
     for chunk in chunks {
-        for line in (0..size_of_val(chunk)).step_by(LINE) {
-            prefetch(chunk.as_ptr().cast::<u8>().wrapping_add(ahead + line));
-        }
+        read_ahead(chunk);
         for (strand, value) in strands.iter_mut().zip(chunk) {
             *strand = M::combine(*strand, term(value.0));
         }

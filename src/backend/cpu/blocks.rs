@@ -32,7 +32,7 @@ impl Blocks {
     pub fn new(layouts: [&Layout; 2], kept_rank: usize, in_order: bool) -> Result<Self> {
         let [input, out] = layouts;
         let order = input.memory_order();
-        let extents = inner_extents(&Plan::over(&[input], &order), knob!("BLOCK", BLOCK));
+        let extents = inner_extents(&Plan::over(&[input], &order), BLOCK);
         let spanned = || order.iter().zip(&extents).filter(|&(_, &extent)| extent > 1);
         let count =
             |kept| spanned().filter(|&(&axis, _)| (axis < kept_rank) == kept).map(|(_, extent)| extent).product();

@@ -46,11 +46,7 @@ impl Route {
 
 pub fn copy(cpu: Cpu, out: Target, input: Source) -> Result<()> {
     let width = out.dtype.size();
-    let tiling = Tiling::for_cache(
-        &Plan::new(&[out.layout, input.layout]),
-        knob!("STILE", SMALL_TILE) / width,
-        knob!("LTILE", LARGE_TILE) / width,
-    );
+    let tiling = Tiling::for_cache(&Plan::new(&[out.layout, input.layout]), SMALL_TILE / width, LARGE_TILE / width);
     let route = Route::new(cpu, tiling, width, cpu.streams);
     let (work, out) = (route.work(&out), Shared::new(out.bytes));
     work.run(cpu.watch, &|tiles| {

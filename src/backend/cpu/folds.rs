@@ -35,7 +35,18 @@ pub trait Fold: Send + Sized {
             }
         }
     }
+
+    /// Takes in blocks of one shape that follow one another, and lie as columns.
+    #[inline(always)]
+    fn group(&mut self, blocks: [&[u8]; GROUP], places: usize) {
+        for block in blocks {
+            self.block(block, places, Lie::Columns);
+        }
+    }
 }
+
+/// How many blocks are best read side by side.
+pub const GROUP: usize = 4;
 
 /// Writes a result for each place.
 pub fn write<T: bytemuck::Pod>(out: &mut [u8], results: impl IntoIterator<Item = T>) {
@@ -62,6 +73,19 @@ impl<M: Monoid> Fold for Totals<M> {
     fn column(&mut self, values: &[Unaligned<M::Value>]) {
         for (total, value) in self.0.iter_mut().zip(values) {
             *total = M::combine(*total, M::lift(value.0));
+        }
+    }
+
+    /// Each total is loaded and stored once for the whole group.
+    #[inline(always)]
+    fn group(&mut self, blocks: [&[u8]; GROUP], places: usize) {
+        let (totals, blocks) = (&mut self.0[..places], blocks.map(elements::<M::Value>));
+        for start in (0..blocks[0].len()).step_by(places) {
+            let [a, b, c, d] = blocks.map(|block| &block[start..][..places]);
+            for ((((total, a), b), c), d) in totals.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+                let (first, second) = (M::combine(M::lift(a.0), M::lift(b.0)), M::combine(M::lift(c.0), M::lift(d.0)));
+                *total = M::combine(*total, M::combine(first, second));
+            }
         }
     }
 

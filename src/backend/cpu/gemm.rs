@@ -4,11 +4,11 @@
 use matrixmultiply::CGemmOption::Standard;
 use num_complex::{Complex32, Complex64};
 
-use super::algebra::{Ring, STRANDS, fold_strands};
+use super::algebra::{Ring, STRANDS, fold_strands, read_ahead};
 use super::isa::{Isa, vectorised};
 
 /// With this few rows or columns, a product is thin.
-const THIN: usize = 4;
+pub const THIN: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct Matrix<'a, T> {
@@ -115,6 +115,8 @@ fn by_dots<T: Ring>(sums: &mut [T], a: Matrix<T>, columns: Matrix<T>) {
             let (row, column) = (a.row(i).as_chunks::<STRANDS>(), columns.row(j).as_chunks::<STRANDS>());
             let mut strands = [T::ZERO; STRANDS];
             for (row, column) in row.0.iter().zip(column.0) {
+                read_ahead(row);
+                read_ahead(column);
                 for nth in 0..STRANDS {
                     strands[nth] = strands[nth].plus(row[nth].times(column[nth]));
                 }

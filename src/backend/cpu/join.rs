@@ -44,10 +44,10 @@ pub fn join(cpu: Cpu, out: Target, axis: usize, windows: &[Layout], inputs: &[So
         Route::new(cpu, Tiling::new(&Plan::over(&[to, from], &order), &extents.collect_vec()), width, streams)
     };
     let turn = shape[axis] * out.layout.strides()[axis].unsigned_abs() * width / parts.len();
-    let (weaves, streams) = (turn < knob!("NARROW", NARROW), cpu.streams);
+    let (weaves, streams) = (turn < NARROW, cpu.streams);
     let as_planes = [axis].into_iter().chain(order.iter().copied().filter(|&other| other != axis)).collect_vec();
     let buffer = Layout::dense(&tile, if weaves { &as_planes } else { &order })?;
-    let is_buffered = weaves || (streams && knob!("STAGE", 1) == 1);
+    let is_buffered = weaves || streams;
     let (mut fills, mut start) = (Vec::new(), 0);
     for (window, input) in parts {
         let in_buffer = Layout::new(window.shape(), buffer.strides(), start * buffer.strides()[axis])?;

@@ -36,8 +36,7 @@ type Compute<'a> = &'a (dyn Fn(&mut [u8], [&[u8]; 3]) + Sync);
 fn apply(cpu: Cpu, out: Target, inputs: &[Source], [takes, gives]: [DType; 2], compute: Compute) -> Result<()> {
     let layouts = [out.layout].into_iter().chain(inputs.iter().map(|input| input.layout)).collect_vec();
     let width = takes.size().max(gives.size());
-    let tiling =
-        Tiling::for_cache(&Plan::new(&layouts), knob!("MTILE", TILE) / width, knob!("MLTILE", LARGE_TILE / 4) / width);
+    let tiling = Tiling::for_cache(&Plan::new(&layouts), TILE / width, LARGE_TILE / 4 / width);
     let bytes_each = tiling.elements(0) * width * layouts.len();
     let work = Work { tasks: tiling.count(), bytes_each, in_order: out.may_overlap_itself() };
     let loader = |(&input, operand)| Loader::new(cpu.isa, input, takes, &tiling.shapes, operand);

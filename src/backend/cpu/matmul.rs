@@ -4,7 +4,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use num_complex::{Complex32, Complex64};
 
 use super::blocks::split;
-use super::gemm::{Gemm, Matrix, multiply};
+use super::gemm::{Gemm, Matrix, THIN, multiply};
 use super::memory::Scratch;
 use super::stage::{Buffers, Loader, Storer};
 use super::threads::Work;
@@ -17,6 +17,9 @@ use crate::error::Result;
 
 /// The most rows, columns and inner steps in a block.
 const BLOCK: [usize; 3] = [512, 1024, 512];
+
+/// The same, for a thin product that is all dot products. Memory is read fastest in long runs.
+const BLOCK_OF_DOTS: [usize; 3] = [32, 32, 16 << 10];
 
 /// The multiplications that take about as long as copying a byte.
 const PRODUCTS_PER_BYTE: usize = 4;
@@ -52,7 +55,11 @@ fn plan(out: &Target, a: Source, b: Source) -> Result<(Plan, Vec<usize>)> {
         rows.size *= batch.size;
     }
     let mut extents = vec![1; plan.loops.len()];
-    for (axis, most) in [rows, columns, inner].into_iter().zip(BLOCK) {
+    let is_dots = rows.size.min(columns.size) <= THIN
+        && inner.strides[A.0] == 1
+        && inner.strides[B.0] == 1
+        && inner.size > BLOCK[2];
+    for (axis, most) in [rows, columns, inner].into_iter().zip(if is_dots { BLOCK_OF_DOTS } else { BLOCK }) {
         let even = axis.size.div_ceil(axis.size.div_ceil(most).max(1));
         extents.push(even.next_multiple_of(16).min(axis.size).max(1));
         plan.loops.push(axis);

@@ -78,11 +78,7 @@ struct Cpu<'a> {
 
 impl<'a> Cpu<'a> {
     fn for_result(out: &Target, watch: &'a Watch) -> Self {
-        Self {
-            isa: Isa::best(),
-            streams: out.layout.count().saturating_mul(out.dtype.size()) > knob!("CACHE", CACHE),
-            watch,
-        }
+        Self { isa: Isa::best(), streams: out.layout.count().saturating_mul(out.dtype.size()) > CACHE, watch }
     }
 
     fn run(self, kernel: Kernel, out: Target, inputs: &[Source]) -> Result<()> {

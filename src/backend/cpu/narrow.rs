@@ -73,13 +73,15 @@ macro_rules! halves {
                 let count = input.len() / size_of::<$from>() / 8 * 8;
                 let (out, out_rest) = out.split_at_mut(count * size_of::<$to>());
                 let (input, input_rest) = input.split_at(count * size_of::<$from>());
-                // SAFETY: every set but the portable one has F16C.
                 map1(
                     isa,
                     out,
                     input,
                     #[inline(always)]
-                    |x| unsafe { $eight(x) },
+                    |x| {
+                        // SAFETY: every set but the portable one has F16C.
+                        unsafe { $eight(x) }
+                    },
                 );
                 return map1(Isa::PORTABLE, out_rest, input_rest, $one);
             }

@@ -3,13 +3,14 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use num_complex::{Complex32, Complex64};
 use parking_lot::Mutex;
 
 use super::algebra::{Extreme, Monoid, Ordered, Product, Ring, Sum};
 use super::blocks::{Blocks, Lie};
 use super::convert::Conversion;
-use super::folds::{Field, Fold, Moments, Totals, Winners, write};
+use super::folds::{Field, Fold, GROUP, Moments, Totals, Winners, write};
 use super::isa::vectorised;
 use super::ops::holds;
 use super::stage::{Buffers, Loader, Storer};
@@ -113,7 +114,7 @@ impl Reduction<'_> {
         let storer = Storer::new(*cpu, out, rounding.to, &kept.shapes, 1);
         let finished_parts = Mutex::new(Vec::new());
         work.run(cpu.watch, &|tasks| {
-            let (mut loading, mut storing, mut results) = (Buffers::default(), Buffers::default(), Vec::new());
+            let (mut loading, mut storing, mut results) = (Default::default(), Buffers::default(), Vec::new());
             for task in tasks {
                 let (number, part) = (task / parts, task % parts);
                 let tile = kept.tile(number);
@@ -129,7 +130,7 @@ impl Reduction<'_> {
     }
 
     /// The state after some folded tiles. If interrupted, it is meaningless.
-    fn fold<F: Fold>(&self, loader: &Loader, buffers: &mut Buffers, kept: Tile, tiles: Range<usize>) -> F {
+    fn fold<F: Fold>(&self, loader: &Loader, buffers: &mut [Buffers; GROUP], kept: Tile, tiles: Range<usize>) -> F {
         let (places, lie) = (self.blocks.kept.elements(kept.shape), self.blocks.lie);
         let terms_each = if lie == Lie::Rows { 1 } else { self.blocks.folded.elements(0) };
         if self.cpu.watch.check().is_err() {
@@ -142,9 +143,20 @@ impl Reduction<'_> {
             return state;
         }
         let mut state = F::new(places);
-        for block in tiles.map(|folded| self.blocks.block(kept, folded)) {
-            let values = loader.load(block.shape, block.at[0], buffers);
-            vectorised!(self.cpu.isa, state.block(values, places, lie));
+        let mut next = tiles.start;
+        while next < tiles.end {
+            let block = |nth: usize| self.blocks.block(kept, next + nth);
+            let is_group =
+                lie == Lie::Columns && next + GROUP <= tiles.end && (0..GROUP).map(|nth| block(nth).shape).all_equal();
+            let mut loaded = buffers
+                .iter_mut()
+                .zip((0..).map(block))
+                .map(|(buffers, block)| loader.load(block.shape, block.at[0], buffers));
+            match is_group.then(|| loaded.next_array()).flatten() {
+                Some(group) => vectorised!(self.cpu.isa, state.group(group, places)),
+                None => loaded.take(1).for_each(|values| vectorised!(self.cpu.isa, state.block(values, places, lie))),
+            }
+            next += if is_group { GROUP } else { 1 };
         }
         state
     }

@@ -64,7 +64,7 @@ impl Work {
     /// Each thread starts in a stretch of its own, so that two seldom fault on one huge page, and
     /// then helps with the others'.
     pub fn run(self, watch: &Watch, worker: &(dyn Fn(Tasks) + Sync)) -> Result<()> {
-        let worth = (self.tasks.saturating_mul(self.bytes_each) / knob!("WORTH", WORTH_A_THREAD)).min(self.tasks);
+        let worth = (self.tasks.saturating_mul(self.bytes_each) / WORTH_A_THREAD).min(self.tasks);
         let pool = if worth > 1 && !self.in_order && !IS_SHARING.get() { HELPERS.as_ref() } else { None };
         let threads = pool.map_or(1, |pool| worth.min(pool.current_num_threads() + 1));
         let share = self.tasks.div_ceil(threads);
@@ -102,7 +102,7 @@ impl Work {
 fn wait_awake(is_done: impl Fn() -> bool) -> bool {
     let started = Instant::now();
     while !is_done() {
-        if started.elapsed() > PATIENCE * knob!("PATIENCE", 1) as u32 {
+        if started.elapsed() > PATIENCE {
             return false;
         }
         thread::yield_now();

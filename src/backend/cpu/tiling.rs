@@ -48,7 +48,7 @@ impl Tiling {
     /// each needs long runs of its own.
     pub fn for_cache(plan: &Plan, least: usize, most: usize) -> Self {
         let inner_first = (0..plan.loops.len()).rev().collect_vec();
-        let mut run = most.isqrt() * knob!("RUNX", 4);
+        let mut run = most.isqrt() * 4;
         loop {
             let mut extents = vec![1; plan.loops.len()];
             for operand in (0..MAX_OPERANDS).filter(|_| plan.count() > least) {

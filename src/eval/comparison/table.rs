@@ -81,8 +81,8 @@ impl WordedKeys<'_> {
     fn styled_remark(&self, pair: &Pair) -> String {
         let diff = match &pair.outcome {
             Outcome::Tensors(diff) => diff,
-            Outcome::Others(a, _) if pair.outcome.is_equal() != Some(false) => return brief(a),
-            Outcome::Others(a, b) => return format!("{} in a, {} in b", brief(a), brief(b)),
+            Outcome::Others(items) if pair.outcome.is_equal() != Some(false) => return brief(&items[0]),
+            Outcome::Others(items) => return format!("{} in a, {} in b", brief(&items[0]), brief(&items[1])),
         };
         let (worded, Diff { gap, diagnosis, .. }) = (self.worded(pair, diff), &**diff);
         match (gap, diagnosis) {

@@ -28,7 +28,7 @@ pub enum Item {
 pub enum Outcome {
     Tensors(Box<Diff>),
     /// At least one is no tensor.
-    Others(Item, Item),
+    Others(Box<[Item; 2]>),
 }
 
 #[derive(Clone, Debug)]
@@ -59,9 +59,11 @@ impl Outcome {
     pub fn is_equal(&self) -> Option<bool> {
         match self {
             Self::Tensors(diff) => Some(diff.is_equal()),
-            Self::Others(Item::Plain(a), Item::Plain(b)) => Some(a == b),
-            Self::Others(Item::Unread(a), Item::Unread(b)) if a == b => None,
-            Self::Others(..) => Some(false),
+            Self::Others(items) => match &**items {
+                [Item::Plain(a), Item::Plain(b)] => Some(a == b),
+                [Item::Unread(a), Item::Unread(b)] if a == b => None,
+                _ => Some(false),
+            },
         }
     }
 }
@@ -103,7 +105,7 @@ pub fn keyed_diff(
                 Outcome::Tensors(Box::new(diff))
             }
             (Item::Plain(_), Some(Item::Plain(_))) if options.shapes_only => continue,
-            (a, Some(b)) => Outcome::Others(a, b.clone()),
+            (a, Some(b)) => Outcome::Others(Box::new([a, b.clone()])),
             (a, None) => {
                 result.only_a.insert(name, a);
                 continue;

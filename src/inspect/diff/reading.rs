@@ -56,7 +56,7 @@ impl Reading {
     /// Whether a tensor of this shape must be flattened before its elements can change size.
     pub fn flattens(self, shape: &[usize]) -> bool {
         let resizes = self.dtype.size() != self.mistaken.size();
-        resizes && shape.last().is_none_or(|last| last * self.mistaken.size() % self.dtype.size() != 0)
+        resizes && shape.last().is_none_or(|last| !(last * self.mistaken.size()).is_multiple_of(self.dtype.size()))
     }
 
     pub fn shape(self, stored: &[usize]) -> Vec<usize> {

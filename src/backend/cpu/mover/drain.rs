@@ -15,6 +15,9 @@ const SMALL: usize = 16 << 10;
 /// Runs that lie a multiple of this apart compete for a few of the cache's sets.
 const CONFLICTING: usize = 4 * LINE;
 
+/// An item of this many bytes can be streamed on its own.
+const WIDE: usize = 2 * STREAMED_RUN;
+
 pub struct Drain {
     /// The bytes in a run.
     run: usize,
@@ -36,12 +39,9 @@ impl Drain {
         }
         let outer = &mut axes[..outer];
         let runs: usize = outer.iter().map(|axis| axis.size).product();
-        let streams_better = streams
-            && run >= STREAMED_RUN
-            && width < knob!("WIDE", 512)
-            && !width.is_multiple_of(STREAMED_RUN)
-            && (transposes || knob!("STAGE", 1) == 1);
-        if !streams_better && !(transposes && runs > 8 && run >= LINE && runs * run > knob!("SMALL", SMALL)) {
+        let streams_better = streams && run >= STREAMED_RUN && width < WIDE && !width.is_multiple_of(STREAMED_RUN);
+        let would_conflict = transposes && runs > 8 && run >= LINE && runs * run > SMALL;
+        if !(streams_better || would_conflict) {
             return None;
         }
         let starts = offsets(outer, Offset { to: std::mem::take(&mut origin.to), from: 0 });

@@ -20,6 +20,9 @@ const MOST_WINDOWS: usize = 4;
 /// The most bytes in one step of the repeating axis.
 const LONGEST_PATTERN: usize = 128;
 
+/// The bytes that a period is lengthened to, which spreads the cost of the loop over more registers.
+const SHORTEST_PERIOD: usize = 64;
+
 /// The pick for a byte that comes from another window.
 const ELSEWHERE: u8 = 0x80;
 
@@ -79,13 +82,13 @@ impl Shuffle {
             first + far.min(0)..last + far.max(0) + width as isize
         };
         let shortest = register >> repeat.to.trailing_zeros().min(register.ilog2());
-        // A longer period spreads the cost of the loop over more registers.
         let shortest =
-            shortest * (knob!("PERIOD", 64) / (shortest * repeat.to as usize)).min(repeat.size / shortest).max(1);
+            shortest * (SHORTEST_PERIOD / (shortest * repeat.to as usize)).min(repeat.size / shortest).max(1);
         let period = (shortest..=repeat.size).step_by(shortest).find(|&period| span(period).len() >= register)?;
         let items = (0..period as isize).flat_map(|step| pattern.iter().map(move |at| at.from + step * repeat.from));
         let sources: Vec<_> = items.flat_map(|item| item..item + width as isize).collect();
-        let most = MOST_WINDOWS.min(register / width - knob!("FEWER", 0));
+        // A window for every item would be a plain gather, which a transpose beats many times over.
+        let most = MOST_WINDOWS.min(register / width - 1);
         let last_start = span(period).end - register as isize;
         let registers: Vec<_> =
             sources.chunks(register).map(|sources| windows(sources, last_start, most)).collect::<Option<_>>()?;

@@ -103,7 +103,7 @@ impl Transpose {
     #[inline(always)]
     unsafe fn turn<V: Vector, const WIDTH: usize, const N: usize>(&self, to: *mut u8, from: *const u8) {
         let (height, length) = (self.rows.len(), self.columns.len());
-        let (step, ahead) = (V::BYTES / WIDTH, knob!("AHEAD", AHEAD).max(N));
+        let (step, ahead) = (V::BYTES / WIDTH, AHEAD.max(N));
         for top in (0..height).step_by(N) {
             let top = top.min(height - N);
             let rows: [isize; N] = std::array::from_fn(|i| self.rows[top + i]);
