@@ -103,7 +103,7 @@ impl Guide for Lecture {
         let mut card = Card {
             title: self.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             page: (self.step + 1, steps.len()),
-            keys: vec![("Enter", "next"), ("PgUp", "or"), (":back", "back")],
+            keys: vec![("Enter", "next"), ("PgUp", "back")],
             ..Card::default()
         };
         let slide = steps[self.step].slide;

@@ -6,7 +6,7 @@ use super::{Explorer, Overlay, Question};
 use crate::error::{Error, ErrorKind};
 use crate::tensor::Context;
 use crate::text;
-use crate::tui::panes::{self, explanation, faint};
+use crate::tui::panes::{self, Pane, explanation, faint};
 use crate::tui::scene::Scene;
 use crate::tui::theme;
 use crate::workspace::{COMMANDS, Preview};
@@ -79,7 +79,8 @@ impl Explorer {
         }
         match (&self.overlay, &self.prompt.choices, &self.forecast, self.scene()) {
             (Some(Overlay::Question(Question::Name, _)), ..) => {
-                vec![faint("↑↓ choose, Enter opens, Esc gives up").into()]
+                let chosen = self.selected.iter().map(|scene| Line::styled(scene.subject.label.clone(), theme::STRONG));
+                chosen.chain([faint("↑↓ choose, Enter opens, Esc gives up").into()]).collect()
             }
             (Some(Overlay::Question(Question::Index, _)), .., Some(scene)) => {
                 let shape = text::list(scene.subject.array.shape());
@@ -87,6 +88,10 @@ impl Explorer {
             }
             (_, Some(choices), ..) => vec![panes::prompt::choices(&choices.words, choices.chosen)],
             (.., Some(forecast), scene) if scene.is_none_or(Scene::is_at_result) => forecast.words.clone(),
+            // The list has to shorten long names.
+            (.., Some(scene)) if self.focus == Pane::Tensors && self.tree.has_container() => {
+                vec![Line::styled(scene.subject.label.clone(), theme::STRONG)]
+            }
             (.., Some(scene)) => explanation::of_scene(scene, &self.tree),
             _ => Vec::new(),
         }

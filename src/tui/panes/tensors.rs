@@ -48,7 +48,7 @@ pub fn draw(screen: &mut Screen, area: Rect, tree: &mut Tree, context: &mut Cont
         .max()
         .unwrap_or(0);
     let longest = rows.iter().map(|(_, name, _)| Span::raw(name).width()).max().unwrap_or(0);
-    let name_width = longest.min(usize::from(area.width).saturating_sub(widest(0) + flags + 3).max(8));
+    let name_width = longest.min(usize::from(area.width).saturating_sub(widest(0) + flags + 4).max(8));
     for (row, (entry, name, [form, facts])) in rows.iter().enumerate() {
         let is_current = tree.cursor == Some(tree.sight.0 + row);
         let style = match (is_current, focused) {
@@ -64,7 +64,7 @@ pub fn draw(screen: &mut Screen, area: Rect, tree: &mut Tree, context: &mut Cont
             Span::styled(format!("{}{} ", if is_current { "▸ " } else { "  " }, padded(name, name_width)), style);
         let form = Span::styled(format!("{:1$} ", form.content, widest(0)), form.style);
         let mut line = Line::from(vec![name, flag, form]);
-        if line.width() + facts.width().min(8) <= area.width.into() {
+        if line.width() + facts.width().min(10) <= area.width.into() {
             line.push_span(facts.clone());
         }
         screen.line(area, row, line);
