@@ -148,7 +148,8 @@ class Blanks:
         return ", ".join([f'"{",".join(terms)}->{result}"', "x", *others])
 
     def dtype(self) -> str:
-        return f"{self.lib}.{self.rng.choice('bool uint8 int8 int32 int64 float16 float32 float64'.split())}"
+        names = ["bool", "uint8", "int8", "int32", "int64", "float16", "float32", "float64"]
+        return f"{self.lib}.{self.rng.choice(names)}"
 
     def order(self) -> str:
         formats = [f"torch.{name}" for name in ("contiguous_format", "channels_last", "preserve_format")]

@@ -85,8 +85,8 @@ impl FileBytes {
             file.take(COPY_LIMIT as u64).read_to_end(&mut bytes)?;
             Contents::Read(bytes)
         } else {
-            // SAFETY: another program can change these bytes, which no map can prevent. They are only
-            // ever read as plain bytes with checked indices, and `check` reports the change.
+            // SAFETY: another program can change these bytes, which no map can prevent. No bound is
+            // checked against them twice: they are read as plain values, and `check` reports the change.
             let map = unsafe { MmapOptions::new().len(len).map(&file) };
             Contents::Mapped { map: Guarded::new(map, len)?, file }
         };

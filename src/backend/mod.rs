@@ -70,10 +70,17 @@ fn on_host(
     watch: &Watch,
     kernel: impl FnOnce(cpu::Target, &[cpu::Source]) -> Result<()>,
 ) -> Result<()> {
+    // Locked before or after the output by their age, so that two threads which copy opposite ways cannot wait for each other.
+    let early = inputs
+        .iter()
+        .any(|input| input.storage.id() > out.storage.id())
+        .then(|| out.storage.write(watch))
+        .transpose()?;
     let locks: Vec<_> = inputs.iter().map(|input| input.storage.read(watch)).try_collect()?;
+    let mut bytes = early.map_or_else(|| out.storage.write(watch), Ok)?;
     let sources =
         inputs.iter().zip(&locks).map(|(input, bytes)| cpu::Source { bytes, dtype: input.dtype, layout: input.layout });
-    let target = cpu::Target { bytes: &mut out.storage.write(watch)?, dtype: out.dtype, layout: out.layout };
+    let target = cpu::Target { bytes: &mut bytes, dtype: out.dtype, layout: out.layout };
     kernel(target, &sources.collect_vec())?;
     inputs.iter().try_for_each(|input| input.storage.check())
 }

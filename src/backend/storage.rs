@@ -76,6 +76,17 @@ pub enum Pinning {
     Simulated,
 }
 
+impl Pinning {
+    /// What follows the name of the device.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Pageable => "",
+            Self::Pinned => " pinned",
+            Self::Simulated => " pinned (simulated)",
+        }
+    }
+}
+
 pub struct Storage {
     id: u64,
     device: Device,

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::wrong_call;
 use crate::lesson::{self, Entry, Lesson, Milestone, Progress, Tutor, Verdict};
+use crate::syntax::{self, ast::Statement};
 use crate::workspace::{Failure, Workspace, read_script};
 use crate::{console, text};
 
@@ -55,9 +56,7 @@ impl Arguments {
         } else if self.sheet {
             console::print(text::inert_lines(lesson.sheet().trim_end()));
         } else if let Some(path) = &self.grade {
-            let source = read_script(Some(path))?;
-            let statements =
-                crate::syntax::parse(&source).map_err(|error| Failure::new(error, &source, 0).within(path))?;
+            let (source, statements) = readable_answers(path)?;
             return Ok(report(&lesson.grade(&source, &statements, &model).map_err(in_lesson)?, workspace.json));
         } else if self.reset {
             selected.iter().try_for_each(|entry| progress.record(&entry.key, Milestone::Reset))?;
@@ -78,6 +77,25 @@ impl Arguments {
             Err(_) => Ok((vec![Entry::read(path)?], Some(0))),
         }
     }
+}
+
+/// A file of answers without the lines that do not parse, so that a slip costs only its own question.
+fn readable_answers(path: &Path) -> Result<(String, Vec<Statement>), Failure> {
+    const MOST_SLIPS: usize = 100;
+    let mut source = read_script(Some(path))?;
+    for _ in 0..MOST_SLIPS {
+        let mut parsed_up_to = 0;
+        let slip = syntax::statements(&source).find_map(|parsed| parsed.map(|it| parsed_up_to = it.span.end).err());
+        let Some(slip) = slip else { break };
+        let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+        let Some(line) = source[parsed_up_to..].lines().find(is_code) else { break };
+        let start = line.as_ptr().addr() - source.as_ptr().addr();
+        let (number, end) = (1 + source[..start].matches('\n').count(), start + line.len());
+        console::note(&format!("line {number} is left out: {}", text::inert(slip.message())));
+        source.replace_range(start..end, "");
+    }
+    let statements = syntax::parse(&source).map_err(|error| Failure::new(error, &source, 0).within(path))?;
+    Ok((source, statements))
 }
 
 fn check(lesson: &Lesson, model: &Workspace, as_json: bool) -> Result<(), Failure> {

@@ -95,6 +95,8 @@ pub fn main() -> ExitCode {
     // A write past `ulimit -f` then fails as on a full disk, instead of ending tx.
     #[cfg(unix)]
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default()).ok();
+    // Each mapped file stays open, and a folder of dumps can hold thousands.
+    rlimit::increase_nofile_limit(u64::MAX).ok();
     let workspace = arguments.options.workspace();
     arguments.run(workspace).unwrap_or_else(|failure| {
         console::report(&failure);

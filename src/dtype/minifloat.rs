@@ -37,6 +37,11 @@ impl FloatFormat {
         self.sign_bit() - if self.has_infinity { 1 << self.fraction_bits } else { 1 }
     }
 
+    /// What a number past the finite ones becomes: infinity, or else, as in PyTorch, the largest.
+    pub const fn ceiling(self) -> u64 {
+        self.overflow() - !self.has_infinity as u64
+    }
+
     pub fn max(self) -> f64 {
         self.decode(self.overflow() - 1)
     }
@@ -69,13 +74,13 @@ impl FloatFormat {
             return sign | self.overflow() | 1 << (self.fraction_bits - 1);
         }
         if value.is_infinite() {
-            return sign | self.overflow();
+            return sign | self.ceiling();
         }
         let exponent = libm::ilogb(value).max(1 - self.bias());
         let significand = libm::ldexp(value.abs(), self.fraction_bits as i32 - exponent).round_ties_even();
         // A significand that rounds up to the next power of two carries into the exponent.
         let magnitude = (((exponent + self.bias() - 1) as u64) << self.fraction_bits) + significand as u64;
-        sign | magnitude.min(self.overflow())
+        sign | magnitude.min(self.ceiling())
     }
 }
 
@@ -107,5 +112,7 @@ mod tests {
         assert_eq!(half(2_049.000_000_1), 2050.0);
         assert_eq!(half(65519.0), 65504.0);
         assert_eq!(half(65520.0), f64::INFINITY);
+        let eighth = |value| FloatFormat::E4M3.decode(FloatFormat::E4M3.encode(value));
+        assert_eq!([470.0, f64::NEG_INFINITY].map(eighth), [448.0, -448.0]);
     }
 }

@@ -22,7 +22,7 @@ pub enum DType {
     U16,
     U32,
     U64,
-    F8E4M3,
+    F8E4M3FN,
     F8E5M2,
     F16,
     BF16,
@@ -44,7 +44,7 @@ pub(crate) enum Family {
 impl DType {
     pub(crate) const ALL: [Self; 17] = {
         use DType::*;
-        [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F8E4M3, F8E5M2, F16, BF16, F32, F64, C64, C128]
+        [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F8E4M3FN, F8E5M2, F16, BF16, F32, F64, C64, C128]
     };
 
     /// The long name, the short name, NumPy's type letter, and the size.
@@ -59,7 +59,7 @@ impl DType {
             Self::U16 => ("uint16", "u16", 'u', 2),
             Self::U32 => ("uint32", "u32", 'u', 4),
             Self::U64 => ("uint64", "u64", 'u', 8),
-            Self::F8E4M3 => ("float8_e4m3fn", "f8e4m3", 'V', 1),
+            Self::F8E4M3FN => ("float8_e4m3fn", "f8e4m3", 'V', 1),
             Self::F8E5M2 => ("float8_e5m2", "f8e5m2", 'V', 1),
             Self::F16 => ("float16", "f16", 'f', 2),
             Self::BF16 => ("bfloat16", "bf16", 'V', 2),
@@ -137,7 +137,7 @@ impl DType {
     /// How a float type, or each part of a complex one, divides its bits.
     pub(crate) const fn float_format(self) -> Option<FloatFormat> {
         match self.real() {
-            Self::F8E4M3 => Some(FloatFormat::E4M3),
+            Self::F8E4M3FN => Some(FloatFormat::E4M3),
             Self::F8E5M2 => Some(FloatFormat::E5M2),
             Self::F16 => Some(FloatFormat::HALF),
             Self::BF16 => Some(FloatFormat::BRAIN),

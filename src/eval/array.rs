@@ -39,7 +39,7 @@ impl Array {
         device: Device,
     ) -> Result<Self> {
         let shape = nested_shape(data)?;
-        let mut flat = Flattened { rules, values: Vec::new(), dtype: None };
+        let mut flat = Flattened { rules, values: Vec::new(), dtype: None, wanted: dtype };
         flat.push(context, data, &shape)?;
         let dtype = dtype.or(flat.dtype).unwrap_or(rules.default_float());
         if dtype.family() != Family::Complex
@@ -50,6 +50,11 @@ impl Array {
         }
         let tensor = Tensor::generate(context, device, dtype, &shape, |_, n| Ok(flat.values[n]))?;
         Ok(Self { tensor, rules })
+    }
+
+    /// Whether PyTorch takes it for a plain number.
+    pub fn is_numpy_scalar(&self) -> bool {
+        self.rules == Rules::NumPy && self.rank() == 0
     }
 
     /// Python's `is`.
@@ -96,12 +101,26 @@ struct Flattened {
     rules: Rules,
     values: Vec<Scalar>,
     dtype: Option<DType>,
+    wanted: Option<DType>,
 }
 
 impl Flattened {
+    /// PyTorch lets a negative int wrap round into an unsigned dtype, if its magnitude fits.
+    fn check_range(&self, number: Scalar) -> Result<()> {
+        let (Scalar::Int(number), Some(dtype)) = (number, self.wanted) else { return Ok(()) };
+        let Some((least, most)) = dtype.integer_range().filter(|_| dtype != DType::Bool) else { return Ok(()) };
+        let least = if self.rules == Rules::Torch && dtype.is_unsigned() { -most } else { least };
+        if !(least..=most).contains(&number) {
+            return Err(error!("{number} is out of range for {dtype}")
+                .with_fix("to wrap it round, make the tensor first and then convert it"));
+        }
+        Ok(())
+    }
+
     fn push(&mut self, context: &mut Context, data: &Value, shape: &[usize]) -> Result<()> {
         let dtype = match (data, data.as_scalar(), data.as_sequence()) {
             (_, Some(number), _) if shape.is_empty() => {
+                self.check_range(number)?;
                 self.values.push(number);
                 self.rules.dtype_of_number(number)
             }

@@ -1,5 +1,7 @@
 //! Reading a value as the Rust type that a builtin wants.
 
+use std::path::PathBuf;
+
 use itertools::Itertools;
 
 use super::value::Owner;
@@ -7,10 +9,14 @@ use super::{Array, Key, Rules, Value};
 use crate::backend::{self, Device};
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Error, Result, bail, error};
+use crate::layout::MAX_RANK;
 use crate::tensor::{Context, Tensor};
 use crate::text;
 
 pub trait FromValue: Sized {
+    /// Whether a vector of integers can stand for a sequence of these.
+    const IS_INTEGER: bool = false;
+
     fn from_value(value: &Value, context: &mut Context, rules: Rules) -> Result<Self>;
 }
 
@@ -50,6 +56,8 @@ impl FromValue for i128 {
 }
 
 impl FromValue for isize {
+    const IS_INTEGER: bool = true;
+
     fn from_value(value: &Value, context: &mut Context, _: Rules) -> Result<Self> {
         let number = integer(context, value)?;
         // Leaving out the least value lets every caller negate.
@@ -61,6 +69,8 @@ impl FromValue for isize {
 }
 
 impl FromValue for usize {
+    const IS_INTEGER: bool = true;
+
     fn from_value(value: &Value, context: &mut Context, rules: Rules) -> Result<Self> {
         let number = isize::from_value(value, context, rules)?;
         Self::try_from(number).map_err(|_| error!("expected a size or a count, and {number} is negative"))
@@ -90,6 +100,21 @@ impl FromValue for String {
     }
 }
 
+impl FromValue for PathBuf {
+    fn from_value(value: &Value, context: &mut Context, rules: Rules) -> Result<Self> {
+        typed_path(&String::from_value(value, context, rules)?)
+    }
+}
+
+/// A leading `~` is the home folder, as at a shell's prompt.
+pub fn typed_path(typed: &str) -> Result<PathBuf> {
+    if typed.is_empty() {
+        bail!("the path is empty");
+    }
+    let in_home = typed.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+    Ok(in_home.unwrap_or_else(|| typed.into()))
+}
+
 impl FromValue for Key {
     fn from_value(value: &Value, _: &mut Context, _: Rules) -> Result<Self> {
         match value {
@@ -104,8 +129,19 @@ impl FromValue for Key {
 /// stands for it, so that a `*shape` parameter reads `f(2, 3)` and `f((2, 3))` alike.
 impl<T: FromValue> FromValue for Vec<T> {
     fn from_value(value: &Value, context: &mut Context, rules: Rules) -> Result<Self> {
-        let items = spread(value);
-        items.iter().map(|item| T::from_value(item, context, rules)).collect()
+        let listed = if T::IS_INTEGER { listed(context, value)? } else { None };
+        spread(listed.as_ref().unwrap_or(value)).iter().map(|item| T::from_value(item, context, rules)).collect()
+    }
+}
+
+/// The numbers of a vector that is given as a shape, strides or axes.
+fn listed(context: &mut Context, value: &Value) -> Result<Option<Value>> {
+    match spread(value) {
+        [Value::Array(vector)] if vector.rank() == 1 && vector.count() <= MAX_RANK => {
+            context.may_read(vector)?;
+            Ok(Some(Value::list(vector.values(&context.watch)?)))
+        }
+        _ => Ok(None),
     }
 }
 
@@ -128,8 +164,9 @@ impl FromValue for Array {
     fn from_value(value: &Value, context: &mut Context, rules: Rules) -> Result<Self> {
         match value {
             Value::Array(array) => Ok(Self::clone(array)),
-            Value::Tuple(_) | Value::List(_) => Self::from_data(context, value, rules, None, context.device),
-            _ if value.as_scalar().is_some() => Self::from_data(context, value, rules, None, context.device),
+            _ if value.as_scalar().is_some() || value.as_sequence().is_some() => {
+                Self::from_data(context, value, rules, None, context.device_for_numbers())
+            }
             _ => Err(expected("a tensor", value)),
         }
     }
@@ -247,7 +284,8 @@ pub fn axis(context: &mut Context, value: &Value, x: &Tensor, rank: usize) -> Re
 /// Distinct axes, each as for [`axis`]; a string may name several.
 pub fn axes(context: &mut Context, value: &Value, x: &Tensor, rank: usize) -> Result<Vec<usize>> {
     let mut axes = Vec::new();
-    for item in spread(value) {
+    let listed = listed(context, value)?;
+    for item in spread(listed.as_ref().unwrap_or(value)) {
         match item {
             Value::Str(names) => axes.extend(x.axes_named(names)?),
             _ => axes.push(axis(context, item, x, rank)?),

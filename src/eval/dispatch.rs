@@ -77,7 +77,7 @@ fn operands<'a>(values: impl IntoIterator<Item = &'a Value>) -> impl Iterator<It
 
 /// Says so if an operation under `rules` is given a tensor of the other library.
 pub fn note_mixing<'a>(context: &mut Context, rules: Rules, values: impl IntoIterator<Item = &'a Value>) {
-    if operands(values).any(|array| array.rules != rules) {
+    if operands(values).any(|array| array.rules != rules && !array.is_numpy_scalar()) {
         let (own, bridge) = (rules.library(), rules.either("torch.from_numpy(…)", ".numpy()"));
         context.note(format!("this mixes PyTorch and NumPy, and follows {own}'s rules; convert with {bridge} first"));
     }

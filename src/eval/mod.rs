@@ -21,7 +21,7 @@ pub mod testing;
 mod value;
 
 pub use array::Array;
-pub use convert::{device_named, dtype_named};
+pub use convert::{device_named, dtype_named, typed_path};
 pub use dispatch::{attributes_of, names_in};
 pub use interpreter::{Interpreter, is_known};
 pub use loading::load;

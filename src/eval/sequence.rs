@@ -13,9 +13,13 @@ const MAX_ROWS: usize = 1 << 20;
 /// The items that unpacking, or `list(…)`, finds in a value.
 pub fn items(context: &mut Context, value: &Value) -> Result<Vec<Value>> {
     match value {
-        Value::Tuple(items) | Value::List(items) => Ok(items.to_vec()),
-        Value::Dict(items) => Ok(items.keys().map(Value::from).collect()),
-        Value::Str(text) => Ok(text.chars().map(|letter| letter.to_string().into()).collect()),
+        Value::Tuple(items) | Value::List(items) => afford(context, items.len()).map(|()| items.to_vec()),
+        Value::Dict(items) => afford(context, items.len()).map(|()| items.keys().map(Value::from).collect()),
+        Value::Str(text) => {
+            // Each letter is a value and a string of its own.
+            find_room(context, 2 * text.len())?;
+            Ok(text.chars().map(|letter| letter.to_string().into()).collect())
+        }
         Value::Array(array) => match array.shape().first() {
             None => bail!("a 0-d tensor has no items to go through"),
             Some(&rows) if rows > MAX_ROWS => bail!("{rows} rows is past the limit of {MAX_ROWS} taken one by one"),
@@ -31,9 +35,18 @@ pub fn items(context: &mut Context, value: &Value) -> Result<Vec<Value>> {
 
 /// Refuses to build a container past the limit, or one that would make a preview slow.
 pub fn afford(context: &mut Context, count: usize) -> Result<()> {
+    within_limit(count).and_then(|()| find_room(context, count))
+}
+
+pub fn within_limit(count: usize) -> Result<()> {
     if count > MAX_ITEMS {
         bail!("a container of {count} values is past the limit of {MAX_ITEMS}");
     }
+    Ok(())
+}
+
+/// Fails unless the machine, and a preview's budget, can hold so many values.
+pub fn find_room(context: &mut Context, count: usize) -> Result<()> {
     let bytes = count * size_of::<Value>();
     if !context.spend(bytes) {
         return Err(Error::known_after_enter());
@@ -49,13 +62,13 @@ pub fn read(context: &mut Context, container: &Value, index: &Value) -> Result<V
             let key = Key::from_value(index, context, Rules::Torch)?;
             items.get(&key).cloned().ok_or_else(|| missing_key(&key, items.keys()))
         }
-        (Value::Tuple(items), Value::Slice(_)) => Ok(Value::tuple(sliced(items, index)?)),
-        (Value::List(items), Value::Slice(_)) => Ok(Value::list(sliced(items, index)?)),
+        (Value::Tuple(items), Value::Slice(_)) => Ok(Value::tuple(sliced(context, items, index)?)),
+        (Value::List(items), Value::Slice(_)) => Ok(Value::list(sliced(context, items, index)?)),
         (Value::Tuple(items) | Value::List(items), _) => Ok(items[position(context, index, items.len())?].clone()),
         (Value::Str(text), _) => {
             let letters: Vec<char> = text.chars().collect();
             Ok(match index {
-                Value::Slice(_) => sliced(&letters, index)?.into_iter().collect::<String>().into(),
+                Value::Slice(_) => sliced(context, &letters, index)?.into_iter().collect::<String>().into(),
                 _ => letters[position(context, index, letters.len())?].to_string().into(),
             })
         }
@@ -69,6 +82,7 @@ pub fn read(context: &mut Context, container: &Value, index: &Value) -> Result<V
 pub fn with_item(context: &mut Context, container: &Value, index: &Value, item: Option<Value>) -> Result<Value> {
     match container {
         Value::Dict(items) => {
+            afford(context, items.len())?;
             let (key, mut items) = (Key::from_value(index, context, Rules::Torch)?, (***items).clone());
             match item {
                 Some(item) => drop(items.insert(key, item)),
@@ -76,8 +90,8 @@ pub fn with_item(context: &mut Context, container: &Value, index: &Value, item: 
             }
             Value::dict(items).within_limits()
         }
-        Value::List(list) => {
-            let mut list = list.to_vec();
+        Value::List(_) => {
+            let mut list = items(context, container)?;
             let (range, new) = match index {
                 Value::Slice(slice) => match slice.resolve(list.len())? {
                     (start, count, 1) => (start..start + count, item.map(|item| items(context, &item)).transpose()?),
@@ -93,9 +107,10 @@ pub fn with_item(context: &mut Context, container: &Value, index: &Value, item: 
     }
 }
 
-fn sliced<T: Clone>(items: &[T], index: &Value) -> Result<Vec<T>> {
+fn sliced<T: Clone>(context: &mut Context, items: &[T], index: &Value) -> Result<Vec<T>> {
     let Value::Slice(slice) = index else { bail!("expected a slice") };
     let (start, count, step) = slice.resolve(items.len())?;
+    afford(context, count)?;
     Ok((0..count).map(|nth| items[start.wrapping_add_signed(nth as isize * step)].clone()).collect())
 }
 

@@ -89,6 +89,11 @@ pub trait Object: Any + Send + Sync {
         Vec::new()
     }
 
+    /// A copy with one field replaced, if that can be assigned.
+    fn with_field(&self, _name: &str, _value: Value) -> Option<Value> {
+        None
+    }
+
     fn call(&self, _site: &mut Site, _arguments: Arguments) -> Result<Value> {
         bail!("{} cannot be called", self.describe())
     }
@@ -196,7 +201,7 @@ impl Value {
                 bail!("containers nested {depth} deep are past the limit of {MAX_DEPTH}")
             }
             (_, total) if total > 2 * MAX_ITEMS => {
-                bail!("a container of {total} values is past the limit of {MAX_ITEMS}")
+                bail!("a container of {total} values is past the limit of {}", 2 * MAX_ITEMS)
             }
             _ => Ok(self),
         }

@@ -36,15 +36,6 @@ pub struct Member {
     crc: u32,
 }
 
-impl From<ZipError> for Error {
-    fn from(cause: ZipError) -> Self {
-        match cause {
-            ZipError::Io(cause) => cause.into(),
-            cause => error!("{cause}"),
-        }
-    }
-}
-
 /// Reads the directory, and refuses one whose sizes cannot be true.
 pub fn members(file: &FileBytes) -> Result<Members> {
     let damaged = |cause: ZipError| error!("the zip archive is cut short or damaged").with_detail(cause.to_string());

@@ -127,6 +127,12 @@ fn open_archive(file: &FileBytes) -> Result<Opened> {
     let members = archive::members(file)?;
     let opened = match torch::archive_folder(&members) {
         Some(folder) => torch::open_archive(file, &members, folder)?,
+        None if members.keys().any(|name| name.ends_with("/version") || name.ends_with("/.data/serialization_id")) => {
+            bail!("it is a PyTorch checkpoint without its data.pkl: torch.save did not finish")
+        }
+        None if !members.is_empty() && !members.keys().any(|name| name.ends_with(".npy")) => {
+            bail!("it is a zip archive that holds no .npy file and no PyTorch checkpoint")
+        }
         None => npy::open_archive(file, &members)?,
     };
     Ok(Opened { checksummed: members.into_values().collect(), ..opened })

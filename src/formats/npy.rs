@@ -1,6 +1,6 @@
 //! NumPy's `.npy` files, and the `.npz` archives of them.
 
-use std::io::{Seek, Write};
+use std::io::{self, Seek, Write};
 use std::mem::ManuallyDrop;
 
 use zip::write::SimpleFileOptions;
@@ -80,7 +80,7 @@ fn array(header: Header, contents: &Blob, file: &FileBytes, note: &mut dyn FnMut
 
 pub fn write(out: &mut dyn Write, tensor: &Tensor, sink: &Sink) -> Result<()> {
     let (dtype, layout) = (tensor.dtype(), tensor.layout());
-    if matches!(dtype, DType::F8E4M3 | DType::F8E5M2) {
+    if matches!(dtype, DType::F8E4M3FN | DType::F8E5M2) {
         return Err(error!("NumPy's files cannot record {dtype}").with_fix("save it as .safetensors, or as float32"));
     }
     // As NumPy does, so that the strides survive.
@@ -95,10 +95,12 @@ pub fn write_archive(out: impl Write + Seek, tensors: &[(String, Tensor)], sink:
     let mut archive = ManuallyDrop::new(ZipWriter::new(out));
     let options = SimpleFileOptions::default().compression_method(CompressionMethod::STORE);
     for (name, tensor) in tensors {
-        archive.start_file(format!("{name}.npy"), options.large_file(true).with_alignment(64))?;
+        archive
+            .start_file(format!("{name}.npy"), options.large_file(true).with_alignment(64))
+            .map_err(io::Error::from)?;
         write(&mut *archive, tensor, sink).map_err(|error| error.about(format_args!("{name:?}")))?;
         archive.flush()?;
     }
-    ManuallyDrop::into_inner(archive).finish()?;
+    ManuallyDrop::into_inner(archive).finish().map_err(io::Error::from)?;
     Ok(())
 }

@@ -28,7 +28,7 @@ const DTYPES: [(&str, DType); 16] = [
     ("U16", DType::U16),
     ("U32", DType::U32),
     ("U64", DType::U64),
-    ("F8_E4M3", DType::F8E4M3),
+    ("F8_E4M3", DType::F8E4M3FN),
     ("F8_E5M2", DType::F8E5M2),
     ("F16", DType::F16),
     ("BF16", DType::BF16),

@@ -7,10 +7,11 @@
 //! Strides that do not nest are counted directly if that is cheap, and estimated if not.
 
 use itertools::Itertools;
+use num_integer::gcd;
 
 use crate::layout::Layout;
 
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 const SECTOR: usize = 32;
 const WARP: usize = 32;
 const BANKS: usize = 32;
@@ -142,10 +143,6 @@ fn estimate(axes: &[Axis], start: usize, per_line: usize) -> Footprint {
         lines = (lines * axis.size).min((start + reach) / per_line + 1).min(elements);
     }
     Footprint { elements, lines: lines.max(elements.div_ceil(per_line)) }
-}
-
-pub fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ mod lanes;
 mod stats;
 mod tiles;
 
-pub use cost::{cost, gcd};
+pub use cost::{CACHE_LINE, cost};
 pub use diff::Tolerance;
 pub use stats::{Health, Stats, health, stats};
 

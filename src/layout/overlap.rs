@@ -6,6 +6,7 @@
 //! the remaining terms reach only so far, and they make only multiples of their common divisor.
 //! The search has a budget, and answers `None` when that runs out.
 
+use num_integer::gcd;
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
 
@@ -135,8 +136,4 @@ impl<'a> Search<'a> {
             stopped
         })
     }
-}
-
-fn gcd(a: i128, b: i128) -> i128 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

@@ -1,24 +1,18 @@
-//! What a student has done, kept as a log with one JSON object on each line.
-//!
-//! The file is only ever appended to, one whole line in one write. So two copies of tx cannot undo
-//! each other, and a crash can cut at most its own line short. A line that this release cannot
-//! read, whether damaged or of another version, is passed over and left where it is.
+//! What a student has done, as a log of events. One of another version is passed over, and left where it is.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use serde_json::json;
 
 use super::Lesson;
 use crate::error::{Result, error};
-use crate::workspace::state_folder;
+use crate::workspace::{Log, state_folder};
 
 const VERSION: u64 = 1;
 
 pub struct Progress {
-    path: PathBuf,
+    log: Log,
 }
 
 #[derive(Clone, Copy)]
@@ -82,7 +76,7 @@ impl Progress {
     }
 
     pub fn at(path: PathBuf) -> Self {
-        Self { path }
+        Self { log: Log { path } }
     }
 
     pub fn standing(&self, lesson: &str) -> Result<Standing> {
@@ -91,12 +85,9 @@ impl Progress {
 
     /// By the lessons' keys.
     pub fn standings(&self) -> Result<HashMap<String, Standing>> {
-        let log = match fs::read(&self.path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
-            read => read.map_err(|cause| error!("cannot read progress from {}: {cause}", self.path.display()))?,
-        };
+        let unreadable = |cause| error!("cannot read progress from {}: {cause}", self.log.path.display());
         let mut standings = HashMap::<_, Standing>::new();
-        for record in log.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
+        for record in self.log.last(u64::MAX).map_err(unreadable)? {
             if let Some((lesson, milestone)) = decode(&record) {
                 standings.entry(lesson.to_owned()).or_default().reach(milestone);
             }
@@ -105,13 +96,8 @@ impl Progress {
     }
 
     pub fn record(&self, lesson: &str, milestone: Milestone) -> Result<()> {
-        // The line break comes first, to end a line that a crash has cut short.
-        let line = format!("\n{}", encode(lesson, milestone));
-        let append = || {
-            self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            OpenOptions::new().create(true).append(true).open(&self.path)?.write_all(line.as_bytes())
-        };
-        append().map_err(|cause| error!("cannot save progress to {}: {cause}", self.path.display()))
+        let appended = self.log.append(&encode(lesson, milestone));
+        appended.map_err(|cause| error!("cannot save progress to {}: {cause}", self.log.path.display()))
     }
 }
 
@@ -142,20 +128,22 @@ fn decode(record: &serde_json::Value) -> Option<(&str, Milestone<'_>)> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     /// What students have on disk. Every release must go on reading it.
-    const STORED: &str = r#"
-{"version":1,"lesson":"slices","event":"solved","question":"offset"}
+    const STORED: &str = r#"{"version":1,"lesson":"slices","event":"solved","question":"offset"}
 {"version":1,"lesson":"slices","event":"reset"}
 {"version":1,"lesson":"slices","event":"solved","question":"column"}
 {"version":1,"lesson":"slices","event":"finished"}
-{"version":1,"lesson":"order","event":"skipped"}"#;
+{"version":1,"lesson":"order","event":"skipped"}
+"#;
 
     fn log(text: &str) -> (tempfile::TempDir, Progress) {
         let folder = tempfile::tempdir().unwrap();
         let progress = Progress::at(folder.path().join("progress.jsonl"));
-        fs::write(&progress.path, text).unwrap();
+        fs::write(&progress.log.path, text).unwrap();
         (folder, progress)
     }
 
@@ -167,7 +155,7 @@ mod tests {
             progress.record("slices", milestone).unwrap();
         }
         progress.record("order", Skipped).unwrap();
-        assert_eq!(fs::read_to_string(&progress.path).unwrap(), STORED);
+        assert_eq!(fs::read_to_string(&progress.log.path).unwrap(), STORED);
         let solved = HashSet::from(["column".to_owned()]);
         assert_eq!(progress.standing("slices").unwrap(), Standing { solved, finished: true, skipped: false });
         assert!(progress.standing("order").unwrap().skipped);
@@ -179,7 +167,7 @@ mod tests {
         let (_folder, progress) = log(&damaged);
         progress.record("slices", Milestone::Solved("inner")).unwrap();
         assert_eq!(progress.standing("slices").unwrap().solved.len(), 2);
-        assert!(fs::read_to_string(&progress.path).unwrap().starts_with(&damaged));
+        assert!(fs::read_to_string(&progress.log.path).unwrap().starts_with(&damaged));
     }
 
     #[test]
@@ -187,7 +175,7 @@ mod tests {
         let (_folder, progress) = log("");
         std::thread::scope(|scope| {
             for writer in 0..4 {
-                let own = Progress::at(progress.path.clone());
+                let own = Progress::at(progress.log.path.clone());
                 let solve = move |n| own.record("a", Milestone::Solved(&format!("{writer}.{n}"))).unwrap();
                 scope.spawn(|| (0..50).for_each(solve));
             }

@@ -16,6 +16,11 @@ impl Statement {
         Names::of(self).read.into_iter().unique().collect()
     }
 
+    /// Those of them that follow `self.` or `config.`, which no builtin can stand for.
+    pub fn members_read(&self) -> Vec<&str> {
+        Names::of(self).members
+    }
+
     pub fn names_bound(&self) -> Vec<&str> {
         Names::of(self).bound.into_iter().unique().collect()
     }
@@ -24,6 +29,7 @@ impl Statement {
 #[derive(Default)]
 struct Names<'a> {
     read: Vec<&'a str>,
+    members: Vec<&'a str>,
     bound: Vec<&'a str>,
 }
 
@@ -98,7 +104,7 @@ impl<'a> Names<'a> {
 
     fn read_chain(&mut self, head: &'a Expr, links: &'a [Link]) {
         match member(head, links) {
-            Some(name) => self.read.push(name),
+            Some(name) => [&mut self.read, &mut self.members].into_iter().for_each(|names| names.push(name)),
             None => self.read(head),
         }
         for link in links {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::placement::Transfer;
-use super::{Overwritten, Streams, Tensor};
+use super::{Overwritten, Streams, Tensor, UNDO_BUDGET};
 use crate::backend::{Device, Stamps, Storage, Wait, Watch};
 use crate::error::{Error, Result};
 
@@ -33,7 +33,8 @@ pub struct Context {
     pub files: Stamps,
     /// What the last statement gave to `diff` or `assert_close`, even if it then failed.
     pub compared: Option<Compared>,
-    pub(super) keeps_journal: bool,
+    /// The most bytes that the journal keeps; `None` if writes are not entered in it at all.
+    pub(super) journal_room: Option<usize>,
     /// Whether builtins that act outside tx do nothing, as when code runs again only for its result.
     pub sealed: bool,
     labels_given: usize,
@@ -64,7 +65,7 @@ impl Default for Context {
             wait: Wait::UntilDone,
             files: Stamps::default(),
             compared: None,
-            keeps_journal: true,
+            journal_room: Some(UNDO_BUDGET),
             sealed: false,
             labels_given: 0,
             budget: None,
@@ -101,9 +102,18 @@ impl Context {
 
     /// Does work whose writes keep nothing for undo, because the caller already has what they replace.
     pub fn unjournalled<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.keeps_journal = false;
+        self.with_journal_room(None, work)
+    }
+
+    /// Does work whose writes can all be taken back, whatever their size.
+    pub fn fully_journalled<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.with_journal_room(Some(usize::MAX), work)
+    }
+
+    fn with_journal_room<T>(&mut self, room: Option<usize>, work: impl FnOnce(&mut Self) -> T) -> T {
+        let usual = std::mem::replace(&mut self.journal_room, room);
         let result = work(self);
-        self.keeps_journal = true;
+        self.journal_room = usual;
         result
     }
 
@@ -111,6 +121,11 @@ impl Context {
         let Some(kept) = &mut self.inputs else { return };
         let small = inputs.iter().filter(|input| input.device() == Device::Cpu && input.storage.len() <= KEPT_BYTES);
         kept.extend(small.take(KEPT_INPUTS - kept.len()).map(|input| Arc::clone(&input.storage)));
+    }
+
+    /// Where plain numbers go when a function takes them for a tensor. They keep their values, since sizes are worked out so.
+    pub fn device_for_numbers(&self) -> Device {
+        if self.device == Device::Meta { Device::Cpu } else { self.device }
     }
 
     pub fn is_preview(&self) -> bool {

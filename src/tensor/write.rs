@@ -1,8 +1,11 @@
 //! The one door for writes in place. It checks, copies an input that aliases the output, journals
 //! what is overwritten, and bumps the storage's version.
 
+use itertools::Itertools;
+
 use super::{Context, Selection, Tensor};
 use crate::backend::{Device, Kernel, Watch};
+use crate::dtype::DType;
 use crate::error::{Result, error};
 use crate::layout::Layout;
 use crate::text;
@@ -39,10 +42,29 @@ impl Overwritten {
     }
 }
 
+impl Context {
+    /// Makes the journal cover the whole of each storage that was written, so that further writes
+    /// anywhere in them can be taken back without being entered.
+    pub fn journal_whole_storages(&mut self) -> Result<()> {
+        let is_whole = |Selection { base, jumps, .. }: &Selection| {
+            jumps.is_none() && base.layout.is_dense() && base.nbytes() == base.storage.len()
+        };
+        let places = self.journal.iter().filter(|write| write.old.is_some()).map(|write| &write.place);
+        let in_part = places.unique_by(|place| place.base.storage.id()).filter(|place| !is_whole(place));
+        let wholes: Vec<_> = in_part.map(|place| place.base.whole_storage(DType::U8)).try_collect()?;
+        for whole in wholes {
+            let place = Selection::whole(&whole);
+            let (old, version) = (place.read(&mut self.unaccounted())?, whole.storage.bump_version());
+            self.journal.push(Overwritten { place, bytes_read: 0, old: Some(old), version: Some(version) });
+        }
+        Ok(())
+    }
+}
+
 impl Tensor {
     /// Writes `source` through this view, broadcast to its shape and converted to its dtype.
     pub fn copy_from(&self, source: &Self) -> Result<()> {
-        self.write(&mut Context::default(), source)
+        Context::default().unjournalled(|context| self.write(context, source))
     }
 
     pub(crate) fn write(&self, context: &mut Context, source: &Self) -> Result<()> {
@@ -66,11 +88,11 @@ impl Selection {
             return Ok(());
         }
         let source = self.prepare(context, source)?;
-        if !context.keeps_journal {
+        let Some(room) = context.journal_room else {
             target.storage.bump_version();
             return self.store(context, &source);
-        }
-        let room = UNDO_BUDGET.saturating_sub(context.journal.iter().map(Overwritten::bytes_kept).sum());
+        };
+        let room = room.saturating_sub(context.journal.iter().map(Overwritten::bytes_kept).sum());
         let old = (target.nbytes() <= room).then(|| self.read(&mut context.unaccounted())).transpose()?;
         let mut writer = context.unaccounted();
         writer.wait = context.wait;

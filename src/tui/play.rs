@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::subject::Subject;
-
-pub const CACHE_LINE: usize = 64;
+use crate::inspect::CACHE_LINE;
 
 /// A walk takes about this long, within the slowest and the quickest pace.
 const WHOLE_WALK: Duration = Duration::from_secs(8);

@@ -1,13 +1,13 @@
 //! The `:commands`.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::PathBuf;
 
 use itertools::Itertools;
 
 use super::{Event, Failure, Listener, Workspace, help, read_script};
 use crate::error::{Result, error};
-use crate::eval::{Value, show};
+use crate::eval::{Value, show, typed_path};
 use crate::tensor::UNDO_BUDGET;
 use crate::{formats, text};
 
@@ -35,9 +35,10 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 /// A path, with or without the quotes that a Python user would give it.
-fn path(argument: &str) -> &Path {
-    let unquoted = |quote: char| argument.strip_prefix(quote)?.strip_suffix(quote);
-    Path::new(unquoted('"').or(unquoted('\'')).unwrap_or(argument))
+fn path(argument: &str) -> Result<PathBuf> {
+    let unquoted = |quote: char| Some(argument.strip_prefix(quote)?.rsplit_once(quote)?.0);
+    let uncommented = argument.split_once(" #").map_or(argument, |(path, _)| path.trim_end());
+    typed_path(unquoted('"').or(unquoted('\'')).unwrap_or(uncommented))
 }
 
 impl Workspace {
@@ -100,15 +101,16 @@ impl Workspace {
         if self.depth == MAX_DEPTH {
             return Err(error!("scripts run one another {MAX_DEPTH} deep, which is the limit").into());
         }
-        let source = read_script(Some(path(argument)))?;
+        let path = &path(argument)?;
+        let source = read_script(Some(path))?;
         self.depth += 1;
         let result = self.run_for(&source, listener);
         self.depth -= 1;
-        result.map_err(|failure| failure.within(path(argument)))
+        result.map_err(|failure| failure.within(path))
     }
 
     fn save(&mut self, argument: &str, listener: &mut Listener) -> Result<(), Failure> {
-        let path = path(argument);
+        let path = &path(argument)?;
         if path.extension().is_none_or(|extension| extension != "tx") {
             let refusal = error!(":save writes a script, whose name must end in .tx");
             return Err(refusal.with_fix("a tensor is written with save(x, \"x.npy\")").into());

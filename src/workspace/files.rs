@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::Workspace;
+use super::undo::Reversal;
 use crate::error::{Result, bail, error};
 use crate::eval::{self, Value, show};
 use crate::syntax::{self, MAX_SCRIPT, Token};
@@ -63,7 +64,10 @@ impl Workspace {
         }
         let load = |opened: &Opened| Ok((opened.name.clone(), eval::load(&mut self.context, &opened.path)?));
         let loaded: Vec<(String, Value)> = self.opened.iter().map(load).collect::<Result<_>>()?;
-        loaded.iter().for_each(|(name, value)| self.set(name, value.clone()));
+        let mut reversal = Reversal::new(Vec::new(), self.context.rng.clone());
+        reversal.bindings =
+            self.apply(loaded.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect());
+        self.undo.push(reversal, ":reload", self.script.len(), &self.scope);
         Ok(loaded.into_iter().map(|(name, _)| name).collect())
     }
 

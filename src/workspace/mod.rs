@@ -6,6 +6,7 @@ mod failure;
 mod files;
 mod help;
 mod history;
+mod log;
 mod outcome;
 mod remarks;
 #[cfg(test)]
@@ -19,7 +20,8 @@ use std::mem::take;
 pub use commands::COMMANDS;
 pub use failure::{Excerpt, Failure};
 pub use files::read_script;
-pub use history::{History, state_folder};
+pub use history::History;
+pub use log::{Log, state_folder};
 pub use outcome::{Outcome, Preview};
 #[cfg(test)]
 pub use tests::assert_page_is_current;
@@ -29,7 +31,7 @@ use crate::error::{ErrorKind, Result};
 use crate::eval::{self, Changes, Interpreter, Scope, Value, show};
 use crate::syntax::ast::{Statement, StatementKind};
 use crate::syntax::{self};
-use crate::tensor::{Context, Step};
+use crate::tensor::{Context, Overwritten, Step};
 use crate::text;
 use undo::{Reversal, Undo};
 
@@ -162,7 +164,10 @@ impl Workspace {
         let mut notes = take(&mut self.context.notes);
         let (text, value) = match result {
             Ok(done) => done,
-            Err(error) => {
+            Err(mut error) => {
+                if !reversal.writes.iter().all(Overwritten::can_restore) {
+                    error = error.with_detail("a write before this was too large to take back, and it stands");
+                }
                 self.context.transfers.truncate(transfers);
                 return reversal.restore(&mut self.scope, &mut self.context).and(Err(error));
             }
@@ -221,7 +226,10 @@ impl Workspace {
         let (mut met, mut unbound) = (HashSet::new(), Vec::new());
         for statement in syntax::statements(&failure.rest).map_while(Result::ok) {
             let new = statement.names_read().into_iter().filter(|name| met.insert(name.to_string()));
-            unbound.extend(new.filter(|name| !eval::is_known(&self.scope, name)).map(str::to_owned));
+            let members = statement.members_read();
+            unbound.extend(
+                new.filter(|name| !eval::is_known(&self.scope, name, !members.contains(name))).map(str::to_owned),
+            );
             met.extend(statement.names_bound().into_iter().map(str::to_owned));
         }
         let is_told = matches!(&unbound[..], [only] if failure.error.message().starts_with(&format!("{only} ")));

@@ -112,6 +112,28 @@ fn timing_reports_the_bytes_and_leaves_no_trace() {
 }
 
 #[test]
+fn timing_takes_back_writes_that_move_from_run_to_run() {
+    let mut workspace = after("x = zeros(4)\n:time x[x.argmin()] = 1");
+    assert_eq!(run(&mut workspace, "x.tolist()").0, "[0.0, 0.0, 0.0, 0.0]");
+}
+
+#[test]
+fn a_reload_is_a_step_of_its_own_for_undo() {
+    let (folder, mut workspace) = (tempfile::tempdir().unwrap(), Workspace::new());
+    let path = folder.path().join("r.npy");
+    after(&format!("save(tensor(1), {path:?})"));
+    workspace.open(&path).unwrap();
+    after(&format!("save(tensor(5), {path:?})"));
+    assert_eq!(run(&mut workspace, "r = r * 2\n:reload\nr.item()\n:undo\nr.item()").0, "5\n2");
+}
+
+#[test]
+fn python_is_exact_with_large_ints_and_evaluates_a_subscript_once() {
+    let code = "l = [1, 2]; i = [0, 1]; l[i.pop()] += 10; l, i, sorted([2**53 + 1, 2**53])[0] % 2, round(2**60 + 3, -1) % 100, round(-25, -1)";
+    assert_eq!(run(&mut Workspace::new(), code).0, "([1, 12], [0], 0, 80, -20)");
+}
+
+#[test]
 fn an_interrupt_stops_a_script_between_statements() {
     let mut workspace = Workspace::new();
     let watch = workspace.watch();

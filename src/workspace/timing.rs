@@ -85,12 +85,14 @@ impl Workspace {
         let context = &mut self.context;
         let (mark, transfers) = (Step::mark(), context.transfers.len());
         context.bytes_copied = 0;
-        let work = evaluate(context).map(|value| Work::of(context, value.as_ref(), mark, transfers))?;
+        let work =
+            context.fully_journalled(evaluate).map(|value| Work::of(context, value.as_ref(), mark, transfers))?;
         take(&mut context.notes).into_iter().for_each(|note| listener.note(note));
         if work.is_simulated {
             return Ok((work, None));
         }
-        // The first run has journalled what is overwritten, and the timed ones should not pay for that.
+        // The timed runs should not pay for a journal, and may write other elements than the first did.
+        context.journal_whole_storages()?;
         let times = context.unjournalled(|context| Times::of(context, BUDGET, evaluate))?;
         Ok((work, Some(times)))
     }

@@ -91,7 +91,7 @@ fn a_sheet_is_marked_and_exits_1_until_it_is_right() {
     );
     sandbox.tx(&["learn", "--check", "quiz.tx"]).success();
     let sheet = sandbox.tx(&["learn", "quiz.tx", "--sheet"]).success();
-    for (answer, code) in [("", 1), ("t = x.T.contiguous()", 1), ("t = x.permute(1, 0)", 0)] {
+    for (answer, code) in [("", 1), ("t = x.T.contiguous()", 1), ("u = (x\nfor i in x: pass\nt = x.permute(1, 0)", 0)] {
         sandbox.write("answers.tx", format!("{sheet}\n{answer}\n"));
         assert_eq!(sandbox.tx(&["learn", "quiz.tx", "--grade", "answers.tx"]).code, Some(code), "{answer}");
     }

@@ -58,7 +58,7 @@ fn route(from: DType, to: DType) -> Vec<(Pass, usize)> {
     }
     let through = match (from, to) {
         (C64 | C128, _) => from.real(),
-        (F8E4M3 | F8E5M2 | F16 | BF16, _) => F32,
+        (F8E4M3FN | F8E5M2 | F16 | BF16, _) => F32,
         (F32 | F64, I8 | U8 | I16 | U16) => I32,
         (F32 | F64, U32) => I64,
         (F64, C64) => F32,
@@ -123,11 +123,11 @@ fn direct(from: DType, to: DType) -> Option<Pass> {
         (I64, F64) => pass!(|x: i64| x as f64),
         (U64, F32) => pass!(|x: u64| x as f32),
         (U64, F64) => pass!(|x: u64| x as f64),
-        (F8E4M3, F32) => pass!(|x: u8| narrow::decode(FloatFormat::E4M3, x.into())),
+        (F8E4M3FN, F32) => pass!(|x: u8| narrow::decode(FloatFormat::E4M3, x.into())),
         (F8E5M2, F32) => pass!(|x: u8| narrow::decode(FloatFormat::E5M2, x.into())),
         (F16, F32) => narrow::decode_halves,
         (BF16, F32) => pass!(|x: u16| u32::from(x) << 16),
-        (F32, F8E4M3) => pass!(|x| narrow::encode(FloatFormat::E4M3, x) as u8),
+        (F32, F8E4M3FN) => pass!(|x| narrow::encode(FloatFormat::E4M3, x) as u8),
         (F32, F8E5M2) => pass!(|x| narrow::encode(FloatFormat::E5M2, x) as u8),
         (F32, F16) => narrow::encode_halves,
         (F32, BF16) => pass!(narrow::encode_brain),

@@ -39,7 +39,8 @@ pub fn decode(format: FloatFormat, bits: u32) -> f32 {
 pub fn encode(format: FloatFormat, value: f32) -> u32 {
     let (sign_bit, overflow) = (format.sign_bit() as u32, format.overflow() as u32);
     let dropped = FRACTION_BITS - format.fraction_bits;
-    let normal = shift_rounding(value.abs().to_bits().wrapping_sub(rebias(format)), dropped).min(overflow);
+    let normal =
+        shift_rounding(value.abs().to_bits().wrapping_sub(rebias(format)), dropped).min(format.ceiling() as u32);
     // Adding a number whose last place is the least subnormal leaves the rounded count of them in the low bits.
     let ruler = power_of_two(1 - format.bias() + dropped as i32);
     let subnormal = (value.abs() + ruler).to_bits().wrapping_sub(ruler.to_bits());

@@ -95,6 +95,9 @@ impl Arguments {
         let labels = [&self.a, &self.b].map(|path| text::path(path));
         let labels = [labels[0].as_str(), labels[1].as_str()];
         let (a, b) = (self.resolve(context, &a, &b)?, self.resolve(context, &b, &a)?);
+        if !a.values().chain(b.values()).any(|leaf| leaf.as_array().is_some()) && self.only.is_none() {
+            bail!("neither holds a tensor that tx can read, so there is nothing to compare");
+        }
         match [&a, &b].map(|leaves| leaves.get("").and_then(Value::as_array)) {
             [Some(a), Some(b)] => Comparison::of_arrays(context, a, b, options, labels),
             _ => Comparison::of_leaves(context, &named(a, &self.a), &named(b, &self.b), options, labels),

@@ -37,9 +37,12 @@ impl Call<'_> {
 }
 
 impl<'a> Math<'a> {
-    /// Under the rules of the first of two values that is a tensor, if one is.
+    /// Under the rules of the first of two values that is a tensor, if one is. NumPy's scalars give way.
     fn between(context: &'a mut Context, a: &Value, b: &Value) -> Option<Self> {
-        Some(Self { context, rules: a.as_array().or(b.as_array())?.rules })
+        Some(Self {
+            context,
+            rules: [a, b].into_iter().filter_map(Value::as_array).min_by_key(|x| x.is_numpy_scalar())?.rules,
+        })
     }
 
     pub fn is_torch(&self) -> bool {

@@ -1,6 +1,7 @@
 //! What arithmetic takes: tensors, and Python numbers, which have no dtype of their own.
 
 use super::Math;
+use crate::backend::Device;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::eval::rules::Standing;
@@ -76,10 +77,16 @@ operand_from! {
 impl Math<'_> {
     /// Reads the values that meet in one operation. NumPy's lists become arrays beside the others.
     pub fn operands<const N: usize>(&mut self, values: [&Value; N]) -> Result<[Operand; N]> {
-        let device = values.iter().find_map(|value| value.as_array()).map_or(self.context.device, |x| x.device());
+        let device =
+            values.iter().find_map(|value| value.as_array()).map_or(self.context.device_for_numbers(), |x| x.device());
         let mut operands = [const { Operand::Number(Scalar::Int(0)) }; N];
         for (operand, value) in operands.iter_mut().zip(values) {
             *operand = match (value, value.as_scalar()) {
+                (Value::Array(array), _)
+                    if self.is_torch() && array.is_numpy_scalar() && array.device() != Device::Meta =>
+                {
+                    array.item(self.context)?.into()
+                }
                 (Value::Array(array), _) => array.tensor.clone().into(),
                 (&Value::Int(number), _)
                     if self.is_torch() && !(i64::MIN.into()..=u64::MAX.into()).contains(&number) =>

@@ -5,7 +5,7 @@ use num_complex::Complex64;
 use crate::dtype::Scalar;
 use crate::error::{Error, Result, bail, error};
 use crate::eval::Value;
-use crate::eval::value::MAX_ITEMS;
+use crate::eval::sequence;
 use crate::syntax::ast::{BinaryOp, UnaryOp};
 use crate::tensor::Context;
 
@@ -119,12 +119,7 @@ fn complexes(op: BinaryOp, a: Complex64, b: Complex64) -> Option<Value> {
 
 fn containers(context: &mut Context, op: BinaryOp, a: &Value, b: &Value) -> Result<Option<Value>> {
     let count = |value: &Value| value.as_scalar().and_then(Scalar::as_integer);
-    let mut afford = |items: usize| {
-        if items > MAX_ITEMS {
-            bail!("a sequence of {items} items is past the limit of {MAX_ITEMS}");
-        }
-        context.spend(items * size_of::<Value>()).then_some(()).ok_or_else(Error::known_after_enter)
-    };
+    let mut afford = |items: usize| sequence::afford(context, items);
     let like = |model: &Value, items: Vec<Value>| match model {
         Value::List(_) => Value::list(items),
         _ => Value::tuple(items),

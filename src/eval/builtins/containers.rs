@@ -23,6 +23,8 @@ pub const ROWS: &[Builtin] = &[
     row("list.append list.extend", "x, value", Answers, "Adds one item, or several, to the list in a variable.", "s = [2, 3]; s.append(4); s", grow),
     row("list.insert", "x, index, value", Answers, "Adds an item in front of a position.", "s = [2, 3]; s.insert(0, 1); s", grow),
     row("list.pop dict.pop", "x, index=-1", Answers, "Removes an item from the container in a variable, and gives it.", "s = [2, 3]; s.pop()", pop),
+    row("list.reverse", "x", Answers, "Turns the list in a variable round.", "s = [2, 3]; s.reverse(); s", reverse),
+    row("dict.update", "x, other", Answers, "Adds the items of another to the dict in a variable.", "d = dict(q=1); d.update(dict(k=2)); d", update),
     row("str.join", "x, items", Answers, "Some strings, with this one between them.", "\" \".join([\"b\", \"h\"])", join),
     row("str.split", "x, sep=None", Answers, "The parts of a string between separators.", "\"h.0.attn\".split(\".\")", split),
     row("str.startswith str.endswith", "x, part", Answers, "Whether a string starts or ends with another.", "\"cuda:0\".startswith(\"cuda\")", has_end),
@@ -71,6 +73,18 @@ fn pop(call: &mut Call) -> Result<Value> {
     let (container, index) = (call.get("x")?, call.get_or("index", Value::Int(-1))?);
     let result = sequence::read(call.context, &container, &index)?;
     Ok(Value::object(Edited { container: sequence::with_item(call.context, &container, &index, None)?, result }))
+}
+
+fn reverse(call: &mut Call) -> Result<Value> {
+    let list = call.get("x")?;
+    let container = Value::list(sequence::items(call.context, &list)?.into_iter().rev());
+    Ok(Value::object(Edited { container, result: Value::None }))
+}
+
+fn update(call: &mut Call) -> Result<Value> {
+    let Value::Dict(other) = call.get("other")? else { bail!("update takes a dict") };
+    let merged = |own: &IndexMap<Key, Value>| Value::dict(own.clone().into_iter().chain(IndexMap::clone(&other)));
+    Ok(Value::object(Edited { container: entries(call, merged)?.within_limits()?, result: Value::None }))
 }
 
 fn join(call: &mut Call) -> Result<Value> {

@@ -1,7 +1,7 @@
 //! The linked figure of values and memory, as SVG or as text.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::PathBuf;
 
 use super::Effect::Acts;
 use super::{Builtin, row};
@@ -22,9 +22,9 @@ pub const ROWS: &[Builtin] = &[
 const LONGEST_NAME: usize = 32;
 
 fn draw(call: &mut Call) -> Result<Value> {
-    let path = call.optional::<String>("path")?;
+    let path = call.optional::<PathBuf>("path")?;
     let diagrams = figure::diagrams(&named_tensors(&call.get("x")?)?)?;
-    match path.as_deref().map(Path::new) {
+    match path.as_deref() {
         None => call.printed.extend(figure::to_text(&diagrams)),
         Some(path) if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) => {
             formats::write_atomically(path, |out| Ok(out.write_all(figure::to_svg(&diagrams).as_bytes())?))?;

@@ -81,18 +81,8 @@ pub const ROWS: &[Builtin] = &[
     ),
 ];
 
-/// The `path` argument. A leading `~` is the home folder, as at a shell's prompt.
-fn path(call: &mut Call) -> Result<PathBuf> {
-    let typed: String = call.get("path")?;
-    if typed.is_empty() {
-        bail!("the path is empty");
-    }
-    let in_home = typed.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
-    Ok(in_home.unwrap_or_else(|| typed.into()))
-}
-
 fn load(call: &mut Call) -> Result<Value> {
-    let path = path(call)?;
+    let path: PathBuf = call.get("path")?;
     let stays_here = match call.given("map_location") {
         Some(Value::Str(place)) => matches!(&*place, "cpu" | "r" | "c"),
         Some(Value::Device(device)) => device == crate::Device::Cpu,
@@ -108,7 +98,7 @@ fn load(call: &mut Call) -> Result<Value> {
 }
 
 fn load_text(call: &mut Call) -> Result<Value> {
-    let (path, dialect, dtype) = (path(call)?, dialect(call)?, call.get_or("dtype", DType::F64)?);
+    let (path, dialect, dtype) = (call.get::<PathBuf>("path")?, dialect(call)?, call.get_or("dtype", DType::F64)?);
     let table = loading::load_table(call.context, &path, dialect)?;
     let table = call.convert::<Tensor>(&table)?.squeeze(&[0, 1])?.converted(call.context, dtype)?;
     Ok(Rules::NumPy.value(table))
@@ -138,7 +128,7 @@ fn refuse_text_mode(call: &mut Call) -> Result<()> {
 }
 
 fn from_file(call: &mut Call) -> Result<Value> {
-    let path = path(call)?;
+    let path: PathBuf = call.get("path")?;
     refuse_text_mode(call)?;
     call.rules = Rules::NumPy;
     let Element { dtype, big_endian } = match call.given("dtype") {
@@ -165,12 +155,12 @@ fn save(call: &mut Call) -> Result<Value> {
         return Err(error!("{} takes the tensor first, and then the path", call.name)
             .with_fix("swap them, or write np.save(path, x)"));
     }
-    let (path, value) = (path(call)?, call.get("x")?);
+    let (path, value) = (call.get::<PathBuf>("path")?, call.get("x")?);
     write(call, &path, Format::of(&path)?, &value)
 }
 
 fn numpy_save(call: &mut Call) -> Result<Value> {
-    let (mut path, value) = (path(call)?, call.get("x")?);
+    let (mut path, value) = (call.get::<PathBuf>("path")?, call.get("x")?);
     if Format::of(&path).is_err() {
         path.as_mut_os_string().push(".npy");
     }
@@ -178,7 +168,7 @@ fn numpy_save(call: &mut Call) -> Result<Value> {
 }
 
 fn numpy_save_archive(call: &mut Call) -> Result<Value> {
-    let mut path = path(call)?;
+    let mut path: PathBuf = call.get("path")?;
     if Format::of(&path).ok() != Some(Format::Npz) {
         path.as_mut_os_string().push(".npz");
     }
@@ -219,7 +209,7 @@ fn metadata_to_save(call: &Call) -> Result<Vec<(String, String)>> {
 
 fn to_file(call: &mut Call) -> Result<Value> {
     refuse_text_mode(call)?;
-    let (path, x) = (path(call)?, call.x()?);
+    let (path, x) = (call.get::<PathBuf>("path")?, call.x()?);
     raw::save(&path, &x, &call.context.watch)?;
     call.context.files.forget(&path);
     Ok(Value::None)

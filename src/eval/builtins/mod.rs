@@ -29,6 +29,7 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     ("Ranges and grids", shaping::ranges::ROWS),
     ("NumPy's shorthands", shaping::shorthands::ROWS),
     ("Properties", shaping::properties::ROWS),
+    ("Dtypes", shaping::dtypes::ROWS),
     ("Memory", shaping::memory::ROWS),
     ("Bases, and layouts changed in place", shaping::identity::ROWS),
     ("Reordering axes", shaping::axes::ROWS),

@@ -112,7 +112,7 @@ fn product(call: &mut Call) -> Result<Value> {
 }
 
 fn common(call: &mut Call) -> Result<Value> {
-    let gcd = crate::inspect::gcd;
+    let gcd = num_integer::gcd;
     let mut numbers = call.get_or("integers", Vec::new())?.into_iter().map(isize::unsigned_abs);
     let lcm = |a: usize, b: usize| (a / gcd(a, b).max(1)).checked_mul(b);
     let result = if call.name == "gcd" { Some(numbers.fold(0, gcd)) } else { numbers.try_fold(1, lcm) };

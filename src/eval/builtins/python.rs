@@ -38,6 +38,8 @@ pub const ROWS: &[Builtin] = &[
     row("sorted", "x, *, reverse=False", Answers, "A list of some numbers or strings in order.", "sorted(ones(2, 3).stride())", sorted),
     row("zip", "*sequences", Answers, "A list of tuples, one item from each sequence.", "zip(ones(2, 3).shape, ones(2, 3).stride())", zip),
     row("enumerate", "x", Answers, "A list of (position, item) pairs.", "enumerate(\"NCHW\")", |call| Ok(Value::list(items(call, "x")?.into_iter().enumerate().map(|(nth, item)| Value::tuple([nth.into(), item]))))),
+    row("torch._assert", "test, message", Answers, "`assert test, message`.", "torch._assert(2 > 1, \"order\")",
+        |call| if call.get("test")? { Ok(Value::None) } else { bail!("assertion failed: {}", call.get::<String>("message")?) }),
     row("isinstance", "x, types", Answers, "Whether a value has one of some types.", "isinstance(2, (int, float))", is_instance),
 ];
 
@@ -65,6 +67,11 @@ fn plain_values(call: &mut Call) -> Result<Result<Vec<Value>, Value>> {
         }
     }
     let is_among_numbers = matches!(call.name, "min" | "max") && values.len() > 1 && options.is_empty();
+    if options.is_empty() && matches!(&values[..], [Value::Array(x), ..] if x.rank() > 1) {
+        let (name, module) = (call.name, call.rules.either("torch", "np"));
+        call.context
+            .note(format!("{name} of a tensor is {module}.{name} here; Python's own would go through its rows"));
+    }
     match (values.first(), options.first()) {
         (Some(Value::Array(x)), _) if x.rank() > 0 || !is_among_numbers => in_library(call, values, options).map(Err),
         (_, Some((name, _))) => bail!("{} takes {name}= only with a tensor", call.name),
@@ -240,7 +247,13 @@ fn round(call: &mut Call) -> Result<Value> {
     };
     match (integer, call.optional::<isize>("ndigits")?) {
         (Some(integer), None | Some(0..)) => Ok(integer.into()),
-        (Some(_), Some(digits)) => truncated(to_tens(digits)),
+        (Some(integer), Some(digits)) => {
+            let Some(unit) = 10i128.checked_pow(digits.unsigned_abs().min(99) as u32) else { return Ok(0i128.into()) };
+            let (units, rest) = (integer.div_euclid(unit), integer.rem_euclid(unit));
+            let rounds_up = rest > unit - rest || (rest == unit - rest && units % 2 != 0);
+            let rounded = (units + i128::from(rounds_up)).checked_mul(unit);
+            Ok(rounded.ok_or_else(|| error!("the result does not fit in 128 bits"))?.into())
+        }
         (None, None) => truncated(value.round_ties_even()),
         (None, Some(digits @ ..0)) => Ok(to_tens(digits).into()),
         // Printing rounds the exact binary value, as Python does.
@@ -254,10 +267,12 @@ fn sorted(call: &mut Call) -> Result<Value> {
     if !items.iter().all(is_text) && !items.iter().all(|item| item.as_scalar().is_some()) {
         bail!("sorted needs only numbers or only strings");
     }
-    let real = |item: &Value| item.as_scalar().map_or(0.0, Scalar::to_f64);
+    // Ints too close for a float to tell apart are told apart as ints.
+    let real = |item: &Value| item.as_scalar().map_or(0.0, Scalar::to_f64) + 0.0;
+    let whole = |item: &Value| item.as_scalar().and_then(Scalar::as_integer).unwrap_or(real(item) as i128);
     items.sort_by(|a, b| match if is_reversed { (b, a) } else { (a, b) } {
         (Value::Str(a), Value::Str(b)) => a.cmp(b),
-        (a, b) => real(a).total_cmp(&real(b)),
+        (a, b) => real(a).total_cmp(&real(b)).then(whole(a).cmp(&whole(b))),
     });
     Ok(Value::list(items))
 }

@@ -32,6 +32,8 @@ fn every_cause_is_named_and_its_fix_undoes_it() {
         assert_eq!(causes(A, b), expected, "{b}");
     }
     assert_eq!(causes("a = randn(30, 10)", "F.pad(a, (0, 2)).flatten()[:300].view(30, 10)"), "['pitch']");
+    assert_eq!(causes("a = np.random.randn(12, 20)", "a.reshape(20, 12, order='F')"), "['reinterpret']");
+    assert_eq!(shown("u = (rand(24, 32, 3) * 255).byte(); diff(u, u / 255).fix"), "'b * 255'");
     assert_eq!(causes("a = np.random.randn(9, 9)", "a.T"), "['permute']");
 }
 
@@ -39,6 +41,9 @@ fn every_cause_is_named_and_its_fix_undoes_it() {
 fn unrelated_data_gets_no_cause_and_local_damage_is_placed() {
     assert_shown(&[
         (&format!("{A}; diff(a, randn(6, 8, 10)).causes"), "[]"),
+        (&format!("{A}; diff(a * 1e-4, a * 0).causes, diff(a + 1000, a * nan).causes"), "([], [])"),
+        (&format!("{A}; a[0, 0, 0] = -inf; b = a.clone(); b[0, 0, 0] = nan; diff(a, b).causes"), "[]"),
+        ("diff(tensor([inf]), tensor([-inf])).causes", "[]"),
         (
             "a = randn(100, 8); b = a.clone(); b[96:] = 0; d = diff(a, b); d.where, d.mismatches",
             "('only rows 96–99', 32)",

@@ -1,11 +1,12 @@
 //! Attributes, calls and subscripts, one link after another.
 
+use super::names::dotted;
 use super::{Interpreter, Replacement};
 use crate::error::{Result, bail, error};
 use crate::eval::call::Arguments;
-use crate::eval::value::Slice;
+use crate::eval::value::{Owner, Slice};
 use crate::eval::{Key, Value, convert, dispatch, sequence};
-use crate::syntax::ast::{Argument, Expr, Link, LinkKind};
+use crate::syntax::ast::{Argument, Expr, ExprKind, Link, LinkKind};
 use crate::tensor::Step;
 
 impl Interpreter<'_> {
@@ -54,13 +55,15 @@ impl Interpreter<'_> {
             }
             LinkKind::Call(arguments) => {
                 let (arguments, mark) = (self.arguments(arguments)?, Step::mark());
-                let result =
-                    dispatch::call(&mut self.site(), value, arguments).map_err(|error| match before.last() {
+                let rebound = self.rebound(head, before, value)?;
+                let result = dispatch::call(&mut self.site(), rebound.as_ref().unwrap_or(value), arguments).map_err(
+                    |error| match before.last() {
                         Some(Link { kind: LinkKind::Attribute(name), .. }) if value.is_data() => {
                             error.with_fix(format!("{name} is no method here: leave out the brackets"))
                         }
                         _ => error,
-                    })?;
+                    },
+                )?;
                 if let Some(replacement) = result.as_object::<Replacement>() {
                     return Ok((self.replace(replacement)?, mark));
                 }
@@ -73,6 +76,18 @@ impl Interpreter<'_> {
                     (None, _) => Ok((result, mark)),
                 }
             }
+        }
+    }
+
+    /// A method of the list or dict in a variable, as that is once the arguments have had their way with it.
+    fn rebound(&mut self, head: &Expr, links: &[Link], method: &Value) -> Result<Option<Value>> {
+        let Value::Function(function) = method else { return Ok(None) };
+        let is_variable = matches!(&head.kind, ExprKind::Name(name) if dotted(name, links).len() > links.len());
+        match (&function.owner, links.split_last()) {
+            (Owner::Receiver(Value::List(_) | Value::Dict(_)), Some((_method, receiver))) if is_variable => {
+                Ok(Some(dispatch::function(&function.name, Owner::Receiver(self.chain(head, receiver)?))))
+            }
+            _ => Ok(None),
         }
     }
 

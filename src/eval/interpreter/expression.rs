@@ -96,7 +96,7 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn note_mixing(&mut self, left: &Value, right: &Value) {
-        if let Value::Array(array) = left {
+        if let Some(array) = left.as_array().filter(|array| !array.is_numpy_scalar()) {
             dispatch::note_mixing(self.context, array.rules, [right]);
         }
     }

@@ -12,13 +12,12 @@ use crate::syntax::{self, NAMESPACES};
 /// so that a forgotten `mean` or `size` is reported as unbound.
 const TYPES: [&str; 8] = ["int", "float", "bool", "complex", "str", "list", "tuple", "dict"];
 
-/// Whether reading or calling `name`, bare or after `self.`, can succeed.
-pub fn is_known(scope: &Scope, name: &str) -> bool {
+/// Whether reading or calling `name`, bare or else after `self.`, can succeed.
+pub fn is_known(scope: &Scope, name: &str, is_bare: bool) -> bool {
     let is_member = |namespace| scope.get(&format!("{namespace}.{name}")).is_some();
     scope.get(name).is_some()
         || NAMESPACES.into_iter().chain(["self.config"]).any(is_member)
-        || modules::constant("", name).is_some()
-        || dispatch::is_bare_function(name)
+        || (is_bare && (modules::constant("", name).is_some() || dispatch::is_bare_function(name)))
         || name == "training"
 }
 

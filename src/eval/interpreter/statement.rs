@@ -88,6 +88,14 @@ impl Interpreter<'_> {
                 self.store(head, before, Some(changed))
             }
             (LinkKind::Attribute(name), Value::Array(_), _) if name == "requires_grad" => Ok(()),
+            (LinkKind::Attribute(name), Value::Array(_), value @ Some(Value::Array(_))) if name == "data" => {
+                self.store(head, before, value)
+            }
+            (LinkKind::Attribute(name), Value::Object(object), Some(value)) => {
+                let changed =
+                    object.with_field(name, value).ok_or_else(|| error!("the attribute {name} cannot be assigned"))?;
+                self.store(head, before, Some(changed))
+            }
             (LinkKind::Attribute(name), Value::Array(x), Some(shape)) if name == "shape" => {
                 self.assign_shape(x, &shape)
             }
@@ -120,14 +128,14 @@ impl Interpreter<'_> {
         let subscript = match &target.kind {
             ExprKind::Chain { head, links } => match links.split_last() {
                 Some((Link { kind: LinkKind::Subscript(index), .. }, before)) => {
-                    Some((self.chain(head, before)?, self.evaluate(index)?))
+                    Some((self.chain(head, before)?, self.evaluate(index)?, (head, before)))
                 }
                 _ => None,
             },
             _ => None,
         };
         let old = match &subscript {
-            Some((container, index)) => sequence::read(self.context, container, index)?,
+            Some((container, index, _)) => sequence::read(self.context, container, index)?,
             None => self.evaluate(target)?,
         };
         let (operand, mark) = (self.evaluate(value)?, Step::mark());
@@ -135,12 +143,16 @@ impl Interpreter<'_> {
         let new = arithmetic::update(self.context, op, &old, &operand)?.within_limits()?;
         let was_written_through = new.as_array().is_some_and(|array| array.step().id < mark);
         match subscript {
-            Some((Value::Array(array), _)) if new.as_array().is_some_and(|new| new.shares_storage(&array)) => Ok(()),
-            Some((Value::Array(array), index)) => indexing::write(self.context, &array, &index, &new),
+            Some((Value::Array(array), ..)) if new.as_array().is_some_and(|new| new.shares_storage(&array)) => Ok(()),
+            Some((Value::Array(array), index, _)) => indexing::write(self.context, &array, &index, &new),
             _ if was_written_through => Ok(()),
             _ => {
                 let new = self.titled(dispatch::as_one_step(new, mark, op.symbol()), mark, whole.span.clone());
-                self.store_at(target, Some(new))
+                let Some((container, index, (head, before))) = subscript else {
+                    return self.store_at(target, Some(new));
+                };
+                let changed = sequence::with_item(self.context, &container, &index, Some(new))?;
+                self.store(head, before, Some(changed))
             }
         }
     }

@@ -34,7 +34,7 @@ impl Rules {
         if low == high || (self == Self::Torch && high.is_inexact() && !low.is_inexact()) {
             return high;
         }
-        let is_standard = |dtype: &DType| !matches!(dtype, DType::F8E4M3 | DType::F8E5M2 | DType::BF16);
+        let is_standard = |dtype: &DType| !matches!(dtype, DType::F8E4M3FN | DType::F8E5M2 | DType::BF16);
         let mut candidates = [high, low].into_iter().chain(DType::ALL.into_iter().filter(is_standard));
         let widest = if high.family() == Family::Complex { DType::C128 } else { DType::F64 };
         candidates.find(|&common| holds(common, low) && holds(common, high)).unwrap_or(widest)

@@ -42,7 +42,8 @@ pub fn values(context: &mut Context, array: &Array) -> Result<String> {
     let width = cells.iter().map(String::len).max().unwrap_or(0);
     let body = nested(&axes, &mut cells.iter().map(|cell| format!("{cell:>width$}")), open.len(), width);
     let is_usual = array.dtype() == array.rules.dtype_of_number(numbers[0]);
-    Ok(format!("{open}{body}{})", if is_usual { "" } else { &dtype }))
+    let device = if array.device() == Device::Cpu { String::new() } else { format!(", device='{}'", array.device()) };
+    Ok(format!("{open}{body}{device}{})", if is_usual { "" } else { &dtype }))
 }
 
 /// The edges of each axis. Outer axes give way first when the rank makes even those too many.
@@ -118,8 +119,9 @@ pub fn layout_line(context: &mut Context, array: &Array) -> String {
         () if matches!(rank, 4 | 5) && layout.is_dense_in(&channels_last(rank)) => "not contiguous (channels last)",
         () => "not contiguous",
     };
+    let pinned = array.storage().pinning().label();
     format!(
-        "{} {} · strides {} elements · offset {} · {order} · {} #{} · {}",
+        "{} {} · strides {} elements · offset {} · {order} · {}{pinned} #{} · {}",
         array.dtype().short_name(),
         text::list(sizes),
         text::tuple(layout.strides()),

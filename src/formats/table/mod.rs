@@ -75,6 +75,7 @@ struct Body {
     rows: usize,
     /// For each column of numbers, its cells with nothing in them.
     gaps: Vec<usize>,
+    blank_rows: usize,
     /// Where the rows of text below the numbers start.
     footer: Option<usize>,
     /// The first cell with a comma in it, or else with a point, and where its row starts.
@@ -147,6 +148,7 @@ impl Table<'_> {
                 (Err(error), _) => return Err(stop(error.about(format_args!("line {}", self.line(rows.start()))))),
             }
         }
+        body.blank_rows = rows.blanks;
         body.values.truncate(body.rows * body.gaps.len());
         if body.rows == 0 { Err((0, error!("it is text, but no row of it is all numbers"))) } else { Ok(body) }
     }
@@ -242,6 +244,8 @@ impl Table<'_> {
             notes.push(format!("{rows} skipped above the numbers: {:.80}", header.join(", ")));
         }
         notes.extend(body.footer.map(|start| format!("the text from line {} on is skipped", self.line(start))));
+        let blanks = text::counted(body.blank_rows, "row of empty cells is", "rows of empty cells are");
+        notes.extend((body.blank_rows > 0).then(|| format!("{blanks} skipped")));
         notes.extend(has_index.then(|| "column 1 only numbers the rows, and is left out".into()));
         let labelled = survey.labels.iter().positions(|&is_label| is_label);
         notes.extend(labelled.map(|column| format!("column {} holds text, and is left out", column + 1)));

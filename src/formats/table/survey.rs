@@ -18,13 +18,15 @@ pub struct Rows<'a> {
     reader: csv::Reader<&'a [u8]>,
     record: StringRecord,
     separator: u8,
+    /// The rows so far that were only separators, as a spreadsheet saves a blank line.
+    pub blanks: usize,
 }
 
 impl<'a> Rows<'a> {
     pub fn new(text: &'a str, separator: u8) -> Self {
         let reader =
             ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
-        Self { text, reader, record: StringRecord::new(), separator }
+        Self { text, reader, record: StringRecord::new(), separator, blanks: 0 }
     }
 
     pub fn advance(&mut self) -> bool {
@@ -36,6 +38,7 @@ impl<'a> Rows<'a> {
             if !is_comment && (is_gap || self.cells().any(|cell| !cell.is_empty())) {
                 return true;
             }
+            self.blanks += usize::from(!is_comment && self.cells().count() > 1);
         }
         false
     }

@@ -55,7 +55,7 @@ fn a_save_that_fails_leaves_the_old_file_and_nothing_else() {
         Err(error!("the disk is full"))
     });
     assert_fails(half_way, "x.npy: the disk is full");
-    assert_fails(ramp(DType::F8E4M3, Layout::scalar()).save(folder.path("x.npy")), "cannot record");
+    assert_fails(ramp(DType::F8E4M3FN, Layout::scalar()).save(folder.path("x.npy")), "cannot record");
     assert_fails(vector(3).save(folder.path("x.png")), "a PNG needs");
     assert_fails(vector(3).save(folder.path("x.pt")), "names no format");
     assert_fails(vector(3).save(folder.path("gone/x.npy")), "its folder does not exist");

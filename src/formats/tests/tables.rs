@@ -34,6 +34,7 @@ fn what_is_left_out_or_filled_in_is_noted() {
     open(SAVED[9]).assert_noted("column 1 only numbers the rows");
     open(SAVED[11]).assert_noted("column 1 holds text");
     open(SAVED[12]).assert_noted("from line 3 on");
+    open("1,2\n,\n3,4\n").assert_noted("1 row of empty cells is skipped");
     let gaps = open("1,,inf\nNA,2,nan\n");
     gaps.assert_noted("2 empty cells are read as NaN");
     assert_eq!(format!("{:?}", gaps.values("")), "[1.0, NaN, inf, NaN, 2.0, NaN]");

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::candidate::Candidate;
 use super::probes::{self, Probe};
 use super::search::Search;
-use super::{Cause, Diff, Explanation, Gap, Motion, Reading};
+use super::{Cause, Diff, Explanation, Gap, Motion, Reading, Rounding};
 use crate::backend::{self, Device, Watch};
 use crate::error::Result;
 use crate::inspect::stats::{Summary, summary};
@@ -217,7 +217,17 @@ impl<'a> Judge<'a> {
         let odds_of_luck = candidate.tried as f64 * (error / chance.max(1e-6)).powf(candidate.witnesses);
         let is_beyond_luck =
             odds_of_luck < 0.01 || (explanation.scale.is_none() && (error == 0.0 || candidate.tried == 1));
-        Ok(helps && !is_only_the_mean && is_beyond_luck)
+        Ok(helps && !is_only_the_mean && is_beyond_luck && self.is_credible(explanation)?)
+    }
+
+    /// A rounding that wipes a out would explain any blank b, and a pair of causes any two numbers.
+    fn is_credible(&self, explanation: &Explanation) -> Result<bool> {
+        let Some(rounding @ Rounding::To(narrow)) = explanation.rounding else { return Ok(true) };
+        if narrow.size() > 1 || narrow == self.b.dtype() {
+            return Ok(self.a.count() > 2 || explanation.causes().len() == 1);
+        }
+        let rounded = rounding.apply(&mut Context::default(), self.a)?;
+        Ok(self.a.count() > 2 && Gap::measure(self.a, &rounded, self.diff.tolerance, self.watch)?.rel_l2 < 0.9)
     }
 
     /// The error without the fix, on the elements that it keeps; `None` if there is no comparing.

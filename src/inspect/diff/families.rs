@@ -5,7 +5,7 @@ use itertools::{Either, Itertools, iproduct};
 
 use super::Cause;
 use super::moves::{Move, long_axes};
-use crate::layout::{inverse, row_major};
+use crate::layout::{column_major, inverse, row_major};
 
 /// Past this rank there are too many orders to try them all.
 const FULLY_PERMUTED: usize = 7;
@@ -54,6 +54,15 @@ pub fn reinterpretations(from: &[usize], to: &[usize], cuts: usize) -> impl Iter
         let extra = if cuts > 0 { Cause::WEIGHT + cuts } else { 0 };
         Some(Move::reorder(split, order, to, &[Cause::Reinterpret])?.heavier(extra))
     })
+}
+
+/// A reshape in Fortran's order: a plain one, between two reversals of the axes.
+pub fn fortran_reshape(from: &[usize], to: &[usize]) -> Option<[Move; 2]> {
+    let reversed = |from: &[usize], to: &[usize]| {
+        Move::reorder(from.to_vec(), column_major(from.len()), to, &[Cause::Reinterpret])
+    };
+    let between = pick(to, &column_major(to.len()));
+    Some([reversed(from, &between)?, reversed(&between, to)?]).filter(|_| from != to)
 }
 
 /// Rows of `to` that lie a pitch apart in `available` elements. Rows that do not fit are lost.

@@ -20,7 +20,7 @@ impl Rounding {
         use DType::*;
         let narrower: &[DType] = match dtype.family() {
             Family::Complex => &[C64],
-            _ => &[F32, F16, BF16, F8E4M3, F8E5M2],
+            _ => &[F32, F16, BF16, F8E4M3FN, F8E5M2],
         };
         let others = narrower.iter().filter(|&&other| other != dtype && other.size() <= dtype.size());
         others.map(|&other| Self::To(other)).chain((dtype == F32).then_some(Self::Truncated)).collect()

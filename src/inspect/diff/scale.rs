@@ -31,7 +31,8 @@ impl Scale {
         // A line always fits a few points better than the truth does.
         let slack = 1.07 + 2.0 / finite.len() as f64;
         let centred = |factor: (Binary, f64)| [factor, (Binary::Add, a_mean - run(&[factor], b_mean))];
-        let allowed = slack * error(&centred((Binary::Div, slope))) + 1e-15;
+        let allowed = slack * error(&centred((Binary::Div, slope)))
+            + b.float_format().map_or(0.0, |format| format.epsilon() / 2.0).clamp(1e-15, 1e-7);
 
         let factors = roundings([(Binary::Div, slope), (Binary::Mul, slope.recip())]);
         let factor =

@@ -73,6 +73,9 @@ impl<'a> Search<'a> {
             self.try_family(reshape, families::flips(to))?;
             self.try_family(reshape, families::interleavings(to))?;
             self.try_family(&[], families::reinterpretations(from, to, 0))?;
+            if let Some(moves) = families::fortran_reshape(from, to) {
+                self.try_moves(&moves.each_ref());
+            }
             self.try_family(reshape, families::rolls(to))?;
         }
         self.try_family(&[], families::pitches(from.iter().product(), to))

@@ -89,7 +89,8 @@ impl Explorer {
                 let sharers = self.tree.holders(storage.id()).take(MOST_SHARERS).map(|(name, _)| name).collect_vec();
                 let is_own = sharers.iter().all(|name| *name == subject.label);
                 let shared = if is_own { String::new() } else { format!(" · shared by {}", sharers.join(", ")) };
-                format!("#{label} · {} · {}{shared}", array.device().labelled(), text::bytes(storage.len()))
+                let (device, pinned) = (array.device().labelled(), storage.pinning().label());
+                format!("#{label} · {device}{pinned} · {}{shared}", text::bytes(storage.len()))
             }
             _ => String::new(),
         }

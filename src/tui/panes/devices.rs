@@ -4,7 +4,7 @@ use itertools::Itertools;
 use ratatui::text::{Line, Span};
 
 use super::faint;
-use crate::backend::{self, Pinning};
+use crate::backend;
 use crate::eval::builtins::mirrors::MirrorValue;
 use crate::text;
 use crate::tui::theme;
@@ -59,11 +59,7 @@ pub fn lines(tree: &Tree, workspace: &mut Workspace) -> Vec<Line<'static>> {
     for (device, arrays) in &buffers.sorted_by_key(|array| array.device()).chunk_by(|array| array.device()) {
         lines.push(faint(format!("buffers on {}", device.labelled())).into());
         for storage in arrays.map(|array| array.storage()) {
-            let pinned = match storage.pinning() {
-                Pinning::Pageable => "",
-                Pinning::Simulated => " pinned (simulated)",
-                Pinning::Pinned => " pinned",
-            };
+            let pinned = storage.pinning().label();
             let holders = tree.holders(storage.id()).take(8).map(|(name, _)| name).join(", ");
             lines.push(
                 vec![

@@ -133,6 +133,9 @@ impl Shuffle {
     }
 
     /// A ragged end is covered by stepping back, so that the last period overlaps the one before.
+    ///
+    /// # Safety
+    /// As [`Self::run`], at one place. The processor has `V`, which is the register that was traced.
     #[inline(always)]
     unsafe fn repeat<V: Permute, const WINDOWS: usize>(&self, to: *mut u8, from: *const u8) {
         let (repeat, period, registers) = (self.repeat, self.period, self.windows.as_chunks::<WINDOWS>().0);

@@ -100,6 +100,9 @@ impl Transpose {
 
     /// Turns `N` rows at a time, `N` being the items in a lane. A ragged edge is covered by
     /// stepping back, so that its block overlaps the one before.
+    ///
+    /// # Safety
+    /// As [`Self::run`], at one place. The processor has `V`, and no row is shorter than it.
     #[inline(always)]
     unsafe fn turn<V: Vector, const WIDTH: usize, const N: usize>(&self, to: *mut u8, from: *const u8) {
         let (height, length) = (self.rows.len(), self.columns.len());
@@ -136,6 +139,9 @@ impl Transpose {
     }
 
     /// For items that lanes cannot turn, such as the three bytes of a pixel.
+    ///
+    /// # Safety
+    /// As [`Self::run`], at one place.
     unsafe fn turn_items(&self, isa: Isa, to: *mut u8, from: *const u8) {
         let width = self.width;
         for (nth, &row) in self.rows.iter().enumerate() {

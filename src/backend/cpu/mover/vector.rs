@@ -3,13 +3,15 @@
 /// The bytes in a lane. Wide registers are rows of lanes, which most instructions treat apart.
 pub const LANE: usize = 16;
 
-/// Every method is unsafe for one reason: the processor must have the register. Pointers need no alignment.
+/// Every method is unsafe, since the processor must have the register. Pointers need no alignment.
 pub trait Vector: Copy {
     const BYTES: usize = size_of::<Self>();
 
     /// Within each lane, takes items of `WIDTH` bytes from the two in turn: the low halves, then the high.
     unsafe fn zip<const WIDTH: usize>(self, other: Self) -> [Self; 2];
 
+    /// # Safety
+    /// The register has that lane, and [`LANE`] bytes can be written at `to`.
     #[inline(always)]
     unsafe fn store_lane(self, lane: usize, to: *mut u8) {
         // SAFETY: the caller names a lane that there is, and vouches for `to`.

@@ -7,7 +7,7 @@
 #include "job.cuh"
 
 // In the order of `DType`.
-enum DType : u8 { BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F8E4M3, F8E5M2, F16, BF16, F32, F64 };
+enum DType : u8 { BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F8E4M3FN, F8E5M2, F16, BF16, F32, F64 };
 
 template <class Lane>
 constexpr bool IS_FLOAT = Lane(0.5) != Lane(0);
@@ -37,7 +37,7 @@ struct Narrow {
         // The last place of `ANCHOR` is that of a subnormal number, so adding it does the rounding.
         constexpr u32 ANCHOR = REBIAS + ((DROPPED + 1) << 23);
         u32 subnormal = __float_as_uint(__uint_as_float(magnitude) + __uint_as_float(ANCHOR)) - ANCHOR;
-        return sign | (magnitude < REBIAS + (1u << 23) ? subnormal : min(normal, (u32)PAST_FINITE));
+        return sign | (magnitude < REBIAS + (1u << 23) ? subnormal : min(normal, (u32)PAST_FINITE - !HAS_INFINITY));
     }
 };
 
@@ -80,7 +80,7 @@ OUTLINE Lane decode(u64 bits, u8 dtype) {
         case I16: return (i16)bits;
         case I32: return (i32)bits;
         case I64: return (i64)bits;
-        case F8E4M3: value = E4M3::decode(bits); break;
+        case F8E4M3FN: value = E4M3::decode(bits); break;
         case F8E5M2: value = E5M2::decode(bits); break;
         case F16: value = Half::decode(bits); break;
         case BF16: value = Brain::decode(bits); break;
@@ -95,7 +95,7 @@ template <class Lane>
 OUTLINE u64 encode(Lane value, u8 dtype) {
     switch (dtype) {
         case BOOL: return value != 0;
-        case F8E4M3: return E4M3::encode(before_narrowing(value));
+        case F8E4M3FN: return E4M3::encode(before_narrowing(value));
         case F8E5M2: return E5M2::encode(before_narrowing(value));
         case F16: return Half::encode(before_narrowing(value));
         case BF16: return Brain::encode(before_narrowing(value));

@@ -118,6 +118,14 @@ impl Object for Layer {
         self.shown.iter().chain(&self.passed).cloned().collect()
     }
 
+    fn with_field(&self, name: &str, value: Value) -> Option<Value> {
+        let mut layer = self.clone();
+        // A layer within a layer would escape the limit on nesting.
+        let is_flat = matches!(value, Value::Array(_) | Value::None) || value.as_scalar().is_some();
+        layer.passed.iter_mut().find(|(field, _)| is_flat && *field == name)?.1 = value;
+        Some(Value::object(layer))
+    }
+
     fn call(&self, site: &mut Site, mut arguments: Arguments) -> Result<Value> {
         if arguments.positional.len() + arguments.keywords.len() != 1 {
             bail!("{} takes one tensor", self.describe());

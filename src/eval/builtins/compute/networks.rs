@@ -168,6 +168,9 @@ fn attention(call: &mut Call) -> Result<Value> {
     if let Some(flat) = [&query, &key, &value].into_iter().find(|x| x.rank() < 2) {
         bail!("attention takes [..., length, features], not {}", flat.summary());
     }
+    if is_causal && mask.is_some() {
+        bail!("PyTorch takes either attn_mask or is_causal=True");
+    }
     if call.get_or("dropout_p", 0.0)? > 0.0 {
         call.context.note("tx's attention drops nothing, whatever dropout_p is");
     }

@@ -32,6 +32,25 @@ fn a_layer_is_one_step_and_shows_its_settings_and_weights() {
 }
 
 #[test]
+fn a_layer_takes_new_weights() {
+    let code = "l = nn.Linear(2, 2); l.weight = nn.Parameter(eye(2)); l.bias.data = ones(2); l(ones(2)).tolist()";
+    assert_shown(&[(code, "[2.0, 2.0]")]);
+}
+
+#[test]
+fn numpy_scalars_and_vectors_serve_where_model_code_uses_them() {
+    let scaled = "y = np.sqrt(4) * ones(2, 3).bfloat16(); y.transpose(0, 1).shape, y.dtype == torch.bfloat16";
+    assert_shown(&[
+        (scaled, "((3, 2), True)"),
+        ("np.zeros(np.array([2, 3])).transpose(np.argsort([1, 0])).shape", "(3, 2)"),
+        ("np.lib.stride_tricks.as_strided(np.arange(6), (2, 2), 8 * np.array([2, 1])).tolist()", "[[0, 1], [2, 3]]"),
+        ("order = [0, 1, 2]; order.insert(0, order.pop()); order", "[2, 0, 1]"),
+    ]);
+    assert_eq!(notes(scaled), [""; 0]);
+    assert_refused(&[("torch.tensor([300], dtype=uint8)", "300 is out of range for uint8")]);
+}
+
+#[test]
 fn einsum_views_where_it_only_reorders() {
     assert_shown(&[("x = arange(9).view(3, 3); einsum('ii->i', x)[...] = 0; x.trace().item()", "0")]);
 }

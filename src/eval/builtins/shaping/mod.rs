@@ -3,6 +3,7 @@
 pub mod axes;
 pub mod casts;
 pub mod construct;
+pub mod dtypes;
 pub mod flat_indices;
 pub mod gathers;
 pub mod identity;

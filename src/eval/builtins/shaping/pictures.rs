@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::padding::framed;
 use super::{index_vector, needs_rank, resampled, with_rank};
+use crate::backend::ReduceOp;
 use crate::dtype::Scalar;
 use crate::error::{Result, bail, error};
 use crate::eval::Value;
@@ -33,7 +34,10 @@ pub const ROWS: &[Builtin] = &[
     row("F.fold", "x|input, output_size, kernel_size, dilation=1, padding=0, stride=1", Computes,
         "col2im: adds each column back onto its patch.",
         "F.fold(torch.ones(1, 4, 4), (3, 3), 2)", fold),
-    row("F.interpolate", "x|input, size=None, scale_factor=None, mode=\"nearest\"", Copies,
+    row("F.max_pool2d F.avg_pool2d", "x|input, kernel_size, stride=None, padding=0", Computes,
+        "The greatest value, or the mean, of each patch; without a stride, patches do not overlap.",
+        "F.max_pool2d(torch.arange(16.0).view(1, 1, 4, 4), 2)", pool),
+    row("F.interpolate", "x|input, size=None, scale_factor=None, mode=\"nearest\", align_corners=None", Copies,
         "Resizes the axes after the first two, taking the nearest pixel.",
         "F.interpolate(torch.arange(4.0).view(1, 1, 2, 2), scale_factor=2)", interpolate),
 ];
@@ -93,8 +97,9 @@ fn margins(call: &mut Call) -> Result<Vec<usize>> {
 
 /// The patches of padded pictures `[N, C, H, W]`, as a view `[N, C, kh, kw, rows, columns]`.
 fn patches(call: &mut Call, pictures: &Tensor) -> Result<Tensor> {
+    let step = if call.name.ends_with("pool2d") && call.given("stride").is_none() { "kernel_size" } else { "stride" };
     let mut setting = |parameter| per_axis::<usize>(call, parameter, 2).map(|pair| pair.unwrap_or(vec![1; 2]));
-    let (kernel, dilation, stride) = (setting("kernel_size")?, setting("dilation")?, setting("stride")?);
+    let (kernel, dilation, stride) = (setting("kernel_size")?, setting("dilation")?, setting(step)?);
     if kernel.contains(&0) || dilation.contains(&0) {
         bail!("the kernel's size and dilation must be at least 1");
     }
@@ -110,17 +115,36 @@ fn columns_shape(patches: &Tensor) -> [usize; 3] {
     [0..1, 1..4, 4..6].map(|axes| patches.shape()[axes].iter().product())
 }
 
-fn unfold(call: &mut Call) -> Result<Value> {
-    let x = call.x()?;
+/// As [`patches`], of `x` with margins that hold `fill`.
+fn padded_patches(call: &mut Call, x: &Tensor, fill: Scalar) -> Result<Tensor> {
     if !matches!(x.rank(), 3 | 4) {
-        bail!("unfold takes [N, C, H, W] or [C, H, W], not {}", text::list(x.shape()));
+        bail!("{} takes [N, C, H, W] or [C, H, W], not {}", call.name, text::list(x.shape()));
     }
     let (mut pictures, margins) = (with_rank(x.clone(), 4)?, margins(call)?);
     if margins != [0, 0] {
         let widths = [0, 0, margins[0], margins[1]].map(|width| [width as isize; 2]);
-        pictures = framed(call, &pictures, &widths, &[[Scalar::Int(0); 2]; 4], &row_major(4))?;
+        pictures = framed(call, &pictures, &widths, &[[fill; 2]; 4], &row_major(4))?;
     }
-    let patches = patches(call, &pictures)?;
+    patches(call, &pictures)
+}
+
+fn pool(call: &mut Call) -> Result<Value> {
+    let (x, name) = (call.x()?, call.name);
+    call.math().need_floats(name, x.dtype())?;
+    let (op, fill) = if name == "max_pool2d" { (ReduceOp::Max, f64::NEG_INFINITY) } else { (ReduceOp::Mean, 0.0) };
+    let patches = padded_patches(call, &x, Scalar::Float(fill))?;
+    if margins(call)?.iter().zip(&patches.shape()[2..]).any(|(margin, kernel)| *margin > kernel / 2) {
+        bail!("the padding may be at most half the kernel's size");
+    }
+    let pooled = call.math().fold(op, &patches, &[2, 3])?.squeeze(&[2, 3])?;
+    let pooled = if x.rank() == 3 { pooled.squeeze(&[0])? } else { pooled };
+    let result = call.math().laid_out(pooled, &MemoryFormat::suggested_by(x.layout()).order(x.rank())?)?;
+    call.returns(result.computed_from(&[&x])?)
+}
+
+fn unfold(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    let patches = padded_patches(call, &x, Scalar::Int(0))?;
     let layout = Layout::contiguous(&columns_shape(&patches)[4 - x.rank()..])?;
     let record = Record {
         fix: Some("x.unfold(2, kh, stride).unfold(3, kw, stride) shows the patches as a view".to_owned()),
@@ -161,6 +185,9 @@ fn interpolate(call: &mut Call) -> Result<Value> {
         "nearest-exact" => 0.5,
         mode => return Err(error!("tx resizes by the nearest pixel only, not {mode:?}").with_fix("mode=\"nearest\"")),
     };
+    if call.given("align_corners").is_some() {
+        bail!("align_corners has no meaning for the nearest pixel");
+    }
     let old = &x.shape()[2..];
     let resized = match (per_axis::<usize>(call, "size", old.len())?, per_axis::<f64>(call, "scale_factor", old.len())?)
     {

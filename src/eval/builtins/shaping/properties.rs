@@ -9,7 +9,7 @@ use crate::eval::builtins::Effect::{Answers, Views};
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
-use crate::eval::value::MAX_ITEMS;
+use crate::eval::sequence;
 use crate::layout::{Layout, broadcast_shapes};
 use crate::tensor::Tensor;
 use crate::text;
@@ -139,13 +139,15 @@ fn flags(call: &mut Call) -> Result<Value> {
 
 fn to_list(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let listed: usize = x.shape().iter().take_while(|&&size| size > 0).product();
-    if listed > MAX_ITEMS {
-        bail!("a list of {listed} values is past the limit of {MAX_ITEMS}");
-    }
-    if !call.context.spend(listed) {
-        return Err(crate::error::Error::known_after_enter());
-    }
+    let levels = x.shape().iter().scan(1usize, |items, &size| {
+        *items = items.saturating_mul(size);
+        Some(*items)
+    });
+    // A list takes about as much room as four numbers, and the numbers are held twice on the way.
+    let weights = (1..=x.rank()).map(|depth| if depth == x.rank() { 2 } else { 4 });
+    let room = levels.clone().zip(weights).map(|(items, weight)| items.saturating_mul(weight));
+    sequence::within_limit(levels.fold(0, usize::saturating_add))?;
+    sequence::find_room(call.context, room.fold(0, usize::saturating_add))?;
     call.context.may_read(&x)?;
     Ok(nest(x.shape(), &x.values(&call.context.watch)?))
 }
