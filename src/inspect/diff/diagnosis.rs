@@ -217,17 +217,19 @@ impl<'a> Judge<'a> {
         let odds_of_luck = candidate.tried as f64 * (error / chance.max(1e-6)).powf(candidate.witnesses);
         let is_beyond_luck =
             odds_of_luck < 0.01 || (explanation.scale.is_none() && (error == 0.0 || candidate.tried == 1));
-        Ok(helps && !is_only_the_mean && is_beyond_luck && self.is_credible(explanation)?)
+        Ok(helps && !is_only_the_mean && is_beyond_luck && self.is_credible(explanation, variation(&summary))?)
     }
 
     /// A rounding that wipes a out would explain any blank b, and a pair of causes any two numbers.
-    fn is_credible(&self, explanation: &Explanation) -> Result<bool> {
+    fn is_credible(&self, explanation: &Explanation, variation: f64) -> Result<bool> {
         let Some(rounding @ Rounding::To(narrow)) = explanation.rounding else { return Ok(true) };
-        if narrow.size() > 1 || narrow == self.b.dtype() {
-            return Ok(self.a.count() > 2 || explanation.causes().len() == 1);
+        let is_alone = explanation.causes().len() == 1;
+        if narrow == self.b.dtype() || (narrow.size() > 1 && is_alone) {
+            return Ok(true);
         }
         let rounded = rounding.apply(&mut Context::default(), self.a)?;
-        Ok(self.a.count() > 2 && Gap::measure(self.a, &rounded, self.diff.tolerance, self.watch)?.rel_l2 < 0.9)
+        Ok(self.a.count() > 2
+            && Gap::measure(self.a, &rounded, self.diff.tolerance, self.watch)?.rel_l2 <= variation / 2.0)
     }
 
     /// The error without the fix, on the elements that it keeps; `None` if there is no comparing.

@@ -61,7 +61,14 @@ pub const ROWS: &[Builtin] = &[
     row("F.mish", "x|input, inplace=False", Computes, "x · tanh(softplus(x)).", "F.mish(torch.arange(-2.0, 3))",
         |call| activate(call, |x| term(x) * term(x).apply(Exp).apply(Log1p).apply(Tanh))),
     row("F.logsigmoid", "x|input", Computes, "The logarithm of sigmoid, without its underflow.", "F.logsigmoid(torch.arange(-2.0, 3))",
-        |call| activate(call, |x| term(x).with(Binary::Min, 0) - (-term(x).apply(Abs)).apply(Exp).apply(Log1p))),
+        |call| {
+        let x = call.floats("x")?;
+        let result = call.math().widely(&x, |math, x| {
+            let result = math.evaluate(term(x).with(Binary::Min, 0) - (-term(x).apply(Abs)).apply(Exp).apply(Log1p))?;
+            math.laid_out(result, &row_major(x.rank()))
+        })?;
+        call.returns(result)
+    }),
 ];
 
 /// Returns `result`, or writes it through `x` if `inplace` says so.

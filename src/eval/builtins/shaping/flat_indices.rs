@@ -11,7 +11,6 @@ use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
 use crate::layout::Layout;
-use crate::layout::row_major;
 use crate::tensor::Tensor;
 
 #[rustfmt::skip]
@@ -60,7 +59,8 @@ fn unravel(call: &mut Call) -> Result<Value> {
     if columns.is_empty() {
         return Ok(call.returns_each(columns));
     }
-    let table = Tensor::concatenate(&mut call.context.unaccounted(), &columns, last, DType::I64, &row_major(last + 1))?;
+    let order = [indices[0].layout().memory_order(), vec![last]].concat();
+    let table = Tensor::concatenate(&mut call.context.unaccounted(), &columns, last, DType::I64, &order)?;
     let columns = super::splits::slices(call, &table, last)?;
     Ok(call.returns_each(columns))
 }
