@@ -1,7 +1,6 @@
-//! The product of two blocks. `matrixmultiply` packs its inputs first, which only repays when both
+//! The product of two blocks. The `gemm` crate packs its inputs first, which only repays when both
 //! are reused, so integers and thin blocks take plain loops.
 
-use matrixmultiply::CGemmOption::Standard;
 use num_complex::{Complex32, Complex64};
 
 use super::algebra::{Ring, STRANDS, fold_strands, read_ahead};
@@ -52,59 +51,56 @@ impl<'a, T: Copy> Matrix<'a, T> {
 }
 
 pub trait Gemm: Ring {
-    /// Adds `a @ b` to the row-major `sums`, if the library has a kernel for the type.
-    fn packed(_sums: &mut [Self], _a: Matrix<Self>, _b: Matrix<Self>) -> bool {
-        false
-    }
+    /// Whether the library has a kernel for the type.
+    const IS_PACKED: bool = true;
 }
 
-impl Gemm for i64 {}
+impl Gemm for f32 {}
+impl Gemm for f64 {}
+impl Gemm for Complex32 {}
+impl Gemm for Complex64 {}
 
-macro_rules! gemm {
-    ($lane:ty, $gemm:ident($($option:expr),*), $one:expr) => {
-        impl Gemm for $lane {
-            fn packed(sums: &mut [Self], a: Matrix<Self>, b: Matrix<Self>) -> bool {
-                let ([m, k], n) = (a.size, b.size[1]);
-                assert!(sums.len() == m * n && b.size[0] == k);
-                // SAFETY: a `Matrix` lies within its values, and the sizes were just checked.
-                unsafe {
-                    matrixmultiply::$gemm(
-                        $($option,)* m, k, n, $one,
-                        a.values.as_ptr().offset(a.first).cast(), a.strides[0], a.strides[1],
-                        b.values.as_ptr().offset(b.first).cast(), b.strides[0], b.strides[1],
-                        $one, sums.as_mut_ptr().cast(), n as isize, 1,
-                    );
-                }
-                true
-            }
-        }
-    };
+impl Gemm for i64 {
+    const IS_PACKED: bool = false;
 }
-
-gemm!(f32, sgemm(), 1.0);
-gemm!(f64, dgemm(), 1.0);
-gemm!(Complex32, cgemm(Standard, Standard), [1.0, 0.0]);
-gemm!(Complex64, zgemm(Standard, Standard), [1.0, 0.0]);
 
 /// Adds `a @ b` to the row-major `sums`.
 pub fn multiply<T: Gemm>(isa: Isa, sums: &mut [T], a: Matrix<T>, b: Matrix<T>) {
     let [m, n] = [a.size[0], b.size[1]];
-    if m.min(n) > THIN && T::packed(sums, a, b) {
-        return;
-    }
-    if a.has_long_rows() && b.transposed().has_long_rows() {
+    if T::IS_PACKED && m.min(n) > THIN {
+        packed(sums, a, b);
+    } else if a.has_long_rows() && b.transposed().has_long_rows() {
         vectorised!(isa, by_dots(sums, a, b.transposed()));
     } else if b.has_long_rows() {
         vectorised!(isa, by_rows(sums, a, b));
     } else if n == 1 && a.transposed().has_long_rows() {
         vectorised!(isa, by_rows(sums, b.transposed(), a.transposed()));
-    } else if m * n * a.size[1] < 1024 || !T::packed(sums, a, b) {
+    } else if T::IS_PACKED && m * n * a.size[1] >= 1024 {
+        packed(sums, a, b);
+    } else {
         for (i, sums) in sums.chunks_exact_mut(n).enumerate() {
             for (j, sum) in sums.iter_mut().enumerate() {
                 *sum = (0..a.size[1]).fold(*sum, |sum, k| sum.plus(a.at(i, k).times(b.at(k, j))));
             }
         }
     }
+}
+
+fn packed<T: Gemm>(sums: &mut [T], a: Matrix<T>, b: Matrix<T>) {
+    let ([m, k], n) = (a.size, b.size[1]);
+    assert!(sums.len() == m * n && b.size[0] == k);
+    let (reads_sums, conjugates) = (true, false);
+    // SAFETY: a `Matrix` lies within its values, and the sizes were just checked.
+    #[rustfmt::skip]
+    unsafe {
+        gemm::gemm(
+            m, n, k,
+            sums.as_mut_ptr(), 1, n as isize, reads_sums,
+            a.values.as_ptr().offset(a.first), a.strides[1], a.strides[0],
+            b.values.as_ptr().offset(b.first), b.strides[1], b.strides[0],
+            T::ONE, T::ONE, conjugates, conjugates, conjugates, gemm::Parallelism::None,
+        );
+    };
 }
 
 /// Each sum gains the dot product of a row of `a` and one of `columns`.
