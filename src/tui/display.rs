@@ -34,6 +34,7 @@ pub enum Message {
 }
 
 pub struct Display {
+    #[cfg_attr(not(unix), expect(dead_code, reason = "held to be dropped; only Unix resumes"))]
     takeover: Takeover,
     pub terminal: Terminal,
     palette: Palette,

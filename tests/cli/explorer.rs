@@ -45,7 +45,6 @@ fn a_file_that_is_cut_short_under_it_gets_a_message_and_can_be_reloaded() {
     terminal.send("\tG").wait_for("has changed on disk").send("\x0f").wait_for("i64 [7]");
 }
 
-#[cfg(unix)]
 #[test]
 fn signals_give_the_terminal_back() {
     let sandbox = Sandbox::new();

@@ -4,6 +4,7 @@ mod arguments;
 mod devices;
 mod diff;
 mod documents;
+#[cfg(unix)]
 mod explorer;
 mod files;
 mod layers;

@@ -7,7 +7,9 @@
 use std::arch::x86_64::*;
 use std::ptr::copy_nonoverlapping;
 
-use crate::backend::cpu::isa::{Isa, Level};
+use crate::backend::cpu::isa::Isa;
+#[cfg(target_arch = "x86_64")]
+use crate::backend::cpu::isa::Level;
 use crate::backend::cpu::memory::LINE;
 
 /// Runs up to this long are copied in place of a call to the C library.
