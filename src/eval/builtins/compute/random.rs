@@ -166,12 +166,13 @@ fn generator(call: &mut Call) -> Result<Value> {
     Ok(Value::object(Generator { stream: number, rules: call.rules }))
 }
 
-/// Values of `base` plus `scale` times what `standard` draws, given each one's place and the layout.
+/// Values of `base` plus `scale` times what `standard` draws, given each one's place and
+/// how many lie in one contiguous run.
 fn scaled(
     call: &mut Call,
     parameters: [&str; 2],
     scale_of: fn(f64, f64) -> f64,
-    standard: fn(&mut Sampler, DType, usize, &Layout) -> f64,
+    standard: fn(&mut Sampler, DType, usize, usize) -> f64,
 ) -> Result<Value> {
     let values = call.drawing(|call, sampler| {
         let (first, second) = (call.get_or(parameters[0], 0.0)?, call.get_or(parameters[1], 1.0)?);
@@ -184,10 +185,14 @@ fn scaled(
             bail!("{} has no values with {}={first} and {}={second}", call.name, parameters[0], parameters[1]);
         }
         let is_complex = dtype.family() == Family::Complex;
-        let parts = if is_complex { Layout::contiguous(&[layout.count(), 2])? } else { layout.clone() };
+        let run = match is_complex {
+            true => 2 * layout.count(),
+            false if layout.is_contiguous() => layout.count(),
+            false => 0,
+        };
         // The two parts of a complex normal value share its variance.
         let scale = if is_complex && parameters[1] == "std" { scale / 2f64.sqrt() } else { scale };
-        let mut draw = |n| first + scale * standard(sampler, dtype.real(), n, &parts);
+        let mut draw = |n| first + scale * standard(sampler, dtype.real(), n, run);
         call.drawn((layout, dtype, device), |n| match is_complex {
             true => Scalar::Complex(num_complex::Complex64::new(draw(2 * n), draw(2 * n + 1))),
             false => Scalar::Float(draw(n)),
@@ -201,14 +206,7 @@ fn uniform(call: &mut Call) -> Result<Value> {
 }
 
 fn normal(call: &mut Call) -> Result<Value> {
-    scaled(
-        call,
-        ["mean", "std"],
-        |_, std| std,
-        |sampler, dtype, nth, layout| {
-            sampler.normal(dtype, nth, if layout.is_contiguous() { layout.count() } else { 0 })
-        },
-    )
+    scaled(call, ["mean", "std"], |_, std| std, Sampler::normal)
 }
 
 fn integers(call: &mut Call) -> Result<Value> {
