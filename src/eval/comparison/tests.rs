@@ -52,6 +52,20 @@ fn unrelated_data_gets_no_cause_and_local_damage_is_placed() {
 }
 
 #[test]
+fn a_tensor_of_one_or_two_values_gets_only_the_causes_that_it_can_show() {
+    assert_shown(&[
+        ("a = ones(6, 8); diff(a, a * nan).causes, diff(a, a * inf).causes", "([], [])"),
+        ("a = ones(6, 8).tril(); diff(a, where(a > 0, 0, -inf)).causes", "[]"),
+        ("a = zeros(6, 8); b = a.clone(); b[2, 3] = 1; diff(a, b).causes", "[]"),
+        ("a = full((512, 512), -inf).triu(1); b = a.clone(); b[1, 1] = 1; diff(a, b).causes", "[]"),
+    ]);
+    assert_eq!(causes("a = ones(6, 8)", "a.flatten()"), "['reshape']");
+    assert_eq!(causes("a = ones(6, 8)", "a.view(torch.int32)"), "['dtype']");
+    assert_eq!(causes("a = ones(30, 10)", "F.pad(a, (0, 2))"), "['pitch']");
+    assert_eq!(causes("a = full((9, 9), -inf).triu(1)", "a.T"), "['permute']");
+}
+
+#[test]
 fn the_tolerance_is_that_of_the_narrower_dtype_and_nan_matches_nan() {
     assert_shown(&[
         ("a = tensor([1.0, nan, inf]); diff(a, a.clone()).equal", "True"),

@@ -90,12 +90,15 @@ impl Candidate {
     /// The lead as it is, and with each scale and rounding that at least halves its error.
     pub fn from_lead(lead: &Lead, reading: Reading, a: DType) -> Vec<Self> {
         let mut found: Vec<Self> = Vec::new();
+        // A line goes through any two values, so it would make every reading of their bits fit.
+        let values = lead.pairs.iter().map(|(a, _)| a).filter(|a| a.is_finite()).unique_by(|&&a| (a + 0.0).to_bits());
+        let may_scale = reading.is_plain() || values.take(3).count() == 3;
         let roundings = [None].into_iter().chain(Rounding::of(a).into_iter().map(Some));
         for (is_scaled, rounding) in [false, true].into_iter().cartesian_product(roundings) {
             let round = |value| rounding.map_or(value, |rounding| rounding.value(value));
             let mut pairs = lead.pairs.iter().map(|&(a, b)| (round(a), b)).collect_vec();
             let scale = match is_scaled {
-                true if Fit::of(pairs.iter().copied()).unexplained() > 0.35 => continue,
+                true if !may_scale || Fit::of(pairs.iter().copied()).unexplained() > 0.35 => continue,
                 true => Scale::fit(&pairs, a, reading.dtype),
                 false => None,
             };

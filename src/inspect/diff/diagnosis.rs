@@ -212,12 +212,15 @@ impl<'a> Judge<'a> {
             Some(before) => error < before && error * cut <= before && error < MOST_LEFT,
             None => residual.mismatches == 0 || is_close(error, &summary),
         };
+        // A mask's infinities can swallow a wrong value that is moved onto them.
+        let misplaces = self.diff.gap.as_ref().is_some_and(|before| residual.not_finite > before.not_finite);
         // Any tensor is close to the mean of a, if that dwarfs its variation.
         let is_only_the_mean = explanation.scale.is_some() && error > MOST_LEFT * variation(&summary) + 1e-7;
         let odds_of_luck = candidate.tried as f64 * (error / chance.max(1e-6)).powf(candidate.witnesses);
         let is_beyond_luck =
             odds_of_luck < 0.01 || (explanation.scale.is_none() && (error == 0.0 || candidate.tried == 1));
-        Ok(helps && !is_only_the_mean && is_beyond_luck && self.is_credible(explanation, variation(&summary))?)
+        let is_sound = helps && !misplaces && !is_only_the_mean && is_beyond_luck;
+        Ok(is_sound && self.is_credible(explanation, variation(&summary))?)
     }
 
     /// A rounding that wipes a out would explain any blank b, and a pair of causes any two numbers.

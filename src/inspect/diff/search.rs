@@ -16,6 +16,10 @@ const KEPT: usize = 3;
 /// The most moves of one family that are each combined with all of another.
 const PARTNERS: usize = 128;
 
+/// A family is given up once this many of its members fit exactly as well as a lead. The probes cannot
+/// tell them apart, as in a constant or a broadcast tensor, and each one costs a read of every probe.
+const TIES: usize = 1024;
+
 /// A rearrangement that the probes did not refute.
 #[derive(Clone)]
 pub struct Lead {
@@ -38,6 +42,8 @@ pub struct Search<'a> {
     effort: usize,
     watch: &'a Watch,
     tried: usize,
+    /// In the family that is being tried.
+    ties: usize,
     /// A lead whose line leaves more than this cannot compete with the best so far.
     ceiling: f64,
     /// What rounding alone leaves.
@@ -54,8 +60,8 @@ impl<'a> Search<'a> {
         watch: &'a Watch,
     ) -> Self {
         let floor = 1e-12 * Fit::of(probes.iter().map(|probe| (probe.value, 0.0))).leftover();
-        let (from, leads) = (reading.shape(b_shape), HashMap::new());
-        Self { reading, probes, b_bytes, from, to, effort, watch, tried: 0, ceiling: f64::INFINITY, floor, leads }
+        let (from, ceiling, leads) = (reading.shape(b_shape), f64::INFINITY, HashMap::new());
+        Self { reading, probes, b_bytes, from, to, effort, watch, tried: 0, ties: 0, ceiling, floor, leads }
     }
 
     /// The leads found since the last call, in the order of their finding.
@@ -143,14 +149,10 @@ impl<'a> Search<'a> {
     }
 
     fn try_family(&mut self, first: &[Move], family: impl IntoIterator<Item = Move>) -> Result<()> {
-        for member in family.into_iter().take(self.effort) {
-            self.watch.check()?;
-            match first {
-                [first] => self.try_moves(&[first, &member]),
-                _ => self.try_moves(&[&member]),
-            }
-        }
-        Ok(())
+        self.try_each(family.into_iter().take(self.effort), |search, member| match first {
+            [first] => search.try_moves(&[first, member]),
+            _ => search.try_moves(&[member]),
+        })
     }
 
     fn try_pairs(
@@ -159,9 +161,19 @@ impl<'a> Search<'a> {
         family: impl Iterator<Item = Move>,
         arrange: for<'m> fn(&'m Move, &'m Move) -> [&'m Move; 2],
     ) -> Result<()> {
-        for member in family.take(self.effort.checked_div(partners.len()).unwrap_or(0)) {
+        self.try_each(family.take(self.effort.checked_div(partners.len()).unwrap_or(0)), |search, member| {
+            partners.iter().for_each(|partner| search.try_moves(&arrange(partner, member)));
+        })
+    }
+
+    fn try_each(&mut self, family: impl Iterator<Item = Move>, attempt: impl Fn(&mut Self, &Move)) -> Result<()> {
+        self.ties = 0;
+        for member in family {
             self.watch.check()?;
-            partners.iter().for_each(|partner| self.try_moves(&arrange(partner, &member)));
+            attempt(self, &member);
+            if self.ties >= TIES {
+                break;
+            }
         }
         Ok(())
     }
@@ -207,6 +219,8 @@ impl<'a> Search<'a> {
                 Lead { moves: moves.iter().copied().cloned().collect(), pairs, tried: self.tried, misfit },
             );
             leads.truncate(KEPT);
+        } else if self.leads[&key].iter().any(|lead| lead.misfit == misfit) {
+            self.ties += 1;
         }
     }
 }
