@@ -18,7 +18,7 @@ const LINES: &[&str] = &[
     "x = randn(70, 90) / 0",
     "x = np.arange(9)[::-2]",
     "x = ones(1).expand(10**5, 10**5)[:300]",
-    "x = empty(10**6, 10**6, 10**6, device='meta', dtype=u8)",
+    "x = empty(10**5, 10**6, 10**6, device='meta', dtype=u8)",
     "x = arange(9).unfold(0, 4, 1).to('sim:0')",
     "x = image((rand(9, 7, 3) * 255).byte(), 'BGR')",
     "x = ones([1] * 64)",
