@@ -56,13 +56,22 @@ fn a_tensor_of_one_or_two_values_gets_only_the_causes_that_it_can_show() {
     assert_shown(&[
         ("a = ones(6, 8); diff(a, a * nan).causes, diff(a, a * inf).causes", "([], [])"),
         ("a = ones(6, 8).tril(); diff(a, where(a > 0, 0, -inf)).causes", "[]"),
-        ("a = zeros(6, 8); b = a.clone(); b[2, 3] = 1; diff(a, b).causes", "[]"),
         ("a = full((512, 512), -inf).triu(1); b = a.clone(); b[1, 1] = 1; diff(a, b).causes", "[]"),
     ]);
     assert_eq!(causes("a = ones(6, 8)", "a.flatten()"), "['reshape']");
     assert_eq!(causes("a = ones(6, 8)", "a.view(torch.int32)"), "['dtype']");
     assert_eq!(causes("a = ones(30, 10)", "F.pad(a, (0, 2))"), "['pitch']");
+    assert_eq!(causes("a = ones(30, 10)", "F.pad(a, (0, 2)).flatten()[:300].view(30, 10)"), "['pitch']");
     assert_eq!(causes("a = full((9, 9), -inf).triu(1)", "a.T"), "['permute']");
+}
+
+#[test]
+fn local_damage_to_a_tensor_that_repeats_itself_is_not_explained_away() {
+    for a in ["zeros(6, 8)", "eye(6, 8)", "rand(8).repeat(6, 1)", "ones(30, 30).tril()"] {
+        for damage in ["b[2, 3] = 5", "b[2, 3] = nan", "b[1] = 5"] {
+            assert_shown(&[(&format!("a = {a}; b = a.clone(); {damage}; diff(a, b).causes"), "[]")]);
+        }
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::candidate::Candidate;
 use super::probes::{self, Probe};
 use super::search::Search;
-use super::{Cause, Diff, Explanation, Gap, Motion, Reading, Rounding};
+use super::{Cause, Diff, Explanation, Gap, Motion, Move, Reading, Rounding};
 use crate::backend::{self, Device, Watch};
 use crate::error::Result;
 use crate::inspect::stats::{Summary, summary};
@@ -80,6 +80,10 @@ fn plain(tensor: &Tensor, watch: &Watch) -> Result<Tensor> {
 /// The first elements of a contiguous tensor, in `shape`.
 fn flat_start(tensor: &Tensor, shape: &[usize]) -> Result<Tensor> {
     tensor.window(Layout::new(shape, Layout::contiguous(shape)?.strides(), tensor.layout().offset())?)
+}
+
+fn rearranged(context: &mut Context, tensor: Tensor, moves: &[Move]) -> Result<Tensor> {
+    moves.iter().try_fold(tensor, |tensor, step| step.apply(context, &tensor))
 }
 
 struct Verdict {
@@ -184,13 +188,16 @@ impl<'a> Judge<'a> {
         found.map(|place| &self.verdicts[place])
     }
 
-    fn measure(&self, explanation: &Explanation) -> Result<Gap> {
-        let context = &mut Context::default();
+    fn context(&self) -> Context {
+        let mut context = Context::default();
         context.watch = self.watch.clone();
-        let mut fixed = explanation.reading.apply(self.b, self.b_bytes, self.watch)?;
-        for step in &explanation.moves {
-            fixed = step.apply(context, &fixed)?;
-        }
+        context
+    }
+
+    fn measure(&self, explanation: &Explanation) -> Result<Gap> {
+        let context = &mut self.context();
+        let read = explanation.reading.apply(self.b, self.b_bytes, self.watch)?;
+        let mut fixed = rearranged(context, read, &explanation.moves)?;
         if let Some(scale) = &explanation.scale {
             fixed = scale.apply(context, &fixed)?;
         }
@@ -212,15 +219,33 @@ impl<'a> Judge<'a> {
             Some(before) => error < before && error * cut <= before && error < MOST_LEFT,
             None => residual.mismatches == 0 || is_close(error, &summary),
         };
-        // A mask's infinities can swallow a wrong value that is moved onto them.
-        let misplaces = self.diff.gap.as_ref().is_some_and(|before| residual.not_finite > before.not_finite);
         // Any tensor is close to the mean of a, if that dwarfs its variation.
         let is_only_the_mean = explanation.scale.is_some() && error > MOST_LEFT * variation(&summary) + 1e-7;
         let odds_of_luck = candidate.tried as f64 * (error / chance.max(1e-6)).powf(candidate.witnesses);
         let is_beyond_luck =
             odds_of_luck < 0.01 || (explanation.scale.is_none() && (error == 0.0 || candidate.tried == 1));
-        let is_sound = helps && !misplaces && !is_only_the_mean && is_beyond_luck;
-        Ok(is_sound && self.is_credible(explanation, variation(&summary))?)
+        Ok(helps
+            && !is_only_the_mean
+            && is_beyond_luck
+            && self.is_credible(explanation, variation(&summary))?
+            && !self.hides_damage(explanation, residual)?)
+    }
+
+    /// Whether the fix disposes of wrong values instead of explaining them: by a conversion that loses
+    /// them, by moving them onto a mask's infinities, or by dropping them as padding where a repeats.
+    fn hides_damage(&self, explanation: &Explanation, residual: &Gap) -> Result<bool> {
+        if !explanation.reading.keeps_all(self.b_bytes, self.watch)? {
+            return Ok(true);
+        }
+        let Some(before) = &self.diff.gap else { return Ok(false) };
+        if residual.not_finite > before.not_finite {
+            return Ok(true);
+        }
+        if before.mismatches >= explanation.moves.iter().map(Move::padding).sum() {
+            return Ok(false);
+        }
+        let moved = rearranged(&mut self.context(), self.a.clone(), &explanation.moves)?;
+        Ok(Gap::measure(&flat_start(self.a, moved.shape())?, &moved, self.diff.tolerance, self.watch)?.mismatches == 0)
     }
 
     /// A rounding that wipes a out would explain any blank b, and a pair of causes any two numbers.
@@ -230,7 +255,7 @@ impl<'a> Judge<'a> {
         if narrow == self.b.dtype() || (narrow.size() > 1 && is_alone) {
             return Ok(true);
         }
-        let rounded = rounding.apply(&mut Context::default(), self.a)?;
+        let rounded = rounding.apply(&mut self.context(), self.a)?;
         Ok(self.a.count() > 2
             && Gap::measure(self.a, &rounded, self.diff.tolerance, self.watch)?.rel_l2 <= variation / 2.0)
     }

@@ -88,6 +88,12 @@ impl Move {
         Self { weight: self.weight + extra, ..self }
     }
 
+    /// How many elements it drops between rows.
+    pub(super) fn padding(&self) -> usize {
+        let Motion::Unpad { row, pitch } = self.motion else { return 0 };
+        (self.count() / row - 1) * (pitch - row)
+    }
+
     pub fn count(&self) -> usize {
         self.view.count()
     }

@@ -32,11 +32,10 @@ impl Reading {
         use DType::*;
         let stored = b.dtype();
         let holds = |dtype: DType| {
-            let survives = |&value: &f64| value.is_nan() || Scalar::Float(value).cast(dtype).to_f64() == value;
             dtype != stored
                 && dtype.size() <= stored.size()
                 && stored.family() != Family::Complex
-                && sample.iter().all(survives)
+                && sample.iter().all(|&value| survives(value, dtype))
         };
         let mistaken =
             [stored].into_iter().chain([I8, U8, I16, U16, F16, BF16, I32, U32, F32].into_iter().filter(|&d| holds(d)));
@@ -77,6 +76,19 @@ impl Reading {
         Scalar::read(self.dtype, &element).to_f64()
     }
 
+    /// Whether all of b's values, and not only the sample, could have come from the mistaken dtype.
+    pub(super) fn keeps_all(self, bytes: &[u8], watch: &Watch) -> Result<bool> {
+        if self.mistaken != self.stored {
+            for element in bytes.chunks(self.stored.size()) {
+                watch.check()?;
+                if !survives(Scalar::read(self.stored, element).to_f64(), self.mistaken) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
     /// Reads all of b, which is contiguous and has these `bytes`.
     pub(super) fn apply(self, b: &Tensor, bytes: &[u8], watch: &Watch) -> Result<Tensor> {
         if self.is_plain() {
@@ -101,4 +113,9 @@ impl Reading {
             element.chunks_mut(self.dtype.real().size()).for_each(<[u8]>::reverse);
         }
     }
+}
+
+fn survives(value: f64, dtype: DType) -> bool {
+    let converted = Scalar::Float(value).cast(dtype).to_f64();
+    converted == value || (converted.is_nan() && value.is_nan())
 }
