@@ -7,7 +7,7 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::eval::Value;
 use crate::workspace::{Event, Failure, Workspace};
 
@@ -31,7 +31,7 @@ fn tell(line: impl std::fmt::Display) {
 }
 
 pub fn note(note: &str) {
-    tell(format_args!("{NOTE}note:{NOTE:#} {}", crate::text::inert_lines(note)));
+    tell(format_args!("{NOTE}note:{NOTE:#} {}", crate::text::escape_lines(note)));
 }
 
 pub fn report(failure: &Failure) {
@@ -42,7 +42,7 @@ pub fn report(failure: &Failure) {
 pub fn run(workspace: &mut Workspace, source: &str) -> Result<bool, Failure> {
     let (is_json, is_interactive, mut has_quit) = (workspace.json, workspace.interactive, false);
     let mut has_shown_tensor = false;
-    with_progress(&workspace.watch(), || {
+    with_progress(&workspace.task(), || {
         workspace.run(source, &mut |event| match event {
             Event::Value { value: Value::Array(_), text } if !is_json => {
                 let (values, layout) = text.rsplit_once('\n').unwrap_or_default();
@@ -67,7 +67,7 @@ pub fn run(workspace: &mut Workspace, source: &str) -> Result<bool, Failure> {
 }
 
 /// Does some work, with a bar on a terminal for as long as a task of it reports progress.
-pub fn with_progress<T>(watch: &Watch, work: impl FnOnce() -> T) -> T {
+pub fn with_progress<T>(task: &TaskHandle, work: impl FnOnce() -> T) -> T {
     if !io::stderr().is_terminal() {
         return work();
     }
@@ -75,12 +75,12 @@ pub fn with_progress<T>(watch: &Watch, work: impl FnOnce() -> T) -> T {
     let show = move || {
         let mut bar = None;
         while finished.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-            let Some(progress) = watch.progress() else {
+            let Some(progress) = task.progress() else {
                 bar = None;
                 continue;
             };
             let bar = bar.get_or_insert_with(new_bar);
-            bar.set_message(crate::text::inert(&progress.label).into_owned());
+            bar.set_message(crate::text::escape_controls(&progress.label).into_owned());
             bar.set_length(progress.total as u64);
             bar.set_position(progress.done as u64);
         }

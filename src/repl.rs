@@ -24,7 +24,7 @@ const MAX_HINT: usize = 120;
 struct Adviser(Workspace);
 
 /// The preview of the line, which is shown after it and never becomes part of it.
-struct Forecast(String);
+struct PreviewHint(String);
 
 pub fn run(mut workspace: Workspace) -> Result<()> {
     let trouble = |cause: ReadlineError| error!("the terminal cannot be read: {cause}");
@@ -35,10 +35,10 @@ pub fn run(mut workspace: Workspace) -> Result<()> {
     let mut editor = Editor::with_history(config, MemHistory::new()).map_err(trouble)?;
     let mut history = History::load();
     for entry in history.entries() {
-        editor.add_history_entry(text::inert_lines(entry)).map_err(trouble)?;
+        editor.add_history_entry(text::escape_lines(entry)).map_err(trouble)?;
     }
     workspace.interactive = true;
-    let interrupt = workspace.watch().flag();
+    let interrupt = workspace.task().flag();
     editor.set_helper(Some(Adviser(workspace)));
     let (mut rest, mut has_handler) = (String::new(), false);
     loop {
@@ -80,7 +80,7 @@ impl Completer for Adviser {
     }
 }
 
-impl Hint for Forecast {
+impl Hint for PreviewHint {
     fn display(&self) -> &str {
         &self.0
     }
@@ -91,13 +91,13 @@ impl Hint for Forecast {
 }
 
 impl Hinter for Adviser {
-    type Hint = Forecast;
+    type Hint = PreviewHint;
 
-    fn hint(&self, line: &str, cursor: usize, _: &Context) -> Option<Forecast> {
+    fn hint(&self, line: &str, cursor: usize, _: &Context) -> Option<PreviewHint> {
         let outcome = (cursor == line.len()).then(|| self.0.preview(line).result.ok())???;
         let value = show::brief(outcome.value.as_ref()?);
-        let forecast = outcome.verdict().map_or_else(|| value.clone(), |verdict| format!("{value}  {verdict}"));
-        (forecast != line.trim()).then(|| Forecast(format!("   → {}", text::one_line(&forecast, MAX_HINT))))
+        let preview = outcome.verdict().map_or_else(|| value.clone(), |verdict| format!("{value}  {verdict}"));
+        (preview != line.trim()).then(|| PreviewHint(format!("   → {}", text::one_line(&preview, MAX_HINT))))
     }
 }
 

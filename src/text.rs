@@ -56,17 +56,17 @@ pub fn steers(c: char) -> bool {
 }
 
 /// The text with its control characters spelled out, so that it cannot steer a terminal.
-pub fn inert(text: &str) -> Cow<'_, str> {
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
     escaped(text, steers)
 }
 
-/// As [`inert`], but lines and tabs stay.
-pub fn inert_lines(text: &str) -> Cow<'_, str> {
+/// As [`escape_controls`], but lines and tabs stay.
+pub fn escape_lines(text: &str) -> Cow<'_, str> {
     escaped(text, |c| steers(c) && !matches!(c, '\n' | '\t'))
 }
 
 /// Escapes the control characters that JSON allows as they are.
-pub fn inert_json(json: String) -> String {
+pub fn escape_json(json: String) -> String {
     if !json.contains(steers) {
         return json;
     }
@@ -86,7 +86,7 @@ fn escaped(text: &str, steers: fn(char) -> bool) -> Cow<'_, str> {
 
 /// A path, as a message names it.
 pub fn path(path: &std::path::Path) -> String {
-    inert(&path.to_string_lossy()).into_owned()
+    escape_controls(&path.to_string_lossy()).into_owned()
 }
 
 /// The candidate that `typed` is most likely a slip for.
@@ -108,7 +108,7 @@ mod tests {
 
     #[test]
     fn escape_sequences_become_plain_text() {
-        assert_eq!(inert("a\x1b[2J\u{9b}é\n"), "a\\u{1b}[2J\\u{9b}é\\n");
+        assert_eq!(escape_controls("a\x1b[2J\u{9b}é\n"), "a\\u{1b}[2J\\u{9b}é\\n");
     }
 
     #[test]

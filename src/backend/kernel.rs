@@ -18,10 +18,10 @@ pub enum Kernel {
     /// A running [`ReduceOp::Sum`] or [`ReduceOp::Prod`] along the last axis. The total stays in
     /// the lane type, and only what is stored is rounded to the output's dtype.
     Scan(ReduceOp, Lane),
-    /// `out[i]` is the element at `source.position(i) + jumps[i]`. The inputs are the source and
-    /// the `int64` jumps, all of one shape. The caller keeps every sum inside the source's storage.
+    /// `out[i]` is the element at `source.position(i) + offsets[i]`. The inputs are the source and
+    /// the `int64` offsets, all of one shape. The caller keeps every sum inside the source's storage.
     Gather,
-    /// The reverse: the element at `out.position(i) + jumps[i]` becomes `source[i]`. Where two
+    /// The reverse: the element at `out.position(i) + offsets[i]` becomes `source[i]`. Where two
     /// land on one element, on the CPU the later in row-major order wins.
     Scatter,
     /// `out[…, m, n] = a[…, m, k] @ b[…, k, n]`, all of one dtype and with equal leading axes.

@@ -10,9 +10,9 @@ mod plan;
 mod sigbus;
 mod stamps;
 mod storage;
+mod task;
 mod transfer;
 mod usage;
-mod watch;
 
 use itertools::Itertools;
 
@@ -26,9 +26,9 @@ pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};
 pub use mapping::FileBytes;
 pub use stamps::Stamps;
 pub use storage::{Decoder, HostBytes, Packing, Pinning, Storage};
+pub use task::{Progress, Running, TaskHandle};
 pub use transfer::{Wait, goes_through_host, transfer};
 pub use usage::{DeviceFacts, devices};
-pub use watch::{Progress, Running, Watch};
 
 use crate::dtype::DType;
 use crate::error::Result;
@@ -44,40 +44,40 @@ pub struct Operand<'a> {
 }
 
 /// Runs a kernel on the output's device. The inputs are there too, in other storages.
-pub fn run(kernel: Kernel, out: Operand, inputs: &[Operand], watch: &Watch) -> Result<()> {
+pub fn run(kernel: Kernel, out: Operand, inputs: &[Operand], task: &TaskHandle) -> Result<()> {
     if out.layout.count() == 0 {
         return Ok(());
     }
     if goes_through_host(kernel, out, inputs) {
-        return transfer::run_through_host(kernel, out, inputs, watch);
+        return transfer::run_through_host(kernel, out, inputs, task);
     }
     if out.storage.device().is_cuda() {
-        watch.check()?;
+        task.check()?;
         return cuda::run(kernel, out, inputs);
     }
-    on_host(out, inputs, watch, |target, sources| cpu::run(kernel, target, sources, watch))
+    on_host(out, inputs, task, |target, sources| cpu::run(kernel, target, sources, task))
 }
 
 /// Copies each input to its window of `out`, all on the host and of one dtype. The windows lie end
 /// to end along `axis`. Where they are narrow, this is much quicker than a copy for each.
-pub fn join(out: Operand, axis: usize, windows: &[Layout], inputs: &[Operand], watch: &Watch) -> Result<()> {
-    on_host(out, inputs, watch, |target, sources| cpu::join(target, axis, windows, sources, watch))
+pub fn join(out: Operand, axis: usize, windows: &[Layout], inputs: &[Operand], task: &TaskHandle) -> Result<()> {
+    on_host(out, inputs, task, |target, sources| cpu::join(target, axis, windows, sources, task))
 }
 
 fn on_host(
     out: Operand,
     inputs: &[Operand],
-    watch: &Watch,
+    task: &TaskHandle,
     kernel: impl FnOnce(cpu::Target, &[cpu::Source]) -> Result<()>,
 ) -> Result<()> {
     // Locked before or after the output by their age, so that two threads which copy opposite ways cannot wait for each other.
     let early = inputs
         .iter()
         .any(|input| input.storage.id() > out.storage.id())
-        .then(|| out.storage.write(watch))
+        .then(|| out.storage.write(task))
         .transpose()?;
-    let locks: Vec<_> = inputs.iter().map(|input| input.storage.read(watch)).try_collect()?;
-    let mut bytes = early.map_or_else(|| out.storage.write(watch), Ok)?;
+    let locks: Vec<_> = inputs.iter().map(|input| input.storage.read(task)).try_collect()?;
+    let mut bytes = early.map_or_else(|| out.storage.write(task), Ok)?;
     let sources =
         inputs.iter().zip(&locks).map(|(input, bytes)| cpu::Source { bytes, dtype: input.dtype, layout: input.layout });
     let target = cpu::Target { bytes: &mut bytes, dtype: out.dtype, layout: out.layout };
@@ -86,20 +86,20 @@ fn on_host(
 }
 
 /// Reads a window into `out`, in row-major order, touching no more of the storage than that.
-pub fn fetch(window: Operand, out: &mut [u8], watch: &Watch) -> Result<()> {
+pub fn fetch(window: Operand, out: &mut [u8], task: &TaskHandle) -> Result<()> {
     let Operand { storage, dtype, layout } = window;
     match &*storage.memory.read() {
         Memory::Absent => return Err(storage.no_data()),
         _ if layout.count() == 0 => {}
         Memory::Host(_) | Memory::Pinned(_) => {
             let target = cpu::Target { bytes: out, dtype, layout: &Layout::contiguous(layout.shape())? };
-            cpu::run(Kernel::Copy, target, &[cpu::Source { bytes: &storage.read(watch)?, dtype, layout }], watch)?;
+            cpu::run(Kernel::Copy, target, &[cpu::Source { bytes: &storage.read(task)?, dtype, layout }], task)?;
         }
-        Memory::Cuda(_) => transfer::download(window, out, watch)?,
+        Memory::Cuda(_) => transfer::download(window, out, task)?,
         Memory::Encoded(decoder) => {
             let (starts, run) = layout.runs();
             for (start, bytes) in starts.positions().zip(out.chunks_mut(run * dtype.size())) {
-                watch.check()?;
+                task.check()?;
                 decoder.decode(start as usize * dtype.size(), bytes)?;
             }
         }
@@ -108,7 +108,7 @@ pub fn fetch(window: Operand, out: &mut [u8], watch: &Watch) -> Result<()> {
 }
 
 /// Shows `visit` a window in row-major order: in place if it lies that way, or else in `scratch`.
-pub fn peek<T>(window: Operand, scratch: &mut Vec<u8>, watch: &Watch, visit: impl FnOnce(&[u8]) -> T) -> Result<T> {
+pub fn peek<T>(window: Operand, scratch: &mut Vec<u8>, task: &TaskHandle, visit: impl FnOnce(&[u8]) -> T) -> Result<T> {
     let Operand { storage, dtype, layout } = window;
     let len = layout.count() * dtype.size();
     if let Memory::Host(bytes) = &*storage.memory.read()
@@ -119,6 +119,6 @@ pub fn peek<T>(window: Operand, scratch: &mut Vec<u8>, watch: &Watch, visit: imp
         return bytes.check().map(|()| seen);
     }
     scratch.resize(len, 0);
-    fetch(window, scratch, watch)?;
+    fetch(window, scratch, task)?;
     Ok(visit(scratch))
 }

@@ -10,7 +10,7 @@ use parking_lot::{
 };
 
 use super::usage::Counted;
-use super::{Device, Watch, cuda, host};
+use super::{Device, TaskHandle, cuda, host};
 use crate::error::{Error, Result, error};
 
 /// Host memory that some owner keeps alive: an allocation, a mapped file, a caller's buffer.
@@ -272,8 +272,8 @@ impl Storage {
     }
 
     /// The bytes of a host storage, decoded once if they were not yet.
-    pub(super) fn read(&self, watch: &Watch) -> Result<MappedRecursiveRwLockReadGuard<'_, [u8]>> {
-        self.decode(watch)?;
+    pub(super) fn read(&self, task: &TaskHandle) -> Result<MappedRecursiveRwLockReadGuard<'_, [u8]>> {
+        self.decode(task)?;
         RecursiveRwLockReadGuard::try_map_or_err(self.memory.read(), |memory| match memory {
             Memory::Host(bytes) => Ok(bytes.bytes()),
             Memory::Pinned(pinned) => pinned.bytes(),
@@ -282,8 +282,8 @@ impl Storage {
         .map_err(|(_, error)| error)
     }
 
-    pub(super) fn write(&self, watch: &Watch) -> Result<MappedRecursiveRwLockWriteGuard<'_, [u8]>> {
-        self.decode(watch)?;
+    pub(super) fn write(&self, task: &TaskHandle) -> Result<MappedRecursiveRwLockWriteGuard<'_, [u8]>> {
+        self.decode(task)?;
         RecursiveRwLockWriteGuard::try_map_or_err(self.memory.write(), |memory| match memory {
             Memory::Host(bytes) => bytes.bytes_mut(),
             Memory::Pinned(pinned) => pinned.bytes_mut(),
@@ -301,7 +301,7 @@ impl Storage {
         .map_err(|_| self.no_data())
     }
 
-    fn decode(&self, watch: &Watch) -> Result<()> {
+    fn decode(&self, task: &TaskHandle) -> Result<()> {
         if !self.is_encoded() {
             return Ok(());
         }
@@ -309,7 +309,7 @@ impl Storage {
         if let Memory::Encoded(decoder) = &*memory {
             let mut decoded = host::for_overwrite(self.len)?;
             for (number, chunk) in decoded.bytes_mut()?.chunks_mut(DECODE_CHUNK).enumerate() {
-                watch.check()?;
+                task.check()?;
                 decoder.decode(number * DECODE_CHUNK, chunk)?;
             }
             decoder.check()?;

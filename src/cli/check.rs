@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{self, Entry};
 use crate::inspect::{self, Health};
@@ -25,10 +25,10 @@ struct Tally {
 }
 
 /// Goes on after a file that cannot be read, and fails if any has NaN, infinity or damage.
-pub fn run(files: &[PathBuf], json: bool, watch: &Watch) -> Result<ExitCode> {
+pub fn run(files: &[PathBuf], json: bool, task: &TaskHandle) -> Result<ExitCode> {
     let mut is_sound = true;
     for path in files {
-        is_sound &= match console::with_progress(watch, || Check { path, json, watch }.file()) {
+        is_sound &= match console::with_progress(task, || Check { path, json, task }.file()) {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
             outcome => outcome.map_err(|error| console::report(&error.into())) == Ok(true),
         };
@@ -39,13 +39,13 @@ pub fn run(files: &[PathBuf], json: bool, watch: &Watch) -> Result<ExitCode> {
 struct Check<'a> {
     path: &'a Path,
     json: bool,
-    watch: &'a Watch,
+    task: &'a TaskHandle,
 }
 
 impl Check<'_> {
     fn file(&self) -> Result<bool> {
-        let (mut opened, file) = (formats::open(self.path, self.watch)?, text::path(self.path));
-        opened.notes.iter().for_each(|note| console::note(&format!("{file}: {}", text::inert(note))));
+        let (mut opened, file) = (formats::open(self.path, self.task)?, text::path(self.path));
+        opened.notes.iter().for_each(|note| console::note(&format!("{file}: {}", text::escape_controls(note))));
         let mut tally = Tally::default();
         let mut tensors = Vec::new();
         for (name, entry) in std::mem::replace(&mut opened.root, Entry::None).leaves() {
@@ -59,22 +59,22 @@ impl Check<'_> {
                 Entry::Opaque(reason) => reason,
                 _ => continue,
             };
-            console::note(&format!("{file}: {name:?} is not checked: it is {}", text::inert(reason)));
+            console::note(&format!("{file}: {name:?} is not checked: it is {}", text::escape_controls(reason)));
             tally.skipped += 1;
         }
 
         let total = tensors.iter().map(|(_, tensor)| tensor.nbytes()).fold(0, usize::saturating_add);
-        let running = self.watch.begin("checking", total);
+        let running = self.task.begin("checking", total);
         // Each tensor is dropped once it is read, with whatever was inflated for it.
         for (name, tensor) in tensors {
-            match inspect::health(&tensor, self.watch) {
+            match inspect::health(&tensor, self.task) {
                 Ok(health) => self.report(&name, &tensor, health, &mut tally),
                 Err(error) => self.report_damage(error.about(format_args!("{name:?}")), &mut tally)?,
             }
             running.advance(tensor.nbytes());
         }
         drop(running);
-        opened.verify(self.watch).or_else(|error| self.report_damage(error, &mut tally))?;
+        opened.verify(self.task).or_else(|error| self.report_damage(error, &mut tally))?;
         if !self.json {
             console::print(format_args!("{file}: {}", tally.summary()));
         }
@@ -93,17 +93,17 @@ impl Check<'_> {
         if self.json {
             let file = self.path.to_string_lossy();
             let fields = json!({ "name": name, "count": count, "nan": nan, "inf": inf, "zeros": zeros, "file": file });
-            return console::print(text::inert_json(fields.to_string()));
+            return console::print(text::escape_json(fields.to_string()));
         }
         let finding = match counts(&[(nan, "NaN"), (inf, "infinite")]) {
             faults if faults.is_empty() => "only zeros".into(),
             faults => format!("{faults} of {}", text::grouped(count)),
         };
-        console::print(format_args!("{}  {}  {finding}", text::inert(name), tensor.summary()));
+        console::print(format_args!("{}  {}  {finding}", text::escape_controls(name), tensor.summary()));
     }
 
     fn report_damage(&self, error: Error, tally: &mut Tally) -> Result<()> {
-        self.watch.check()?;
+        self.task.check()?;
         console::report(&error.about(text::path(self.path)).into());
         tally.damaged += 1;
         Ok(())

@@ -46,7 +46,7 @@ impl Arguments {
         let progress = Progress::stored()?;
         // Lessons say where their tensors go, whatever `--device` does.
         let mut model = Workspace::new();
-        model.context_mut().watch = workspace.watch();
+        model.context_mut().task = workspace.task();
         let in_lesson = |failure: Failure| failure.within(self.lesson.as_deref().unwrap_or(Path::new("")));
         let Entry { lesson, .. } = &selected[0];
         if self.list {
@@ -54,7 +54,7 @@ impl Arguments {
         } else if self.check {
             selected.iter().try_for_each(|entry| check(&entry.lesson, &model, workspace.json)).map_err(in_lesson)?;
         } else if self.sheet {
-            console::print(text::inert_lines(lesson.sheet().trim_end()));
+            console::print(text::escape_lines(lesson.sheet().trim_end()));
         } else if let Some(path) = &self.grade {
             let (source, statements) = readable_answers(path)?;
             return Ok(report(&lesson.grade(&source, &statements, &model).map_err(in_lesson)?, workspace.json));
@@ -91,7 +91,7 @@ fn readable_answers(path: &Path) -> Result<(String, Vec<Statement>), Failure> {
         let Some(line) = source[parsed_up_to..].lines().find(is_code) else { break };
         let start = line.as_ptr().addr() - source.as_ptr().addr();
         let (number, end) = (1 + source[..start].matches('\n').count(), start + line.len());
-        console::note(&format!("line {number} is left out: {}", text::inert(slip.message())));
+        console::note(&format!("line {number} is left out: {}", text::escape_controls(slip.message())));
         source.replace_range(start..end, "");
     }
     let statements = syntax::parse(&source).map_err(|error| Failure::new(error, &source, 0).within(path))?;
@@ -104,7 +104,7 @@ fn check(lesson: &Lesson, model: &Workspace, as_json: bool) -> Result<(), Failur
     let counts = [text::counted(pages, "page", "pages"), text::counted(questions, "question", "questions")];
     console::print(match as_json {
         true => json!({ "pages": pages, "questions": questions }).to_string(),
-        false => format!("{}: {}, all sound", text::inert(&lesson.title), counts.join(", ")),
+        false => format!("{}: {}, all sound", text::escape_controls(&lesson.title), counts.join(", ")),
     });
     Ok(())
 }
@@ -119,7 +119,7 @@ fn list(entries: &[Entry], progress: &Progress, as_json: bool) -> Result<(), Fai
         let (solved, questions) = standing.score(lesson);
         let line = json!({ "name": key, "title": lesson.title, "questions": questions, "solved": solved,
             "finished": standing.finished, "skipped": standing.skipped });
-        console::print(text::inert_json(line.to_string()));
+        console::print(text::escape_json(line.to_string()));
     }
     Ok(())
 }
@@ -129,9 +129,9 @@ fn report(verdicts: &[(&str, Verdict)], as_json: bool) -> ExitCode {
         let fault = if let Verdict::Wrong(fault) = verdict { Some(fault) } else { None };
         console::print(match fault {
             _ if as_json => {
-                text::inert_json(json!({ "question": name, "right": fault.is_none(), "fault": fault }).to_string())
+                text::escape_json(json!({ "question": name, "right": fault.is_none(), "fault": fault }).to_string())
             }
-            Some(fault) => format!("wrong  {name}: {}", text::inert(fault)),
+            Some(fault) => format!("wrong  {name}: {}", text::escape_controls(fault)),
             None => format!("right  {name}"),
         });
     }

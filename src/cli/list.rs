@@ -48,7 +48,7 @@ fn print(lines: impl Iterator<Item = String>) {
 fn table(rows: &[Row]) -> impl Iterator<Item = String> {
     let cells = |row: &Row| {
         let bytes = row.array().map(|_| text::bytes(row.bytes())).unwrap_or_default();
-        [text::inert(&row.name).into_owned(), row.dtype().into(), row.shape(), bytes]
+        [text::escape_controls(&row.name).into_owned(), row.dtype().into(), row.shape(), bytes]
     };
     let cells = rows.iter().map(cells).collect_vec();
     let widths: [usize; 4] = std::array::from_fn(|column| {
@@ -71,7 +71,7 @@ fn table(rows: &[Row]) -> impl Iterator<Item = String> {
 /// A tensor's description with its name. What tx cannot represent gets a note instead.
 fn json_line(context: &mut Context, path: &Path, row: &Row) -> Option<String> {
     if let Some(reason) = row.opaque() {
-        console::note(&format!("{}: {:?} is {}", text::path(path), row.name, text::inert(reason)));
+        console::note(&format!("{}: {:?} is {}", text::path(path), row.name, text::escape_controls(reason)));
     }
     let mut fields = show::json_fields(context, row.array()?);
     fields.as_object_mut()?.shift_insert(0, "name".into(), json!(row.name));
@@ -83,5 +83,5 @@ fn json_line(context: &mut Context, path: &Path, row: &Row) -> Option<String> {
     if let Some(Sharing::Tied(name)) = &row.sharing {
         fields["tied_to"] = json!(name);
     }
-    Some(text::inert_json(fields.to_string()))
+    Some(text::escape_json(fields.to_string()))
 }

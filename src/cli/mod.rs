@@ -106,7 +106,7 @@ pub fn main() -> ExitCode {
 
 /// Ends tx as clap does for a wrong call.
 fn wrong_call(message: impl std::fmt::Display) -> ! {
-    let message = crate::text::inert_lines(&message.to_string()).into_owned();
+    let message = crate::text::escape_lines(&message.to_string()).into_owned();
     Arguments::command().error(clap::error::ErrorKind::InvalidValue, message).exit()
 }
 
@@ -145,7 +145,7 @@ impl Arguments {
             }
             Some(Command::Check { files }) => {
                 interrupt_on_ctrl_c(&workspace);
-                return Ok(check::run(&files, workspace.json, &workspace.watch())?);
+                return Ok(check::run(&files, workspace.json, &workspace.task())?);
             }
             Some(Command::Diff(arguments)) => {
                 interrupt_on_ctrl_c(&workspace);
@@ -205,9 +205,7 @@ fn has_piped_script() -> bool {
 /// Binds the tensor files, and gives the scripts.
 fn open<'a>(workspace: &mut Workspace, files: &'a [PathBuf]) -> Result<Vec<&'a Path>, Failure> {
     let (scripts, data): (Vec<_>, Vec<_>) = files.iter().map(PathBuf::as_path).partition(|path| is_script(path));
-    console::with_progress(&workspace.watch(), || {
-        data.into_iter().try_for_each(|path| workspace.open(path).map(drop))
-    })?;
+    console::with_progress(&workspace.task(), || data.into_iter().try_for_each(|path| workspace.open(path).map(drop)))?;
     Ok(scripts)
 }
 
@@ -230,7 +228,7 @@ fn run_scripts(workspace: &mut Workspace, scripts: &[&Path]) -> Result<bool, Fai
 
 /// The first Ctrl-C stops the work in good order, and a second ends tx at once.
 fn interrupt_on_ctrl_c(workspace: &Workspace) {
-    let flag = workspace.watch().flag();
+    let flag = workspace.task().flag();
     signal_hook::flag::register_conditional_shutdown(SIGINT, 130, flag.clone()).ok();
     signal_hook::flag::register(SIGINT, flag).ok();
 }

@@ -7,7 +7,7 @@ use crate::backend::Device;
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Result, bail, error};
 use crate::layout::{MAX_RANK, rank_limit};
-use crate::tensor::{Context, Kind, Step, Tensor};
+use crate::tensor::{Context, Step, StepKind, Tensor};
 use crate::text;
 
 /// The calls that hand back the tensor itself when they have nothing to do.
@@ -76,7 +76,7 @@ impl Array {
 /// The step that made what Python would call this object.
 fn identity(mut step: &Step) -> u64 {
     while let [source] = &step.sources[..]
-        && step.record.kind == Kind::View
+        && step.record.kind == StepKind::View
         && step.layout == source.layout
         && MAY_RETURN_SELF.split(' ').any(|op| op == step.record.op)
     {
@@ -129,7 +129,7 @@ impl Flattened {
             }
             (Value::Array(array), ..) if array.shape() == shape => {
                 context.may_read(array)?;
-                self.values.extend(array.values(&context.watch)?);
+                self.values.extend(array.values(&context.task)?);
                 array.dtype()
             }
             (Value::Array(_), ..) | (_, Some(_), _) | (_, _, Some(_)) => {

@@ -139,7 +139,7 @@ fn listed(context: &mut Context, value: &Value) -> Result<Option<Value>> {
     match spread(value) {
         [Value::Array(vector)] if vector.rank() == 1 && vector.count() <= MAX_RANK => {
             context.may_read(vector)?;
-            Ok(Some(Value::list(vector.values(&context.watch)?)))
+            Ok(Some(Value::list(vector.values(&context.task)?)))
         }
         _ => Ok(None),
     }

@@ -24,7 +24,7 @@ pub struct Listing {
 pub struct Row {
     /// The subscripts from the container to the value. A lone value has none.
     pub keys: Vec<Key>,
-    /// The keys between dots, as the file has them: print it through `text::inert`.
+    /// The keys between dots, as the file has them: print it through `text::escape_controls`.
     pub name: String,
     pub value: Value,
     pub sharing: Option<Sharing>,
@@ -212,5 +212,5 @@ fn brief(value: &Value) -> String {
 }
 
 fn shortened(words: &str) -> String {
-    text::inert(&text::one_line(words, BRIEF)).into_owned()
+    text::escape_controls(&text::one_line(words, BRIEF)).into_owned()
 }

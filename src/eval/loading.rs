@@ -30,20 +30,20 @@ impl Object for Opaque {
     }
 
     fn describe(&self) -> String {
-        format!("<opaque: {}>", text::inert(&self.0))
+        format!("<opaque: {}>", text::escape_controls(&self.0))
     }
 }
 
 /// What the file holds, under the rules of the library that writes its format.
 pub fn load(context: &mut Context, path: &Path) -> Result<Value> {
     afford(context, path)?;
-    let opened = formats::open(path, &context.watch)?;
+    let opened = formats::open(path, &context.task)?;
     adopt(context, path, opened).within_limits()
 }
 
 pub fn load_table(context: &mut Context, path: &Path, dialect: Dialect) -> Result<Value> {
     afford(context, path)?;
-    let opened = table::open_as(path, dialect, &context.watch)?;
+    let opened = table::open_as(path, dialect, &context.task)?;
     Ok(adopt(context, path, opened))
 }
 
@@ -59,7 +59,7 @@ pub fn adopt(context: &mut Context, path: &Path, opened: Opened) -> Value {
 
     let more = opened.notes.len().checked_sub(MAX_NOTES + 1).map(|more| format!("and {} more notes", more + 1));
     for note in opened.notes.iter().take(MAX_NOTES).chain(&more) {
-        context.note(format!("{}: {}", text::path(path), text::inert(note)));
+        context.note(format!("{}: {}", text::path(path), text::escape_controls(note)));
     }
     context.files.extend(opened.files);
     to_value(opened.root, rules).with_origin(origin)

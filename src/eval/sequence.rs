@@ -25,7 +25,7 @@ pub fn items(context: &mut Context, value: &Value) -> Result<Vec<Value>> {
             Some(&rows) if rows > MAX_ROWS => bail!("{rows} rows is past the limit of {MAX_ROWS} taken one by one"),
             Some(&rows) => {
                 afford(context, rows.saturating_mul(16))?;
-                let row = |row: usize| context.watch.check().and_then(|()| read(context, value, &row.into()));
+                let row = |row: usize| context.task.check().and_then(|()| read(context, value, &row.into()));
                 (0..rows).map(row).collect()
             }
         },

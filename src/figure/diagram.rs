@@ -175,7 +175,7 @@ impl<'a> Sample<'a> {
                 |&row| self.columns.iter().map(|&column| self.address(corner, row, column).map(&element)).collect();
             Table { subscript: self.plane.subscript(corner), rows: self.rows.iter().map(row).collect() }
         };
-        let axis_name = |axis| tensor.axis_name(axis).map(text::inert);
+        let axis_name = |axis| tensor.axis_name(axis).map(text::escape_controls);
         let sizes = tensor.shape().iter().enumerate();
         let sizes =
             sizes.map(|(axis, size)| axis_name(axis).map_or(size.to_string(), |name| format!("{name}: {size}")));
@@ -186,7 +186,7 @@ impl<'a> Sample<'a> {
             axis: axis_name(axis).map_or(format!("axis {axis}"), String::from),
         };
         View {
-            name: text::inert(name).into_owned(),
+            name: text::escape_controls(name).into_owned(),
             captions: [
                 format!("{} {}", tensor.dtype().short_name(), text::list(sizes)),
                 format!("strides {}, offset {}", text::tuple(layout.strides()), layout.offset()),

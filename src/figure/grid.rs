@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::dtype::Scalar;
 use crate::error::Result;
 use crate::layout::Layout;
@@ -125,7 +125,7 @@ impl Grid {
 
 /// Every element of a small window, in row-major order.
 pub(super) fn read_cells(window: &Tensor) -> Result<Vec<Cell>> {
-    let mut values = if window.has_data() { window.values(&Watch::default())? } else { Vec::new() }.into_iter();
+    let mut values = if window.has_data() { window.values(&TaskHandle::default())? } else { Vec::new() }.into_iter();
     Ok(window.layout().positions().map(|position| Cell { position, value: values.next() }).collect())
 }
 

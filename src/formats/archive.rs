@@ -11,7 +11,7 @@ use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::blob::{self, Blob};
-use crate::backend::{Decoder, FileBytes, Watch};
+use crate::backend::{Decoder, FileBytes, TaskHandle};
 use crate::error::{Error, Result, bail, error};
 use crate::text;
 
@@ -93,14 +93,14 @@ impl Member {
     }
 
     /// Holds a stored member against its checksum. A deflated one is held to it as it is inflated.
-    pub fn verify(&self, watch: &Watch) -> Result<()> {
+    pub fn verify(&self, task: &TaskHandle) -> Result<()> {
         // `torch.save` can be told to write 0 instead.
         if self.deflated || self.crc == 0 {
             return Ok(());
         }
         let mut crc = crc32fast::Hasher::new();
         for chunk in self.packed.chunks(STEP) {
-            watch.check()?;
+            task.check()?;
             crc.update(chunk);
         }
         self.packed.check()?;

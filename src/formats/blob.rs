@@ -146,7 +146,7 @@ impl Decoder for Wordwise {
 pub fn loaded(storage: Arc<Storage>, dtype: DType, layout: Layout, path: &Path) -> Result<Tensor> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let how = if storage.is_encoded() { "decoded as it is read from" } else { "loaded from" };
-    Tensor::from_storage(storage, dtype, layout, "load", &format!("{how} {}", text::inert(&name)))
+    Tensor::from_storage(storage, dtype, layout, "load", &format!("{how} {}", text::escape_controls(&name)))
 }
 
 /// The `len` bytes from `start` that `what` needs.

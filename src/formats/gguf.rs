@@ -9,7 +9,7 @@ use super::cursor::Cursor;
 use super::quantised::{self, Blocks};
 use super::shards::{self, Numbered};
 use super::{Entry, Opened, limits};
-use crate::backend::{FileBytes, Watch};
+use crate::backend::{FileBytes, TaskHandle};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::layout::{Layout, MAX_RANK, rank_limit};
@@ -57,12 +57,12 @@ struct Info {
 }
 
 /// Opens a file, with the others of its series if it is one of a split model.
-pub fn open_with_splits(file: &FileBytes, watch: &Watch) -> Result<Opened> {
-    let mut opened = super::open_alone(file, watch)?;
+pub fn open_with_splits(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
+    let mut opened = super::open_alone(file, task)?;
     let Some(count @ 2..) = number(&opened.metadata, "split.count") else { return Ok(opened) };
     let name = file.path().file_name().unwrap_or_default().to_string_lossy();
     match Numbered::parse(&name) {
-        Some(numbered) => opened = shards::merge(&numbered.paths(file.path())?, watch)?,
+        Some(numbered) => opened = shards::merge(&numbered.paths(file.path())?, task)?,
         None => opened.notes.push(format!("it is one of {count} parts, and its name does not lead to the others")),
     }
     Ok(opened)

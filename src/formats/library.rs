@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Entry, Format};
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::error::{Result, bail};
 use crate::tensor::Tensor;
 use crate::text;
@@ -14,7 +14,7 @@ use crate::text;
 /// Nested entries get dotted names, such as `model.0.weight`; a lone tensor's name is empty.
 /// Entries that are not tensors are left out.
 pub fn load(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>> {
-    let opened = super::open(path.as_ref(), &Watch::default())?;
+    let opened = super::open(path.as_ref(), &TaskHandle::default())?;
     let leaves = opened.root.leaves().into_iter();
     Ok(leaves.filter_map(|(name, entry)| Some((name, entry.as_tensor()?.clone()))).collect())
 }
@@ -41,5 +41,5 @@ impl Tensor {
 }
 
 fn write(path: &Path, root: &Entry) -> Result<()> {
-    super::save(path, Format::of(path)?, root, &[], &Watch::default())
+    super::save(path, Format::of(path)?, root, &[], &TaskHandle::default())
 }

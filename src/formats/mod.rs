@@ -34,10 +34,10 @@ pub use library::{load, save as save_named};
 pub use npy_header::{Element, element};
 pub use write::{Format, save};
 
-use crate::backend::{FileBytes, Stamps, Watch};
+use crate::backend::{FileBytes, Stamps, TaskHandle};
 use crate::error::{Result, bail, error};
 use crate::text;
-use sniff::Kind;
+use sniff::FileType;
 
 /// What a preview may decode to open a file.
 const QUICK_TO_DECODE: usize = 32 << 10;
@@ -62,58 +62,58 @@ impl Opened {
     }
 
     /// Holds the data against the checksums that the format keeps, if any.
-    pub fn verify(&self, watch: &Watch) -> Result<()> {
-        let running = watch.begin("checksums", self.checksummed.iter().map(|member| member.len).sum());
-        self.checksummed.iter().try_for_each(|member| member.verify(watch).map(|()| running.advance(member.len)))
+    pub fn verify(&self, task: &TaskHandle) -> Result<()> {
+        let running = task.begin("checksums", self.checksummed.iter().map(|member| member.len).sum());
+        self.checksummed.iter().try_for_each(|member| member.verify(task).map(|()| running.advance(member.len)))
     }
 }
 
 /// Opens a file of any format, an index of shards, or the folder of a checkpoint.
-pub fn open(path: &Path, watch: &Watch) -> Result<Opened> {
-    naming(path, || if path.is_dir() { shards::open_folder(path, watch) } else { open_file(path, watch) })
+pub fn open(path: &Path, task: &TaskHandle) -> Result<Opened> {
+    naming(path, || if path.is_dir() { shards::open_folder(path, task) } else { open_file(path, task) })
 }
 
 /// Whether the file says what it holds, as a raw dump does not.
 pub fn has_header(path: &Path) -> Result<bool> {
-    Ok(path.is_dir() || sniff::kind(&naming(path, || FileBytes::open(path))?, path) != Kind::Unknown)
+    Ok(path.is_dir() || sniff::kind(&naming(path, || FileBytes::open(path))?, path) != FileType::Unknown)
 }
 
 /// Whether opening costs no more than a preview can afford.
 pub fn opens_quickly(path: &Path) -> bool {
     !FileBytes::open(path).is_ok_and(|file| {
         file.len() > QUICK_TO_DECODE
-            && matches!(sniff::kind(&file, path), Kind::Png | Kind::Jpeg | Kind::Table | Kind::Unknown)
+            && matches!(sniff::kind(&file, path), FileType::Png | FileType::Jpeg | FileType::Table | FileType::Unknown)
     })
 }
 
-fn open_file(path: &Path, watch: &Watch) -> Result<Opened> {
+fn open_file(path: &Path, task: &TaskHandle) -> Result<Opened> {
     let file = FileBytes::open(path)?;
     let mut opened = match sniff::kind(&file, path) {
-        Kind::Json => shards::open_index(&file, watch)?,
-        Kind::Gguf => gguf::open_with_splits(&file, watch)?,
-        _ => open_alone(&file, watch)?,
+        FileType::Json => shards::open_index(&file, task)?,
+        FileType::Gguf => gguf::open_with_splits(&file, task)?,
+        _ => open_alone(&file, task)?,
     };
     opened.files.insert(&file);
     Ok(opened)
 }
 
 /// Reads one file, and follows it to no other shard.
-fn open_alone(file: &FileBytes, watch: &Watch) -> Result<Opened> {
-    watch.check()?;
+fn open_alone(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
+    task.check()?;
     let opened = match sniff::kind(file, file.path()) {
-        Kind::Npy => npy::open(file),
-        Kind::Zip => open_archive(file),
-        Kind::Safetensors => safetensors::open(file),
-        Kind::Pickle => torch::open_pickle(file),
-        Kind::Gguf => gguf::open(file),
-        Kind::Onnx => onnx::open(file),
-        Kind::Png => picture::open_png(file, watch),
-        Kind::Jpeg => picture::open_jpeg(file, watch),
-        Kind::Table => table::open(file, table::Dialect::default(), watch),
-        Kind::Json => Err(error!("it is JSON, and holds no tensors")),
-        Kind::Foreign(what, fix) => Err(error!("it is {what}").with_fix(fix)),
-        Kind::Empty => Err(error!("the file is empty: it was cut short, or is still being written")),
-        Kind::Unknown => Err(sniff::unknown(file, file.path())),
+        FileType::Npy => npy::open(file),
+        FileType::Zip => open_archive(file),
+        FileType::Safetensors => safetensors::open(file),
+        FileType::Pickle => torch::open_pickle(file),
+        FileType::Gguf => gguf::open(file),
+        FileType::Onnx => onnx::open(file),
+        FileType::Png => picture::open_png(file, task),
+        FileType::Jpeg => picture::open_jpeg(file, task),
+        FileType::Table => table::open(file, table::Dialect::default(), task),
+        FileType::Json => Err(error!("it is JSON, and holds no tensors")),
+        FileType::Foreign(what, fix) => Err(error!("it is {what}").with_fix(fix)),
+        FileType::Empty => Err(error!("the file is empty: it was cut short, or is still being written")),
+        FileType::Unknown => Err(sniff::unknown(file, file.path())),
     };
     // A file that changed under the reader explains any other failure.
     file.check()?;

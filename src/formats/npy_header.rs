@@ -54,7 +54,8 @@ pub fn parse(head: &[u8]) -> Result<Header> {
     limits::check_text(dict)?;
     let dict = String::from_utf8_lossy(dict);
     let damaged = |how: &str| {
-        error!("the .npy header is damaged: {how}").with_detail(format!("it reads {:.100}", text::inert(dict.trim())))
+        error!("the .npy header is damaged: {how}")
+            .with_detail(format!("it reads {:.100}", text::escape_controls(dict.trim())))
     };
     let field = separated_pair(spaced(string), char(':'), |input| literal(input, 0));
     let (_, fields) = all_consuming(spaced(items('{', field, '}')))

@@ -12,7 +12,7 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 use super::archive::MAX_DEFLATE_RATIO;
 use super::write::Sink;
 use super::{Entry, Opened, blob};
-use crate::backend::{self, FileBytes, Storage, Watch};
+use crate::backend::{self, FileBytes, Storage, TaskHandle};
 use crate::dtype::DType;
 use crate::error::{Error, Result, bail, error};
 use crate::layout::Layout;
@@ -24,7 +24,7 @@ const MAX_JPEG_PIXELS_PER_BYTE: usize = 8 * 64;
 
 const COLOUR_TYPES: [ColorType; 4] = [ColorType::Grayscale, ColorType::GrayscaleAlpha, ColorType::Rgb, ColorType::Rgba];
 
-pub fn open_png(file: &FileBytes, watch: &Watch) -> Result<Opened> {
+pub fn open_png(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
     let damaged = |cause: png::DecodingError| damaged("PNG", cause);
     let mut decoder = png::Decoder::new(Cursor::new(&**file));
     decoder.set_ignore_text_chunk(true);
@@ -47,7 +47,7 @@ pub fn open_png(file: &FileBytes, watch: &Watch) -> Result<Opened> {
             reader.next_frame(pixels).map_err(damaged)?;
         } else {
             for row in pixels.chunks_exact_mut(pixels.len() / height) {
-                watch.check()?;
+                task.check()?;
                 let read = reader.read_row(row).map_err(damaged)?;
                 read.ok_or_else(|| error!("the PNG is cut short: rows are missing"))?;
             }
@@ -59,9 +59,8 @@ pub fn open_png(file: &FileBytes, watch: &Watch) -> Result<Opened> {
     Ok(Opened { notes: widened.into_iter().chain(animated).collect(), ..Opened::new("png", root) })
 }
 
-pub fn open_jpeg(file: &FileBytes, watch: &Watch) -> Result<Opened> {
-    let damaged =
-        |cause: zune_jpeg::errors::DecodeErrors| watch.check().err().unwrap_or_else(|| damaged("JPEG", cause));
+pub fn open_jpeg(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
+    let damaged = |cause: zune_jpeg::errors::DecodeErrors| task.check().err().unwrap_or_else(|| damaged("JPEG", cause));
     let largest = u16::MAX.into();
     let options = DecoderOptions::default().set_strict_mode(true).set_max_width(largest).set_max_height(largest);
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&**file), options);
@@ -73,7 +72,7 @@ pub fn open_jpeg(file: &FileBytes, watch: &Watch) -> Result<Opened> {
     let notes = Vec::from_iter((components == Some(4)).then(|| "its CMYK is converted to RGB".into()));
 
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&**file), options.jpeg_set_out_colorspace(colours));
-    let own_watch = watch.clone();
+    let own_watch = task.clone();
     decoder.set_cancel(move || own_watch.check().is_err());
     let shape = [height, width, colours.num_components()];
     let root = picture(file, DType::U8, shape, |pixels| decoder.decode_into(pixels).map_err(damaged))?;
@@ -81,7 +80,7 @@ pub fn open_jpeg(file: &FileBytes, watch: &Watch) -> Result<Opened> {
 }
 
 fn damaged(format: &str, cause: impl ToString) -> Error {
-    error!("the {format} is cut short or damaged").with_detail(text::inert(cause.to_string().trim()))
+    error!("the {format} is cut short or damaged").with_detail(text::escape_controls(cause.to_string().trim()))
 }
 
 fn check_size(height: usize, width: usize, most_pixels: usize) -> Result<()> {

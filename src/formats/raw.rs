@@ -5,7 +5,7 @@ use std::path::Path;
 use super::blob::{self, Blob};
 use super::write::Sink;
 use super::{Element, Entry, Opened, sniff, write_atomically};
-use crate::backend::{FileBytes, Watch};
+use crate::backend::{FileBytes, TaskHandle};
 use crate::dtype::DType;
 use crate::error::{Result, bail};
 use crate::tensor::Tensor;
@@ -27,7 +27,7 @@ pub fn open_dump(path: &Path, element: Element, count: Option<usize>, offset: us
             (count.is_none() && unused > 0).then(|| {
                 format!("{} at its end make no whole {}", text::counted(unused, "byte", "bytes"), element.dtype)
             }),
-            (offset == 0 && sniff::kind(&file, path) == sniff::Kind::Npy)
+            (offset == 0 && sniff::kind(&file, path) == sniff::FileType::Npy)
                 .then(|| "its .npy header is read as data too; load() reads it as a header".into()),
             element.big_endian.then(|| blob::BIG_ENDIAN_NOTE.into()),
         ];
@@ -49,6 +49,6 @@ fn elements(file: &FileBytes, element: Element, count: Option<usize>, offset: us
 }
 
 /// Writes the elements in row-major order.
-pub fn save(path: &Path, tensor: &Tensor, watch: &Watch) -> Result<()> {
-    write_atomically(path, |out| Sink::new([tensor], watch).elements(out, tensor))
+pub fn save(path: &Path, tensor: &Tensor, task: &TaskHandle) -> Result<()> {
+    write_atomically(path, |out| Sink::new([tensor], task).elements(out, tensor))
 }

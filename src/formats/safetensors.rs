@@ -82,7 +82,7 @@ fn tensor(description: &Value, data: &FileBytes) -> Result<(Entry, Range<usize>)
     let len = end
         .checked_sub(start)
         .ok_or_else(|| error!("the header is wrong: its offsets {start} to {end} run backwards"))?;
-    let described = format!("{} {}", text::inert(code), text::list(&shape));
+    let described = format!("{} {}", text::escape_controls(code), text::list(&shape));
     let Some(&(_, dtype)) = DTYPES.iter().find(|(known, _)| *known == code) else {
         blob::part(data, start, len, &described)?;
         return Ok((Entry::Opaque(format!("a tensor of a dtype that tx lacks: {described}")), start..end));

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::{Entry, Key, Opened, limits, safetensors};
-use crate::backend::{FileBytes, Watch};
+use crate::backend::{FileBytes, TaskHandle};
 use crate::dtype::Scalar;
 use crate::error::{Result, bail, error};
 use crate::text;
@@ -16,7 +16,7 @@ use crate::text;
 /// How the files that stand for a folder end, from the most telling to the least.
 const FOLDER_CONTENTS: [&str; 5] = [".safetensors.index.json", ".safetensors", ".index.json", ".bin", ".gguf"];
 
-pub fn open_index(file: &FileBytes, watch: &Watch) -> Result<Opened> {
+pub fn open_index(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
     limits::check_text(file)?;
     let index: Value =
         serde_json::from_slice(file).map_err(|cause| error!("its JSON is cut short or damaged: {cause}"))?;
@@ -29,7 +29,7 @@ pub fn open_index(file: &FileBytes, watch: &Watch) -> Result<Opened> {
         shards.entry(shard).or_insert_with(Vec::new).push(name);
     }
     let paths: Vec<_> = shards.keys().map(|shard| beside(file.path(), shard, "shard")).try_collect()?;
-    let mut opened = merge(&paths, watch)?;
+    let mut opened = merge(&paths, task)?;
     for (shard, names) in shards {
         let has = |name: &&String| matches!(&opened.root, Entry::Dict(dict) if dict.contains_key(&Key::Str(name.to_string())));
         if let Some(name) = names.into_iter().find(|name| !has(name)) {
@@ -40,7 +40,7 @@ pub fn open_index(file: &FileBytes, watch: &Watch) -> Result<Opened> {
     Ok(opened)
 }
 
-pub fn open_folder(folder: &Path, watch: &Watch) -> Result<Opened> {
+pub fn open_folder(folder: &Path, task: &TaskHandle) -> Result<Opened> {
     let names: Vec<_> =
         fs::read_dir(folder)?.map_ok(|entry| entry.file_name().to_string_lossy().into_owned()).try_collect()?;
     let is_weights = |name: &&String| !name.starts_with('.') && (!name.ends_with(".bin") || name.contains("model"));
@@ -51,19 +51,19 @@ pub fn open_folder(folder: &Path, watch: &Watch) -> Result<Opened> {
             .with_fix("name a file in it"));
     };
     let several = || {
-        error!("the folder holds several checkpoints: {}", text::inert(&found.iter().take(8).join(", ")))
+        error!("the folder holds several checkpoints: {}", text::escape_controls(&found.iter().take(8).join(", ")))
             .with_fix("name the one to open")
     };
     let first = folder.join(found[0]);
     match Numbered::parse(found[0]) {
         Some(numbered) => {
             let paths = numbered.paths(&first)?;
-            if paths.len() == found.len() { merge(&paths, watch) } else { Err(several()) }
+            if paths.len() == found.len() { merge(&paths, task) } else { Err(several()) }
         }
-        None if found.len() == 1 => super::naming(Path::new(found[0]), || super::open_file(&first, watch)),
+        None if found.len() == 1 => super::naming(Path::new(found[0]), || super::open_file(&first, task)),
         None if found[0].ends_with(".safetensors") => {
             let paths = found.iter().map(|name| folder.join(name)).collect_vec();
-            merge(&paths, watch).map_err(|error| error.with_fix("name the one to open"))
+            merge(&paths, task).map_err(|error| error.with_fix("name the one to open"))
         }
         None => Err(several()),
     }
@@ -109,13 +109,13 @@ pub fn beside(path: &Path, name: &str, role: &str) -> Result<PathBuf> {
 }
 
 /// The entries of all the files, in one dict.
-pub fn merge(paths: &[PathBuf], watch: &Watch) -> Result<Opened> {
+pub fn merge(paths: &[PathBuf], task: &TaskHandle) -> Result<Opened> {
     let mut merged = Opened::new("shards", Entry::None);
     let (mut entries, mut metadata) = (Vec::new(), IndexMap::new());
     for path in paths.iter().sorted() {
         let name = Path::new(path.file_name().unwrap_or_default());
         let file = super::naming(name, || FileBytes::open(path))?;
-        let shard = super::naming(name, || super::open_alone(&file, watch))?;
+        let shard = super::naming(name, || super::open_alone(&file, task))?;
         merged.files.insert(&file);
         let Entry::Dict(dict) = shard.root else { bail!("the shard {name:?} holds no named tensors") };
         entries.extend(dict.into_iter().map(|(key, entry)| (key.to_string(), entry)));

@@ -8,7 +8,7 @@ use crate::error::{Error, error};
 const SAMPLE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum FileType {
     Npy,
     Zip,
     Safetensors,
@@ -29,31 +29,31 @@ const UNPACK: &str = "unpack it first";
 const CONVERT: &str = "save its arrays as .npz or .safetensors";
 const TO_PNG: &str = "convert it to PNG";
 
-const SIGNATURES: [(&[u8], Kind); 16] = [
-    (npy_header::MAGIC, Kind::Npy),
-    (b"PK\x03\x04", Kind::Zip),
-    (b"PK\x05\x06", Kind::Zip),
-    (b"GGUF", Kind::Gguf),
-    (b"\x89PNG", Kind::Png),
-    (b"\xff\xd8\xff", Kind::Jpeg),
-    (b"version https://git-lfs", Kind::Foreign("a Git LFS pointer, not the data itself", "fetch it: git lfs pull")),
-    (b"/annex/objects/", Kind::Foreign("a git-annex pointer, not the data itself", "fetch it: git annex get")),
-    (b"\x1f\x8b\x08", Kind::Foreign("compressed with gzip", UNPACK)),
-    (b"\x28\xb5\x2f\xfd", Kind::Foreign("compressed with zstd", UNPACK)),
-    (b"\xfd7zXZ\0", Kind::Foreign("compressed with xz", UNPACK)),
-    (b"\x89HDF\r\n", Kind::Foreign("an HDF5 file, which tx does not read", CONVERT)),
-    (b"MATLAB 5.0", Kind::Foreign("a MATLAB file, which tx does not read", CONVERT)),
-    (b"GIF89a", Kind::Foreign("a GIF picture, which tx does not read", TO_PNG)),
-    (b"tjgg", Kind::Foreign("a GGML file from before GGUF", "convert it to GGUF")),
-    (b"lmgg", Kind::Foreign("a GGML file from before GGUF", "convert it to GGUF")),
+const SIGNATURES: [(&[u8], FileType); 16] = [
+    (npy_header::MAGIC, FileType::Npy),
+    (b"PK\x03\x04", FileType::Zip),
+    (b"PK\x05\x06", FileType::Zip),
+    (b"GGUF", FileType::Gguf),
+    (b"\x89PNG", FileType::Png),
+    (b"\xff\xd8\xff", FileType::Jpeg),
+    (b"version https://git-lfs", FileType::Foreign("a Git LFS pointer, not the data itself", "fetch it: git lfs pull")),
+    (b"/annex/objects/", FileType::Foreign("a git-annex pointer, not the data itself", "fetch it: git annex get")),
+    (b"\x1f\x8b\x08", FileType::Foreign("compressed with gzip", UNPACK)),
+    (b"\x28\xb5\x2f\xfd", FileType::Foreign("compressed with zstd", UNPACK)),
+    (b"\xfd7zXZ\0", FileType::Foreign("compressed with xz", UNPACK)),
+    (b"\x89HDF\r\n", FileType::Foreign("an HDF5 file, which tx does not read", CONVERT)),
+    (b"MATLAB 5.0", FileType::Foreign("a MATLAB file, which tx does not read", CONVERT)),
+    (b"GIF89a", FileType::Foreign("a GIF picture, which tx does not read", TO_PNG)),
+    (b"tjgg", FileType::Foreign("a GGML file from before GGUF", "convert it to GGUF")),
+    (b"lmgg", FileType::Foreign("a GGML file from before GGUF", "convert it to GGUF")),
 ];
 
 /// The extension settles only what the content leaves open.
-pub fn kind(bytes: &[u8], path: &Path) -> Kind {
+pub fn kind(bytes: &[u8], path: &Path) -> FileType {
     let sample = &bytes[..bytes.len().min(SAMPLE)];
     // A header's length comes first here, and could spell any signature.
     if let [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] = sample {
-        return Kind::Safetensors;
+        return FileType::Safetensors;
     }
     if let Some(&(_, kind)) = SIGNATURES.iter().find(|(signature, _)| sample.starts_with(signature)) {
         return kind;
@@ -63,30 +63,30 @@ pub fn kind(bytes: &[u8], path: &Path) -> Kind {
     let named = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
     let is_stopped = bytes.ends_with(b".");
     match sample {
-        [] => Kind::Empty,
+        [] => FileType::Empty,
         [_, _, _, _, _, _, _, ..b'\t' | 0x0e..b' ' | 0x7f.., b'{', b'"' | b'}' | b' ' | b'\n' | b'\r' | b'\t', ..] => {
-            Kind::Safetensors
+            FileType::Safetensors
         }
         // An opcode that can start a pickle follows the protocol.
-        [0x80, 2..=5, next, ..] if b"\x8a\x8c\x95c}]()XKMJGN".contains(next) => Kind::Pickle,
+        [0x80, 2..=5, next, ..] if b"\x8a\x8c\x95c}]()XKMJGN".contains(next) => FileType::Pickle,
         // Before protocol 2 nothing announces a pickle, which starts with a call or a container and ends in a stop.
         [b'c', ..] if text.lines().nth(2).is_some_and(|line| line.starts_with(['(', 'p', 'q'])) && is_stopped => {
-            Kind::Pickle
+            FileType::Pickle
         }
-        [b'(', b'd' | b'l', b'p', ..] | [b'}' | b']', b'q', 0 | 1, ..] if is_stopped => Kind::Pickle,
+        [b'(', b'd' | b'l', b'p', ..] | [b'}' | b']', b'q', 0 | 1, ..] if is_stopped => FileType::Pickle,
         // The version is field 1, and another field of the model follows it.
-        [0x08, 1..=30, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] => Kind::Onnx,
+        [0x08, 1..=30, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] => FileType::Onnx,
         _ if is_text => match text.trim_start().as_bytes().first() {
-            Some(b'{') => Kind::Json,
+            Some(b'{') => FileType::Json,
             Some(b'<') if text.to_ascii_lowercase().contains("html") => {
-                Kind::Foreign("a web page, not the data itself", "download it again, from the link to the raw file")
+                FileType::Foreign("a web page, not the data itself", "download it again, from the link to the raw file")
             }
-            _ => Kind::Table,
+            _ => FileType::Table,
         },
-        _ if sample.get(257..262) == Some(b"ustar") => Kind::Foreign("a tar archive", UNPACK),
-        _ if named("safetensors") && sample.get(4..8) == Some(&[0; 4]) => Kind::Safetensors,
-        _ if named("onnx") => Kind::Onnx,
-        _ => Kind::Unknown,
+        _ if sample.get(257..262) == Some(b"ustar") => FileType::Foreign("a tar archive", UNPACK),
+        _ if named("safetensors") && sample.get(4..8) == Some(&[0; 4]) => FileType::Safetensors,
+        _ if named("onnx") => FileType::Onnx,
+        _ => FileType::Unknown,
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::atomic::write_atomically;
 use super::{Entry, npy, picture, safetensors, table};
-use crate::backend::{Running, Watch};
+use crate::backend::{Running, TaskHandle};
 use crate::error::{Result, bail, error};
 use crate::tensor::Tensor;
 use crate::text;
@@ -46,13 +46,13 @@ impl Format {
 }
 
 /// Writes a tensor, or the tensors of a container under their dotted names, whole or not at all.
-pub fn save(path: &Path, format: Format, root: &Entry, metadata: &[(String, String)], watch: &Watch) -> Result<()> {
+pub fn save(path: &Path, format: Format, root: &Entry, metadata: &[(String, String)], task: &TaskHandle) -> Result<()> {
     write_atomically(path, |out| {
         if !metadata.is_empty() && format != Format::Safetensors {
             bail!("only .safetensors keeps metadata");
         }
         let tensors = named_tensors(root, format)?;
-        let sink = Sink::new(tensors.iter().map(|(_, tensor)| tensor), watch);
+        let sink = Sink::new(tensors.iter().map(|(_, tensor)| tensor), task);
         match format {
             Format::Npz => npy::write_archive(out, &tensors, &sink),
             Format::Safetensors => safetensors::write(out, &tensors, metadata, &sink),
@@ -81,19 +81,19 @@ fn named_tensors(root: &Entry, format: Format) -> Result<Vec<(String, Tensor)>> 
 
 /// Streams tensors of any strides in constant memory, with progress.
 pub struct Sink<'a> {
-    watch: &'a Watch,
+    task: &'a TaskHandle,
     running: Running<'a>,
 }
 
 impl<'a> Sink<'a> {
-    pub fn new<'t>(tensors: impl IntoIterator<Item = &'t Tensor>, watch: &'a Watch) -> Self {
+    pub fn new<'t>(tensors: impl IntoIterator<Item = &'t Tensor>, task: &'a TaskHandle) -> Self {
         let total = tensors.into_iter().map(Tensor::nbytes).fold(0, usize::saturating_add);
-        Self { watch, running: watch.begin("saving", total) }
+        Self { task, running: task.begin("saving", total) }
     }
 
     /// Shows `visit` the elements' bytes, in row-major order.
     pub fn chunks(&self, tensor: &Tensor, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        tensor.for_each_chunk(self.watch, |bytes| {
+        tensor.for_each_chunk(self.task, |bytes| {
             self.running.advance(bytes.len());
             visit(bytes)
         })

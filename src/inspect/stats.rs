@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::histogram::{BINS, Bins, Histogram, Tally};
 use super::lanes::{self, BLOCK};
 use super::tiles::{Tile, Tiles};
-use crate::backend::{Watch, with_best_instructions};
+use crate::backend::{TaskHandle, with_best_instructions};
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::Result;
 use crate::layout::Layout;
@@ -57,9 +57,9 @@ impl Health {
 }
 
 /// Two passes: the bins of the histogram depend on the first.
-pub fn stats(tensor: &Tensor, watch: &Watch) -> Result<Stats> {
-    let stream = Stream::new(tensor, watch)?;
-    let running = watch.begin("stats", 2 * stream.distinct.nbytes());
+pub fn stats(tensor: &Tensor, task: &TaskHandle) -> Result<Stats> {
+    let stream = Stream::new(tensor, task)?;
+    let running = task.begin("stats", 2 * stream.distinct.nbytes());
     let progress = |bytes| running.advance(bytes);
     let Summary { health, moments, integers } = stream.summary(progress)?;
     if moments.count == 0.0 {
@@ -85,9 +85,9 @@ pub fn stats(tensor: &Tensor, watch: &Watch) -> Result<Stats> {
 }
 
 /// One cheap pass.
-pub fn health(tensor: &Tensor, watch: &Watch) -> Result<Health> {
-    let stream = Stream::new(tensor, watch)?;
-    let running = watch.begin("checking", stream.distinct.nbytes());
+pub fn health(tensor: &Tensor, task: &TaskHandle) -> Result<Health> {
+    let stream = Stream::new(tensor, task)?;
+    let running = task.begin("checking", stream.distinct.nbytes());
     let mut total = Health::default();
     stream.fold(
         |bytes| running.advance(bytes),
@@ -100,8 +100,8 @@ pub fn health(tensor: &Tensor, watch: &Watch) -> Result<Health> {
 }
 
 /// What no rearrangement of a tensor changes.
-pub fn summary(tensor: &Tensor, watch: &Watch) -> Result<Summary> {
-    Stream::new(tensor, watch)?.summary(|_| ())
+pub fn summary(tensor: &Tensor, task: &TaskHandle) -> Result<Summary> {
+    Stream::new(tensor, task)?.summary(|_| ())
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -183,16 +183,16 @@ struct Stream<'a> {
     /// The elements in memory order, without the axes that only repeat them.
     distinct: Tensor,
     repeats: usize,
-    watch: &'a Watch,
+    task: &'a TaskHandle,
 }
 
 impl<'a> Stream<'a> {
-    fn new(tensor: &Tensor, watch: &'a Watch) -> Result<Self> {
+    fn new(tensor: &Tensor, task: &'a TaskHandle) -> Result<Self> {
         let sorted = tensor.layout().permute(&tensor.layout().memory_order());
         let moving = sorted.axes().filter(|&(size, stride)| stride != 0 || size == 0);
         let (shape, strides): (Vec<_>, Vec<_>) = moving.map(|(size, stride)| (size, stride.abs())).unzip();
         let distinct = tensor.window(Layout::new(&shape, &strides, sorted.extent().start)?)?;
-        Ok(Self { repeats: tensor.count() / distinct.count().max(1), distinct, watch })
+        Ok(Self { repeats: tensor.count() / distinct.count().max(1), distinct, task })
     }
 
     fn summary(&self, progress: impl Fn(usize) + Sync) -> Result<Summary> {
@@ -232,7 +232,7 @@ impl<'a> Stream<'a> {
     ) -> Result<()> {
         let dtype = self.distinct.dtype();
         let of_tile = |scratch: &mut Vec<u8>, tile: Tile| {
-            let result = tile.read(&self.distinct, scratch, self.watch, |bytes| {
+            let result = tile.read(&self.distinct, scratch, self.task, |bytes| {
                 let (mut result, mut block) = (start(), [0.0; BLOCK]);
                 for bytes in bytes.chunks(BLOCK * dtype.size()) {
                     let values = lanes::widen(dtype, bytes, &mut block);
@@ -247,7 +247,7 @@ impl<'a> Stream<'a> {
             tile.release(&self.distinct)?;
             result
         };
-        Tiles::new(&[self.distinct.layout()])?.fold(self.watch, of_tile, |tile| {
+        Tiles::new(&[self.distinct.layout()])?.fold(self.task, of_tile, |tile| {
             merge(tile);
             ControlFlow::Continue(())
         })
@@ -260,14 +260,14 @@ mod tests {
     use crate::inspect::fixtures::{normal, of_scalars, tensor};
 
     fn stats_of(tensor: &Tensor) -> Stats {
-        stats(tensor, &Watch::default()).unwrap()
+        stats(tensor, &TaskHandle::default()).unwrap()
     }
 
     #[test]
     fn a_strided_view_of_many_tiles_agrees_with_the_definitions() {
         let whole = tensor(DType::F64, &[300, 501], normal(1).map(|value| 1e9 + (value * 4.0).round()));
         let view = whole.narrow(1, 1, 500).unwrap().flip(&[0]).unwrap().permute(&[1, 0]).unwrap();
-        let values = view.values(&Watch::default()).unwrap().into_iter().map(Scalar::to_f64).collect_vec();
+        let values = view.values(&TaskHandle::default()).unwrap().into_iter().map(Scalar::to_f64).collect_vec();
         let mean = values.iter().sum::<f64>() / 150_000.0;
         let std = (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / 150_000.0).sqrt();
         let found = stats_of(&view);
@@ -286,7 +286,7 @@ mod tests {
         assert_eq!((found.min, found.max, found.mean), (Scalar::Float(0.0), Scalar::Float(4.0), 2.0));
         assert_eq!(found.histogram.counts.iter().sum::<usize>(), 3_000_000_000_000);
         assert_eq!(stats_of(&row).health, Health { count: 6, nan: 1, inf: 2, zeros: 1 });
-        assert_eq!(health(&repeated, &Watch::default()).unwrap(), found.health);
+        assert_eq!(health(&repeated, &TaskHandle::default()).unwrap(), found.health);
     }
 
     #[test]
@@ -303,8 +303,8 @@ mod tests {
 
     #[test]
     fn a_cancelled_scan_stops() {
-        let watch = Watch::default();
-        watch.cancel();
-        assert_eq!(stats(&tensor(DType::F32, &[4], normal(1)), &watch).unwrap_err().message(), "interrupted");
+        let task = TaskHandle::default();
+        task.cancel();
+        assert_eq!(stats(&tensor(DType::F32, &[4], normal(1)), &task).unwrap_err().message(), "interrupted");
     }
 }

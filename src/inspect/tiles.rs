@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use itertools::{Itertools, izip};
 
-use crate::backend::{self, Watch};
+use crate::backend::{self, TaskHandle};
 use crate::error::Result;
 use crate::layout::{Layout, inverse};
 use crate::tensor::Tensor;
@@ -55,13 +55,13 @@ impl Tiles {
     /// Maps tiles in parallel and merges them in order, so that results do not depend on threads.
     pub fn fold<Scratch: Default, T: Send>(
         &self,
-        watch: &Watch,
+        task: &TaskHandle,
         map: impl Fn(&mut Scratch, Tile) -> Result<T> + Sync,
         mut merge: impl FnMut(T) -> ControlFlow<()>,
     ) -> Result<()> {
         for start in (0..self.count()).step_by(BATCH) {
             let map = |scratch: &mut Scratch, nth| map(scratch, self.get(start + nth));
-            let results = backend::in_parallel(BATCH.min(self.count() - start), 8 * TILE_ELEMENTS, watch, map);
+            let results = backend::in_parallel(BATCH.min(self.count() - start), 8 * TILE_ELEMENTS, task, map);
             if results?.into_iter().try_for_each(&mut merge).is_break() {
                 break;
             }
@@ -80,7 +80,7 @@ impl Tile {
         &self,
         tensor: &Tensor,
         scratch: &mut Vec<u8>,
-        watch: &Watch,
+        task: &TaskHandle,
         visit: impl FnOnce(&[u8]) -> T,
     ) -> Result<T> {
         let mut window = self.of(tensor)?;
@@ -89,9 +89,9 @@ impl Tile {
             // A decoder is quick only along its own order, so the transposing comes after it.
             let decoded = window.window(window.layout().permute(&order))?;
             let layout = Layout::contiguous(decoded.shape())?.permute(&inverse(&order));
-            window = Tensor::wrap(decoded.fetch(watch)?, tensor.dtype(), layout)?;
+            window = Tensor::wrap(decoded.fetch(task)?, tensor.dtype(), layout)?;
         }
-        backend::peek(window.operand(), scratch, watch, visit)
+        backend::peek(window.operand(), scratch, task, visit)
     }
 
     /// Lets a mapped file's pages under this box of `tensor` go.

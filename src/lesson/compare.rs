@@ -6,18 +6,18 @@
 use itertools::Itertools;
 
 use super::{Aspect, Question};
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::dtype::Scalar;
 use crate::error::Result;
 use crate::eval::{Value, show};
-use crate::tensor::{Kind, Tensor};
+use crate::tensor::{StepKind, Tensor};
 use crate::{figure, text};
 
 /// Two ways to work out one float may round differently.
 const TOLERANCE: f64 = 1e-5;
 
 /// What running an answer, or the solution, left behind.
-pub struct Outcome {
+pub struct Attempt {
     pub value: Value,
     /// The tensors that were bound as the question was asked.
     pub givens: Vec<(String, Tensor)>,
@@ -27,9 +27,9 @@ pub struct Outcome {
 
 pub struct Comparison<'a> {
     pub question: &'a Question,
-    pub wanted: &'a Outcome,
-    pub got: &'a Outcome,
-    pub watch: &'a Watch,
+    pub wanted: &'a Attempt,
+    pub got: &'a Attempt,
+    pub task: &'a TaskHandle,
 }
 
 /// What is wrong, if anything is.
@@ -75,7 +75,7 @@ impl Comparison<'_> {
         if !self.minds(Aspect::Values) || !wanted.has_data() {
             return Ok(None);
         }
-        let (right, given) = (wanted.values(self.watch)?, got.values(self.watch)?);
+        let (right, given) = (wanted.values(self.task)?, got.values(self.task)?);
         let Some(nth) = first_difference(&right, &given) else { return Ok(None) };
         let sorted = |values: &[Scalar]| {
             values.iter().copied().sorted_by(|a, b| a.to_f64().total_cmp(&b.to_f64())).collect_vec()
@@ -107,7 +107,7 @@ impl Comparison<'_> {
             (Some(owner), None) => {
                 let steps = got.step().history_since(self.got.mark);
                 let written: usize =
-                    steps.iter().filter(|step| step.record.kind != Kind::View).map(|step| step.bytes()).sum();
+                    steps.iter().filter(|step| step.record.kind != StepKind::View).map(|step| step.bytes()).sum();
                 return Some(format!("you copied {}: make a view of `{owner}`", text::bytes(written)));
             }
             (None, Some(owner)) => return Some(format!("it shares memory with `{owner}`: it needs its own")),
@@ -139,7 +139,7 @@ impl Comparison<'_> {
             let was_written = wanted.storage().version() != got.storage().version() || wanted.storage().version() > 0;
             if was_written
                 && got.has_data()
-                && first_difference(&wanted.values(self.watch)?, &got.values(self.watch)?).is_some()
+                && first_difference(&wanted.values(self.task)?, &got.values(self.task)?).is_some()
             {
                 return Ok(Some(format!(
                     "`{}` is right, but `{name}` no longer has the values that it should",
@@ -151,7 +151,7 @@ impl Comparison<'_> {
     }
 }
 
-impl Outcome {
+impl Attempt {
     /// The oldest given tensor whose memory `tensor` shares.
     fn owner(&self, tensor: &Tensor) -> Option<&str> {
         self.givens.iter().find(|(_, given)| given.shares_storage(tensor)).map(|(name, _)| name.as_str())

@@ -74,7 +74,7 @@ pub fn list(entries: &[Entry], progress: &Progress) -> crate::Result<String> {
         let standing = standings.get(key).cloned().unwrap_or_default();
         let (solved, asked) = standing.score(lesson);
         let line = format!("{number:2}  {key:names$}  {:titles$}  {solved}/{asked} {}", lesson.title, standing.word());
-        text::inert(line.trim_end()).into_owned()
+        text::escape_controls(line.trim_end()).into_owned()
     });
     Ok(lines.collect::<Vec<_>>().join("\n"))
 }

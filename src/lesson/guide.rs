@@ -22,7 +22,7 @@ pub trait Guide: Send {
 
 pub struct Stage<'a> {
     pub workspace: &'a mut Workspace,
-    pub hear: &'a mut dyn FnMut(Event),
+    pub on_event: &'a mut dyn FnMut(Event),
     /// Whether the workspace was replaced, so that nothing shown from the old one holds.
     pub is_new: bool,
 }
@@ -33,7 +33,7 @@ pub enum Turn {
     Forward,
 }
 
-/// The words beside the panes. They come from files and from the student, and are not yet inert.
+/// The words beside the panes. They come from files and from the student, and are not yet escaped.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Card {
     pub title: String,

@@ -6,7 +6,7 @@
 
 use itertools::Itertools;
 
-use super::compare::{Comparison, Outcome};
+use super::compare::{Attempt, Comparison};
 use super::{Aspect, Lesson, Question, Task, guess, run_spans};
 use crate::backend::Device;
 use crate::dtype::Scalar;
@@ -63,12 +63,12 @@ impl Lesson {
 }
 
 impl Judge<'_> {
-    fn fault(&self, answer: &str, wanted: &Outcome) -> Result<Option<String>, Failure> {
+    fn fault(&self, answer: &str, wanted: &Attempt) -> Result<Option<String>, Failure> {
         let (got, mut workspace) = match self.attempt(Values::AsWritten, answer)? {
             Ok(done) => done,
             Err(fault) => return Ok(Some(fault)),
         };
-        let comparison = Comparison { question: self.question, wanted, got: &got, watch: &self.model.watch() };
+        let comparison = Comparison { question: self.question, wanted, got: &got, task: &self.model.task() };
         if let Some(fault) = comparison.content()? {
             return Ok(Some(fault));
         }
@@ -92,11 +92,11 @@ impl Judge<'_> {
             return Ok(false);
         };
         let Ok((got, _)) = self.attempt(values, answer)? else { return Ok(true) };
-        let comparison = Comparison { question: self.question, wanted: &wanted, got: &got, watch: &self.model.watch() };
+        let comparison = Comparison { question: self.question, wanted: &wanted, got: &got, task: &self.model.task() };
         Ok(comparison.content()?.is_some())
     }
 
-    fn solve(&self, values: Values) -> Result<Outcome, Failure> {
+    fn solve(&self, values: Values) -> Result<Attempt, Failure> {
         let (mut workspace, mut outcome) = self.start(values)?;
         run_spans(&mut workspace, &self.lesson.source, &self.question.solution, &mut drop)?;
         outcome.value = workspace.get(&self.question.name).cloned().into();
@@ -104,19 +104,19 @@ impl Judge<'_> {
     }
 
     /// What the answer leaves, or else why it leaves nothing.
-    fn attempt(&self, values: Values, answer: &str) -> Result<Result<(Outcome, Workspace), String>, Failure> {
+    fn attempt(&self, values: Values, answer: &str) -> Result<Result<(Attempt, Workspace), String>, Failure> {
         let (mut workspace, outcome) = self.start(values)?;
         if let Some(message) = complaint(workspace.run(answer, &mut drop))? {
             return Ok(Err(format!("it fails: {message}")));
         }
         Ok(match workspace.get(&self.question.name).cloned() {
-            Some(value) => Ok((Outcome { value, ..outcome }, workspace)),
+            Some(value) => Ok((Attempt { value, ..outcome }, workspace)),
             None => Err(format!("nothing is named `{}`", self.question.name)),
         })
     }
 
     /// The workspace in which the question is asked. What runs in it from there on writes no files.
-    fn start(&self, values: Values) -> Result<(Workspace, Outcome), Failure> {
+    fn start(&self, values: Values) -> Result<(Workspace, Attempt), Failure> {
         let mut workspace = self.model.fresh()?;
         run_spans(&mut workspace, &self.lesson.source, self.lesson.statements_up_to(self.page), &mut drop)?;
         workspace.context_mut().sealed = true;
@@ -128,7 +128,7 @@ impl Judge<'_> {
             let memories = givens.iter().map(|(_, tensor)| tensor).unique_by(|tensor| tensor.storage().id());
             memories.into_iter().try_for_each(|tensor| vary(tensor, added))?;
         }
-        Ok((workspace, Outcome { value: ().into(), givens, mark: Step::mark() }))
+        Ok((workspace, Attempt { value: ().into(), givens, mark: Step::mark() }))
     }
 }
 
@@ -147,7 +147,7 @@ fn vary(tensor: &Tensor, added: u8) -> Result<()> {
     }
     let mut context = Context::default();
     let memory = tensor.whole_storage(tensor.dtype())?.into_writable();
-    let old = memory.values(&context.watch)?;
+    let old = memory.values(&context.task)?;
     let new = Tensor::generate(&mut context, Device::Cpu, memory.dtype(), memory.shape(), |_, nth| {
         Ok(match old[(nth + 1) % old.len()] {
             Scalar::Bool(value) => Scalar::Bool(value ^ (added > 0 && nth == 0)),

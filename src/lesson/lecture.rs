@@ -26,10 +26,10 @@ struct Script {
     source: String,
     slides: Vec<String>,
     /// Never empty.
-    steps: Vec<Step>,
+    steps: Vec<Cue>,
 }
 
-struct Step {
+struct Cue {
     slide: usize,
     /// `None` on a slide with no code.
     code: Option<Span>,
@@ -54,13 +54,13 @@ impl Script {
             let mut text = String::new();
             section.comments.iter().for_each(|comment| outline::append_line(&mut text, comment.text));
             slides.push(text);
-            steps.extend(section.statements.is_empty().then_some(Step { slide, code: None, has_bearing: false }));
+            steps.extend(section.statements.is_empty().then_some(Cue { slide, code: None, has_bearing: false }));
             steps.extend(section.statements.iter().map(|statement| {
                 let has_bearing = match &statement.kind {
                     StatementKind::Command { name, .. } => matches!(name.as_str(), "run" | "undo"),
                     _ => true,
                 };
-                Step { slide, code: Some(statement.span.clone()), has_bearing }
+                Cue { slide, code: Some(statement.span.clone()), has_bearing }
             }));
         }
         Ok(Self { source, slides, steps })
@@ -73,7 +73,7 @@ impl Lecture {
     }
 
     fn run_step(&self, stage: &mut Stage) -> Result<(), Failure> {
-        run_spans(stage.workspace, &self.script.source, &self.script.steps[self.step].code, stage.hear)
+        run_spans(stage.workspace, &self.script.source, &self.script.steps[self.step].code, stage.on_event)
     }
 
     /// Runs the script from the top. A step that fails is passed over, since a lecture may show a refusal.
@@ -81,16 +81,17 @@ impl Lecture {
         stage.restart()?;
         stage.workspace.context_mut().sealed = !writes_files;
         let mut earlier = self.script.steps[..self.step].iter().filter(|step| step.has_bearing);
-        let mut hear = |event| {
+        let mut on_event = |event| {
             if matches!(event, Event::Ran(_)) {
-                (stage.hear)(event);
+                (stage.on_event)(event);
             }
         };
-        let replayed =
-            earlier.try_for_each(|step| match run_spans(stage.workspace, &self.script.source, &step.code, &mut hear) {
+        let replayed = earlier.try_for_each(|step| {
+            match run_spans(stage.workspace, &self.script.source, &step.code, &mut on_event) {
                 Err(failure) if failure.error.kind() == ErrorKind::Interrupted => Err(failure),
                 _ => Ok(()),
-            });
+            }
+        });
         let ran = replayed.and_then(|()| self.run_step(stage));
         stage.workspace.context_mut().sealed = false;
         ran
@@ -145,7 +146,7 @@ impl Guide for Lecture {
         match line.trim() {
             "" | ":next" => self.turn(stage, Turn::Forward),
             ":back" => self.turn(stage, Turn::Back),
-            _ => stage.workspace.run(line, stage.hear),
+            _ => stage.workspace.run(line, stage.on_event),
         }
     }
 

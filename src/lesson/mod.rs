@@ -128,10 +128,10 @@ fn run_spans<'a>(
     workspace: &mut Workspace,
     source: &str,
     spans: impl IntoIterator<Item = &'a Span>,
-    hear: &mut dyn FnMut(Event),
+    on_event: &mut dyn FnMut(Event),
 ) -> Result<(), Failure> {
     spans.into_iter().try_for_each(|span| {
-        workspace.run(&source[span.clone()], hear).map_err(|mut failure| {
+        workspace.run(&source[span.clone()], on_event).map_err(|mut failure| {
             let is_own = failure.origin.is_none();
             if let Some(excerpt) = failure.excerpt.as_mut().filter(|_| is_own) {
                 excerpt.first_line += source[..span.start].matches('\n').count();

@@ -93,8 +93,8 @@ impl Tutor {
             Event::Ran(outcome) if has_tensor(&outcome) => last_tensor = Some(outcome),
             _ => {}
         });
-        last_tensor.into_iter().for_each(|outcome| (stage.hear)(Event::Ran(outcome)));
-        let ran = earlier.and_then(|()| run_spans(stage.workspace, &lesson.source, own, stage.hear));
+        last_tensor.into_iter().for_each(|outcome| (stage.on_event)(Event::Ran(outcome)));
+        let ran = earlier.and_then(|()| run_spans(stage.workspace, &lesson.source, own, stage.on_event));
         self.opened_at = stage.workspace.script().len();
         ran
     }
@@ -114,9 +114,9 @@ impl Tutor {
                 self.reach(Milestone::Reset);
                 return self.open(stage, 0);
             }
-            (":lessons" | ":lesson", "") => (stage.hear)(Event::Text(course::list(&self.entries, &self.progress)?)),
+            (":lessons" | ":lesson", "") => (stage.on_event)(Event::Text(course::list(&self.entries, &self.progress)?)),
             (":lessons" | ":lesson", wanted) => return self.start_lesson(stage, course::find(&self.entries, wanted)?),
-            (":help", "") => (stage.hear)(Event::Text(format!("{COMMANDS}\n:help NAME  explains a builtin"))),
+            (":help", "") => (stage.on_event)(Event::Text(format!("{COMMANDS}\n:help NAME  explains a builtin"))),
             (":time" | ":run", _) if self.card().awaits_guess => {
                 return Err(error!("predict first, or type :next").into());
             }
@@ -146,7 +146,7 @@ impl Tutor {
     fn reveal(&mut self, stage: &mut Stage, tone: Tone, remark: String) -> Result<(), Failure> {
         self.open(stage, self.page)?;
         let solution = self.open_question().map_or(&[][..], |question| &question.solution);
-        run_spans(stage.workspace, &self.lesson().source, solution, stage.hear)?;
+        run_spans(stage.workspace, &self.lesson().source, solution, stage.on_event)?;
         (self.remark, self.is_answered) = (Some((tone, remark)), true);
         Ok(())
     }
@@ -170,7 +170,7 @@ impl Tutor {
             if let Event::Ran(outcome) = &event {
                 last = Some(outcome.clone());
             }
-            (stage.hear)(event);
+            (stage.on_event)(event);
         })?;
         let Some(typed) = stage.workspace.script().get(self.opened_at..) else {
             self.open(stage, self.page)?;

@@ -2,9 +2,9 @@
 
 use super::MAX_NESTING;
 use super::input::Input;
-use super::lexer::{Kind, Lexeme};
+use super::lexer::{Lexeme, TokenKind};
 use crate::error::{Error, error};
-use crate::text::inert;
+use crate::text::escape_controls;
 
 pub const INSTEAD_OF_BRANCHES: &str = "keep only the branch that applies, or write `a if condition else b`";
 const INSTEAD_OF_LOOPS: &str = "work on the whole tensor at once, or set the loop variable and run the body alone";
@@ -22,8 +22,8 @@ pub fn too_deep(what: &str) -> Error {
 pub fn excerpt(text: &str) -> String {
     const LONGEST: usize = 24;
     match text.char_indices().nth(LONGEST) {
-        Some((cut, _)) => format!("{}…", inert(&text[..cut])),
-        None => inert(text).to_string(),
+        Some((cut, _)) => format!("{}…", escape_controls(&text[..cut])),
+        None => escape_controls(text).to_string(),
     }
 }
 
@@ -102,7 +102,7 @@ fn known_mistake(input: Input) -> Option<Error> {
         ("&", "&") => error!("`&&` is not Python").with_fix("write `and`, or `&` for tensors"),
         ("|", "|") => error!("`||` is not Python").with_fix("write `or`, or `|` for tensors"),
         (_, "!") => error!("`!` is not Python").with_fix("write `not`, or `~` for tensors"),
-        (_, "<") if input.skip().peek().kind == Kind::Name => {
+        (_, "<") if input.skip().peek().kind == TokenKind::Name => {
             error!("`<…>` is how Python prints an object, and cannot be evaluated")
                 .with_fix("remove it; to bring a tensor over, `torch.save` it and `load` the file")
         }
@@ -117,7 +117,7 @@ fn known_mistake(input: Input) -> Option<Error> {
             error!("nothing joins `{}` and `{}`", excerpt(previous), excerpt(found.text))
                 .with_fix("put a comma or an operator between them")
         }
-        (_, word) if found.kind == Kind::Keyword && !follows_value => {
+        (_, word) if found.kind == TokenKind::Keyword && !follows_value => {
             error!("`{word}` is a keyword and cannot stand here").with_fix(format!("as a name, write `{word}_`"))
         }
         _ => return None,
@@ -125,5 +125,5 @@ fn known_mistake(input: Input) -> Option<Error> {
 }
 
 fn is_value(lexeme: &Lexeme) -> bool {
-    matches!(lexeme.kind, Kind::Name | Kind::Number | Kind::Str)
+    matches!(lexeme.kind, TokenKind::Name | TokenKind::Number | TokenKind::Str)
 }

@@ -1,7 +1,7 @@
 //! Help for a line that is still being typed.
 
 use super::ast::Span;
-use super::lexer::{Kind, Lexer};
+use super::lexer::{Lexer, TokenKind};
 use super::quoted::Quoted;
 
 /// What a piece of text is, for highlighting.
@@ -19,14 +19,14 @@ pub enum Token {
 /// The pieces of any text, in order, without the blanks between them.
 pub fn tokens(line: &str) -> Vec<(Span, Token)> {
     let token = |kind| match kind {
-        Kind::Name => Some(Token::Name),
-        Kind::Keyword => Some(Token::Keyword),
-        Kind::Number => Some(Token::Number),
-        Kind::Str | Kind::OpenStr => Some(Token::Str),
-        Kind::Comment | Kind::Prompt => Some(Token::Comment),
-        Kind::Command => Some(Token::Command),
-        Kind::Punctuation | Kind::Join | Kind::Stray => Some(Token::Punctuation),
-        Kind::Newline | Kind::End => None,
+        TokenKind::Name => Some(Token::Name),
+        TokenKind::Keyword => Some(Token::Keyword),
+        TokenKind::Number => Some(Token::Number),
+        TokenKind::Str | TokenKind::OpenStr => Some(Token::Str),
+        TokenKind::Comment | TokenKind::Prompt => Some(Token::Comment),
+        TokenKind::Command => Some(Token::Command),
+        TokenKind::Punctuation | TokenKind::Join | TokenKind::Stray => Some(Token::Punctuation),
+        TokenKind::Newline | TokenKind::End => None,
     };
     Lexer::new(line).filter_map(|lexeme| Some((lexeme.span(), token(lexeme.kind)?))).collect()
 }
@@ -44,8 +44,8 @@ pub fn close_brackets(line: &str) -> String {
     }
     let mut closed = line.to_owned();
     match last.map(|last| (last.kind, Quoted::scan(last.text))) {
-        Some((Kind::OpenStr, Some(quoted))) => closed.push_str(&quoted.missing),
-        Some((Kind::Comment | Kind::Join, _)) if !open.is_empty() => closed.push('\n'),
+        Some((TokenKind::OpenStr, Some(quoted))) => closed.push_str(&quoted.missing),
+        Some((TokenKind::Comment | TokenKind::Join, _)) if !open.is_empty() => closed.push('\n'),
         _ => {}
     }
     closed.extend(open.into_iter().rev());

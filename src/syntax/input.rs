@@ -7,7 +7,7 @@ use nom::error::ParseError;
 use nom::{IResult, Parser};
 
 use super::ast::{Expr, ExprKind, Span};
-use super::lexer::{Kind, Lexeme};
+use super::lexer::{Lexeme, TokenKind};
 use super::{MAX_NESTING, advice};
 use crate::error::{Error, Result};
 
@@ -47,7 +47,7 @@ pub enum Nesting {
 
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
-    /// Ends with [`Kind::End`], which is never consumed.
+    /// Ends with [`TokenKind::End`], which is never consumed.
     lexemes: &'a [Lexeme<'a>],
     at: u32,
     pub depth: Depth,
@@ -67,7 +67,7 @@ impl<'a> Input<'a> {
     }
 
     pub fn is_at_end(self) -> bool {
-        self.peek().kind == Kind::End
+        self.peek().kind == TokenKind::End
     }
 
     pub fn is_at(self, text: &str) -> bool {
@@ -124,7 +124,7 @@ pub fn symbol<'a>(text: &'static str) -> impl Fn(Input<'a>) -> Parsed<'a, ()> {
 }
 
 pub fn name(input: Input<'_>) -> Parsed<'_, &str> {
-    if input.peek().kind == Kind::Name { Ok((input.skip(), input.peek().text)) } else { no_match() }
+    if input.peek().kind == TokenKind::Name { Ok((input.skip(), input.peek().text)) } else { no_match() }
 }
 
 /// Like nom's `cut`, with a message that says `what` had to come here.

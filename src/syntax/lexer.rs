@@ -16,7 +16,7 @@ const KEYWORDS: [&str; 35] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     Name,
     Keyword,
     /// With any letters that stick to it, so that `1.0f` is reported whole.
@@ -41,7 +41,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Lexeme<'a> {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub text: &'a str,
     pub start: usize,
 }
@@ -119,13 +119,13 @@ impl<'a> Lexer<'a> {
         self.rest = rest;
     }
 
-    fn line_opener(&self) -> Option<(&'a str, Kind)> {
+    fn line_opener(&self) -> Option<(&'a str, TokenKind)> {
         let outermost = self.open_brackets == 0;
         if self.place == Place::LineStart {
             let dots = |rest: &str| self.transcript || outermost && rest.trim_start().starts_with(is_name_start);
             let found = prompt(self.rest).ok().or_else(|| dots_prompt(self.rest).ok().filter(|(rest, _)| dots(rest)));
             if let Some((rest, _)) = found.filter(|(_, text)| outermost || text.starts_with('.')) {
-                return Some((rest, Kind::Prompt));
+                return Some((rest, TokenKind::Prompt));
             }
         }
         command(self.rest).ok().filter(|_| outermost && self.place != Place::MidLine)
@@ -140,11 +140,11 @@ impl<'a> Iterator for Lexer<'a> {
         let (rest, kind) = self.line_opener().or_else(|| lexeme(self.rest).ok())?;
         let lexeme = Lexeme { kind, text: &self.rest[..self.rest.len() - rest.len()], start: self.position };
         self.advance_to(rest);
-        self.transcript |= kind == Kind::Prompt;
+        self.transcript |= kind == TokenKind::Prompt;
         self.place = match kind {
-            Kind::Newline => Place::LineStart,
-            Kind::Join if self.transcript => Place::LineStart,
-            Kind::Prompt => Place::AfterPrompt,
+            TokenKind::Newline => Place::LineStart,
+            TokenKind::Join if self.transcript => Place::LineStart,
+            TokenKind::Prompt => Place::AfterPrompt,
             _ => Place::MidLine,
         };
         if lexeme.closer().is_some() {
@@ -158,7 +158,7 @@ impl<'a> Iterator for Lexer<'a> {
 
 /// Whether `text` can name a variable.
 pub fn is_identifier(text: &str) -> bool {
-    word(text) == Ok(("", Kind::Name))
+    word(text) == Ok(("", TokenKind::Name))
 }
 
 pub fn is_line_end(c: char) -> bool {
@@ -178,25 +178,25 @@ fn is_name_part(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-fn lexeme(input: &str) -> IResult<&str, Kind> {
+fn lexeme(input: &str) -> IResult<&str, TokenKind> {
     if let Some(quoted) = Quoted::scan(input) {
-        return Ok((&input[quoted.len..], if quoted.is_closed() { Kind::Str } else { Kind::OpenStr }));
+        return Ok((&input[quoted.len..], if quoted.is_closed() { TokenKind::Str } else { TokenKind::OpenStr }));
     }
     alt((
         word,
-        value(Kind::Number, number),
-        value(Kind::Punctuation, punctuation),
-        value(Kind::Newline, satisfy(is_line_end)),
-        value(Kind::Comment, (char('#'), take_till(is_line_end))),
-        value(Kind::Join, (char('\\'), space0, alt((line_ending, eof)))),
-        value(Kind::Stray, anychar),
+        value(TokenKind::Number, number),
+        value(TokenKind::Punctuation, punctuation),
+        value(TokenKind::Newline, satisfy(is_line_end)),
+        value(TokenKind::Comment, (char('#'), take_till(is_line_end))),
+        value(TokenKind::Join, (char('\\'), space0, alt((line_ending, eof)))),
+        value(TokenKind::Stray, anychar),
     ))
     .parse(input)
 }
 
-fn word(input: &str) -> IResult<&str, Kind> {
+fn word(input: &str) -> IResult<&str, TokenKind> {
     recognize((satisfy(is_name_start), take_while(is_name_part)))
-        .map(|word| if KEYWORDS.contains(&word) { Kind::Keyword } else { Kind::Name })
+        .map(|word| if KEYWORDS.contains(&word) { TokenKind::Keyword } else { TokenKind::Name })
         .parse(input)
 }
 
@@ -223,6 +223,6 @@ fn dots_prompt(input: &str) -> IResult<&str, &str> {
     recognize((tag("..."), peek(alt((tag(" "), line_ending, eof))))).parse(input)
 }
 
-fn command(input: &str) -> IResult<&str, Kind> {
-    value(Kind::Command, (alt((tag(":"), tag("%%"), tag("%"))), take_while1(is_name_part))).parse(input)
+fn command(input: &str) -> IResult<&str, TokenKind> {
+    value(TokenKind::Command, (alt((tag(":"), tag("%%"), tag("%"))), take_while1(is_name_part))).parse(input)
 }

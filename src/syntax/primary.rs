@@ -9,7 +9,7 @@ use nom::sequence::{preceded, terminated};
 
 use super::ast::{Argument, DictItem, Expr, ExprKind, Link, LinkKind, Span};
 use super::input::{Input, Items, Parsed, bracketed, commas, expect, name, no_match, symbol};
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 use super::operators::{expression, starrable, starred, value};
 use super::{advice, number, string};
 use crate::error::{Result, error};
@@ -41,7 +41,7 @@ fn atom(input: Input<'_>) -> Parsed<'_, Expr> {
         "(" => parenthesised(input),
         "[" => list(input),
         "{" => dict(input),
-        _ if input.peek().kind == Kind::Str => string::adjacent(input),
+        _ if input.peek().kind == TokenKind::Str => string::adjacent(input),
         _ => single_lexeme(input),
     }?;
     input.node(rest, kind)
@@ -50,8 +50,8 @@ fn atom(input: Input<'_>) -> Parsed<'_, Expr> {
 fn single_lexeme(input: Input<'_>) -> Parsed<'_, ExprKind> {
     let lexeme = input.peek();
     let kind = match (lexeme.kind, lexeme.text) {
-        (Kind::Name, name) => ExprKind::Name(name.to_owned()),
-        (Kind::Number, text) => number::parse(text).map_err(|error| error.at(lexeme.span()))?,
+        (TokenKind::Name, name) => ExprKind::Name(name.to_owned()),
+        (TokenKind::Number, text) => number::parse(text).map_err(|error| error.at(lexeme.span()))?,
         (_, "None") => ExprKind::None,
         (_, "True") => ExprKind::Bool(true),
         (_, "False") => ExprKind::Bool(false),

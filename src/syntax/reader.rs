@@ -2,26 +2,26 @@
 
 use super::MAX_NESTING;
 use super::advice;
-use super::lexer::{Kind, Lexeme, Lexer};
+use super::lexer::{Lexeme, Lexer, TokenKind};
 use super::quoted::Quoted;
 use crate::error::{Error, ErrorKind, Result, error};
 
 /// Reads up to the first lexeme outside all brackets that `ends` accepts, or to the end of the text.
-/// The last lexeme of the result is that one, with the kind [`Kind::End`].
+/// The last lexeme of the result is that one, with the kind [`TokenKind::End`].
 pub fn read<'a>(lexer: &mut Lexer<'a>, ends: impl Fn(&Lexeme) -> bool) -> Result<Vec<Lexeme<'a>>> {
     let mut lexemes = Vec::new();
     let mut open: Vec<Lexeme> = Vec::new();
     let mut dangling_join = None;
     for lexeme in lexer.by_ref() {
         if open.is_empty() && ends(&lexeme) {
-            lexemes.push(Lexeme { kind: Kind::End, ..lexeme });
+            lexemes.push(Lexeme { kind: TokenKind::End, ..lexeme });
             return Ok(lexemes);
         }
-        dangling_join = (lexeme.kind == Kind::Join).then_some(lexeme);
+        dangling_join = (lexeme.kind == TokenKind::Join).then_some(lexeme);
         match lexeme.kind {
-            Kind::Comment | Kind::Prompt | Kind::Newline | Kind::Join => continue,
-            Kind::OpenStr => return Err(unclosed_string(&lexeme)),
-            Kind::Stray => return Err(advice::stray(&lexeme)),
+            TokenKind::Comment | TokenKind::Prompt | TokenKind::Newline | TokenKind::Join => continue,
+            TokenKind::OpenStr => return Err(unclosed_string(&lexeme)),
+            TokenKind::Stray => return Err(advice::stray(&lexeme)),
             _ if lexeme.is_closer() => check_pair(open.pop(), &lexeme)?,
             _ if lexeme.closer().is_none() => {}
             _ if open.len() == MAX_NESTING => return Err(advice::too_deep("brackets").at(lexeme.span())),
@@ -38,7 +38,7 @@ pub fn read<'a>(lexer: &mut Lexer<'a>, ends: impl Fn(&Lexeme) -> bool) -> Result
         let error = error!("no line follows this backslash").with_fix("remove it, or add the rest of the statement");
         return Err(error.of_kind(ErrorKind::Incomplete).at(join.start..join.start + 1));
     }
-    lexemes.push(Lexeme { kind: Kind::End, text: "", start: lexer.offset() });
+    lexemes.push(Lexeme { kind: TokenKind::End, text: "", start: lexer.offset() });
     Ok(lexemes)
 }
 

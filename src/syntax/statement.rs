@@ -7,7 +7,7 @@ use nom::sequence::preceded;
 use super::advice;
 use super::ast::{Expr, ExprKind, LinkKind, Statement, StatementKind};
 use super::input::{Depth, Input, Parsed, commas, expect, symbol};
-use super::lexer::{Kind, Lexeme, Lexer};
+use super::lexer::{Lexeme, Lexer, TokenKind};
 use super::operators::{expression, update_operator, value};
 use super::primary::expression_list;
 use super::quoted::Quoted;
@@ -18,15 +18,15 @@ use crate::error::{Result, error};
 pub fn next(lexer: &mut Lexer) -> Result<Option<Statement>> {
     loop {
         let mut ahead = lexer.clone();
-        let Some(first) = ahead.find(|lexeme| lexeme.kind != Kind::Prompt) else { return Ok(None) };
-        if first.kind == Kind::Command {
+        let Some(first) = ahead.find(|lexeme| lexeme.kind != TokenKind::Prompt) else { return Ok(None) };
+        if first.kind == TokenKind::Command {
             *lexer = ahead;
             return command(&first, lexer).map(Some);
         }
         if let Some(error) = advice::unsupported_statement(&first) {
             return Err(error);
         }
-        let lexemes = read(lexer, |lexeme| lexeme.kind == Kind::Newline || lexeme.text == ";")?;
+        let lexemes = read(lexer, |lexeme| lexeme.kind == TokenKind::Newline || lexeme.text == ";")?;
         if is_ignored(&lexemes) {
             continue;
         }

@@ -10,7 +10,7 @@ use nom::{IResult, Parser};
 use super::advice;
 use super::ast::{ExprKind, FormatPart, Span};
 use super::input::{Depth, Input, Nesting, Parsed};
-use super::lexer::{Kind, Lexeme, Lexer};
+use super::lexer::{Lexeme, Lexer, TokenKind};
 use super::primary::expression_list;
 use super::quoted::Quoted;
 use super::reader::read;
@@ -66,8 +66,9 @@ impl Joined {
 
     /// Reads the field that `text` starts with, after its `{`, and returns what follows its `}`.
     fn add_field<'a>(&mut self, text: &'a str, start: usize) -> Result<&'a str> {
-        let ends =
-            |lexeme: &Lexeme| lexeme.kind == Kind::Punctuation && matches!(lexeme.text, "}" | "!" | "=" | ":" | ":=");
+        let ends = |lexeme: &Lexeme| {
+            lexeme.kind == TokenKind::Punctuation && matches!(lexeme.text, "}" | "!" | "=" | ":" | ":=")
+        };
         let lexemes = read(&mut Lexer::fragment(text, start), ends)?;
         let value =
             Input::new(&lexemes, self.depth).finish(|input| input.nested(Nesting::Brackets, expression_list))?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::placement::common_device;
-use super::{Context, Kind, Record, Tensor};
+use super::{Context, Record, StepKind, Tensor};
 use crate::backend::{Kernel, Lane, MapOp, ReduceOp};
 use crate::dtype::DType;
 use crate::error::{Result, bail, error};
@@ -29,11 +29,11 @@ impl Tensor {
         let layout = Layout::dense(&shape, order)?;
         let reason = if layout.is_contiguous() { NEW_VALUES } else { "new values, in the memory order of the inputs" };
         let origins = (0..shape.len()).map(|axis| (axis + inputs[0].rank()).checked_sub(shape.len()));
-        let record = Record::new(Kind::Compute, "map", reason).with_origins(origins);
+        let record = Record::new(StepKind::Compute, "map", reason).with_origins(origins);
         let result = Self::allocate(context, device, dtype, layout, record, inputs)?.named_after_any(context, inputs);
         if result.has_data() {
             let stretch = |input: &&Self| {
-                input.beside(context, device).and_then(|input| input.window(input.layout.broadcast_to(&shape)?))
+                input.on_device(context, device).and_then(|input| input.window(input.layout.broadcast_to(&shape)?))
             };
             let stretched: Vec<_> = inputs.iter().map(stretch).try_collect()?;
             result.run(context, Kernel::Map(op, lane), &stretched.iter().collect_vec())?;
@@ -58,7 +58,7 @@ impl Tensor {
         let (folded, kept): (Vec<_>, Vec<_>) = (0..self.rank()).partition(|axis| axes.contains(axis));
         let shape =
             (0..self.rank()).map(|axis| if axes.contains(&axis) { 1 } else { self.shape()[axis] }).collect_vec();
-        let record = Record::new(Kind::Compute, "reduce", NEW_VALUES).keeping_axes(self.rank());
+        let record = Record::new(StepKind::Compute, "reduce", NEW_VALUES).keeping_axes(self.rank());
         let result = Self::allocate(context, self.device(), dtype, Layout::dense(&shape, order)?, record, &[self])?;
         let input = self.window(self.layout.permute(&[&kept[..], &folded].concat()))?;
         result.window(result.layout.permute(&kept))?.run(context, Kernel::Reduce(op, lane), &[&input])?;
@@ -75,7 +75,7 @@ impl Tensor {
         axis: usize,
         order: &[usize],
     ) -> Result<Self> {
-        let record = Record::new(Kind::Compute, "scan", NEW_VALUES).keeping_axes(self.rank());
+        let record = Record::new(StepKind::Compute, "scan", NEW_VALUES).keeping_axes(self.rank());
         let result =
             Self::allocate(context, self.device(), dtype, Layout::dense(self.shape(), order)?, record, &[self])?;
         let axis_last = (0..self.rank()).filter(|&other| other != axis).chain([axis]).collect_vec();
@@ -107,7 +107,7 @@ impl Tensor {
             device,
             self.dtype,
             layout,
-            Record::new(Kind::Compute, "matmul", NEW_VALUES).with_origins(origins),
+            Record::new(StepKind::Compute, "matmul", NEW_VALUES).with_origins(origins),
             &[self, other],
         )?
         .named_after(self);
@@ -123,7 +123,7 @@ impl Tensor {
 
     /// Marks values that were worked out on the host as coming from `sources`.
     pub(crate) fn computed_from(self, sources: &[&Self]) -> Result<Self> {
-        let record = Record::new(Kind::Compute, "compute", NEW_VALUES);
+        let record = Record::new(StepKind::Compute, "compute", NEW_VALUES);
         Self::bind(Arc::clone(&self.storage), self.dtype, self.layout, record, sources)
     }
 }

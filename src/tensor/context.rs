@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::placement::Transfer;
 use super::{Overwritten, Streams, Tensor, UNDO_BUDGET};
-use crate::backend::{Device, Stamps, Storage, Wait, Watch};
+use crate::backend::{Device, Stamps, Storage, TaskHandle, Wait};
 use crate::error::{Error, Result};
 
 /// The bytes that a preview may read and write: a few milliseconds of work.
@@ -15,7 +15,7 @@ const KEPT_INPUTS: usize = 64;
 const KEPT_BYTES: usize = 256 << 10;
 
 pub struct Context {
-    pub watch: Watch,
+    pub task: TaskHandle,
     /// Where new tensors go unless they say otherwise.
     pub device: Device,
     pub rng: Streams,
@@ -54,7 +54,7 @@ pub struct Compared {
 impl Default for Context {
     fn default() -> Self {
         Self {
-            watch: Watch::default(),
+            task: TaskHandle::default(),
             device: Device::Cpu,
             rng: Streams::default(),
             notes: Vec::new(),
@@ -77,7 +77,7 @@ impl Context {
     /// A copy that causes no effects, and computes only what is cheap.
     pub fn preview(&self) -> Self {
         Self {
-            watch: self.watch.clone(),
+            task: self.task.clone(),
             device: self.device,
             rng: self.rng.clone(),
             transfers: self.transfers.clone(),
@@ -91,7 +91,7 @@ impl Context {
     /// A context for tx's own working copies, which count as no copy or transfer of the user's.
     pub fn unaccounted(&self) -> Self {
         let budget = self.budget.map(|budget| if self.journal.is_empty() { budget } else { 0 });
-        Self { watch: self.watch.clone(), budget, ..Self::default() }
+        Self { task: self.task.clone(), budget, ..Self::default() }
     }
 
     /// Keeps what an unaccounted context has to tell the user.

@@ -1,6 +1,6 @@
 //! Copies and casts into fresh memory.
 
-use super::{Context, Kind, Record, Tensor};
+use super::{Context, Record, StepKind, Tensor};
 use crate::backend::{Kernel, Lane, MapOp};
 use crate::dtype::{DType, Family};
 use crate::error::Result;
@@ -21,12 +21,12 @@ impl Tensor {
         let layout = Layout::dense(self.shape(), order)?;
         let reason = format!("strides {} become {}", text::list(self.layout.strides()), text::list(layout.strides()));
         let cause = layout.is_contiguous().then(|| self.cause_of_disorder()).flatten();
-        self.copy_recorded(context, self.dtype, layout, Record { cause, ..Record::new(Kind::Copy, "copy", reason) })
+        self.copy_recorded(context, self.dtype, layout, Record { cause, ..Record::new(StepKind::Copy, "copy", reason) })
     }
 
     /// A copy with a dense `layout` of the same shape, converted to `dtype`.
     pub(crate) fn copy(&self, context: &mut Context, dtype: DType, layout: Layout, reason: &str) -> Result<Self> {
-        self.copy_recorded(context, dtype, layout, Record::new(Kind::Copy, "copy", reason))
+        self.copy_recorded(context, dtype, layout, Record::new(StepKind::Copy, "copy", reason))
     }
 
     fn copy_recorded(&self, context: &mut Context, dtype: DType, layout: Layout, record: Record) -> Result<Self> {
@@ -38,7 +38,7 @@ impl Tensor {
 
     /// A copy with a dense `layout`, each of whose axes merges a run of this tensor's.
     pub(crate) fn merged_copy(&self, context: &mut Context, layout: Layout) -> Result<Self> {
-        let result = self.unwritten(context, layout, Record::new(Kind::Copy, "copy", "a working copy"))?;
+        let result = self.unwritten(context, layout, Record::new(StepKind::Copy, "copy", "a working copy"))?;
         result.reshape_view(self.shape(), ReshapeRule::LastStride)?.fill_from(context, self)?;
         Ok(result)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Context, Kind, Place, Record, Tensor};
+use super::{Context, Place, Record, StepKind, Tensor};
 use crate::backend::{self, Device, HostBytes, Storage};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail};
@@ -74,7 +74,7 @@ impl Tensor {
             true => Storage::zeroed(device, bytes)?,
             false => Storage::absent(device, bytes),
         };
-        Self::bind(Arc::new(storage), dtype, layout, Record::new(Kind::Source, "zeros", NEW_STORAGE), &[])
+        Self::bind(Arc::new(storage), dtype, layout, Record::new(StepKind::Source, "zeros", NEW_STORAGE), &[])
     }
 
     /// One value throughout a dense layout.
@@ -86,9 +86,9 @@ impl Tensor {
         value: Scalar,
     ) -> Result<Self> {
         let result =
-            Self::allocate(context, place, dtype, layout, Record::new(Kind::Source, "full", NEW_STORAGE), &[])?;
+            Self::allocate(context, place, dtype, layout, Record::new(StepKind::Source, "full", NEW_STORAGE), &[])?;
         if result.has_data() {
-            let value = Self::scalar(value, dtype)?.beside(context, result.device())?;
+            let value = Self::scalar(value, dtype)?.on_device(context, result.device())?;
             result.fill_from(context, &value.window(value.layout.broadcast_to(result.shape())?)?)?;
         }
         Ok(result)
@@ -110,17 +110,17 @@ impl Tensor {
         mut element: impl FnMut(&mut Context, usize) -> Result<Scalar>,
     ) -> Result<Self> {
         let layout = Layout::contiguous(shape)?;
-        let (bytes, record) = (layout.count() * dtype.size(), Record::new(Kind::Source, "generate", NEW_STORAGE));
+        let (bytes, record) = (layout.count() * dtype.size(), Record::new(StepKind::Source, "generate", NEW_STORAGE));
         if !context.will_compute(device, layout.count().saturating_mul(16), &[]) {
             return Self::bind(Arc::new(Storage::absent(device, bytes)), dtype, layout, record, &[]);
         }
         let mut memory = backend::host_memory(bytes)?;
         for (n, slot) in memory.bytes_mut()?.chunks_exact_mut(dtype.size()).enumerate() {
             if n % GENERATE_CHUNK == 0 {
-                context.watch.check()?;
+                context.task.check()?;
             }
             element(context, n)?.write(dtype, slot);
         }
-        Self::bind(Arc::new(Storage::boxed(memory)), dtype, layout, record, &[])?.beside(context, device)
+        Self::bind(Arc::new(Storage::boxed(memory)), dtype, layout, record, &[])?.on_device(context, device)
     }
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::placement::{Place, common_device};
-use super::{Context, Kind, Record, Tensor};
+use super::{Context, Record, StepKind, Tensor};
 use crate::backend::{self, Device};
 use crate::dtype::DType;
 use crate::error::{Error, Result, bail, error};
@@ -51,7 +51,7 @@ impl Tensor {
             "a view has one storage, so {} copied into a new one",
             text::counted(parts.len(), "input is", "inputs are")
         );
-        let record = Record { seams: Some((axis, ends.clone())), ..Record::new(Kind::Copy, "cat", reason) };
+        let record = Record { seams: Some((axis, ends.clone())), ..Record::new(StepKind::Copy, "cat", reason) };
         let result = Self::allocate(context, place, dtype, layout, record.keeping_axes(shape.len()), &inputs)?;
         let window =
             |(part, end): (&Self, usize)| result.layout.slice(axis, end - part.shape()[axis], part.shape()[axis], 1);
@@ -59,7 +59,7 @@ impl Tensor {
         let is_alike = |part: &Self| part.device() == device && part.dtype == dtype;
         if result.has_data() && !device.is_cuda() && parts.iter().all(is_alike) {
             let operands = parts.iter().map(Self::operand).collect_vec();
-            backend::join(result.operand(), axis, &windows, &operands, &context.watch)?;
+            backend::join(result.operand(), axis, &windows, &operands, &context.task)?;
         } else {
             for (part, window) in parts.iter().zip(windows) {
                 result.window(window)?.fill_from(context, part)?;

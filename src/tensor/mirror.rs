@@ -10,7 +10,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::placement::Place;
-use super::{Context, Kind, Record, Tensor};
+use super::{Context, Record, StepKind, Tensor};
 use crate::backend::{Device, Storage};
 use crate::dtype::Scalar;
 use crate::error::{Result, bail, error};
@@ -109,7 +109,7 @@ impl Mirror {
             self.sync(context, wanted, other, latest)?;
             Arc::clone(&wanted.storage)
         };
-        let record = Record::new(Kind::Transfer, op, format!("the mirror was current only on {from}"));
+        let record = Record::new(StepKind::Transfer, op, format!("the mirror was current only on {from}"));
         let synced =
             Tensor::bind(storage, wanted.dtype, wanted.layout.clone(), record.keeping_axes(wanted.rank()), &[other]);
         Ok(synced?.named_after(wanted))

@@ -29,7 +29,7 @@ pub(crate) use mirror::{Mirror, Side};
 pub(crate) use placement::Transfer;
 pub(crate) use random::{Stream, Streams};
 pub(crate) use select::Selection;
-pub(crate) use step::{Kind, Record, Step};
+pub(crate) use step::{Record, Step, StepKind};
 pub(crate) use write::{Overwritten, UNDO_BUDGET};
 
 use crate::backend::{Device, Operand, Storage};
@@ -61,7 +61,7 @@ impl Tensor {
         op: &str,
         reason: &str,
     ) -> Result<Self> {
-        Self::bind(storage, dtype, layout, Record { bytes: Some(0), ..Record::new(Kind::Source, op, reason) }, &[])
+        Self::bind(storage, dtype, layout, Record { bytes: Some(0), ..Record::new(StepKind::Source, op, reason) }, &[])
     }
 
     fn bind(storage: Arc<Storage>, dtype: DType, layout: Layout, record: Record, sources: &[&Self]) -> Result<Self> {
@@ -86,7 +86,7 @@ impl Tensor {
         sources: &[&Self],
     ) -> Result<Self> {
         let bytes = layout.count() * dtype.size();
-        if record.kind != Kind::Source {
+        if record.kind != StepKind::Source {
             context.bytes_copied = context.bytes_copied.saturating_add(bytes);
         }
         context.keep_inputs(sources);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Context, Kind, Record, Tensor};
+use super::{Context, Record, StepKind, Tensor};
 use crate::error::{Result, bail, error};
 use crate::text;
 
@@ -80,6 +80,6 @@ impl Tensor {
 
     /// The same view, as a step of its own.
     pub(crate) fn alias(&self, op: &str, reason: &str) -> Result<Self> {
-        self.view(self.layout.clone(), Record::new(Kind::View, op, reason).keeping_axes(self.rank()))
+        self.view(self.layout.clone(), Record::new(StepKind::View, op, reason).keeping_axes(self.rank()))
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::{Context, Kind, Record, Step, Tensor};
+use super::{Context, Record, Step, StepKind, Tensor};
 use crate::backend::{self, Device, Kernel, Pinning, Storage, Wait};
 use crate::error::{Result, error};
 use crate::layout::Layout;
@@ -129,7 +129,7 @@ impl Tensor {
         if self.is_pinned() {
             return self.alias("pin_memory", "already pinned, so nothing moves");
         }
-        let record = Record::new(Kind::Copy, "pin_memory", "page-locked memory is allocated apart");
+        let record = Record::new(StepKind::Copy, "pin_memory", "page-locked memory is allocated apart");
         let (place, layout) = (Place { device: Device::Cpu, pinned: true }, self.packed_layout()?);
         let result = Self::allocate(context, place, self.dtype, layout, record.keeping_axes(self.rank()), &[self])?;
         if result.storage.pinning() == Pinning::Simulated {
@@ -144,9 +144,9 @@ impl Tensor {
         self.check_movable(device)?;
         let record = match device {
             Device::Meta => {
-                Record { bytes: Some(0), ..Record::new(Kind::Transfer, "to", "meta keeps the layout alone") }
+                Record { bytes: Some(0), ..Record::new(StepKind::Transfer, "to", "meta keeps the layout alone") }
             }
-            _ => Record::new(Kind::Transfer, "to", format!("{} and {device} share no memory", self.device())),
+            _ => Record::new(StepKind::Transfer, "to", format!("{} and {device} share no memory", self.device())),
         };
         // A download can go on in the background only into pinned memory.
         let place = Place { device, pinned: context.wait == Wait::NonBlocking };
@@ -156,7 +156,7 @@ impl Tensor {
     }
 
     /// This tensor on `device`, for tx's own use: a scalar or an index, and no transfer of the user's.
-    pub(crate) fn beside(&self, context: &mut Context, device: Device) -> Result<Self> {
+    pub(crate) fn on_device(&self, context: &mut Context, device: Device) -> Result<Self> {
         if self.device() == device {
             return Ok(self.clone());
         }
@@ -179,7 +179,7 @@ impl Tensor {
         let source = source.converted(&mut scratch, self.dtype)?;
         context.absorb(scratch);
         let time = match self.has_data() {
-            true => backend::transfer(self.operand(), source.operand(), context.wait, &context.watch)?,
+            true => backend::transfer(self.operand(), source.operand(), context.wait, &context.task)?,
             false => None,
         };
         let pinned = self.is_pinned() || source.is_pinned();
@@ -199,7 +199,7 @@ impl Tensor {
     pub(super) fn run(&self, context: &mut Context, kernel: Kernel, inputs: &[&Self]) -> Result<()> {
         let operands: Vec<_> = inputs.iter().map(|input| input.operand()).collect();
         if self.has_data() {
-            backend::run(kernel, self.operand(), &operands, &context.watch)?;
+            backend::run(kernel, self.operand(), &operands, &context.task)?;
         }
         if backend::goes_through_host(kernel, self.operand(), &operands) {
             let what = if matches!(kernel, Kernel::Scan(..)) { "running totals" } else { "complex arithmetic" };

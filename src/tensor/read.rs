@@ -1,7 +1,7 @@
 //! Reading values to the host. Only what is asked for is touched, in a file or on a GPU alike.
 
 use super::Tensor;
-use crate::backend::{self, Watch};
+use crate::backend::{self, TaskHandle};
 use crate::dtype::Scalar;
 use crate::error::{Result, bail};
 use crate::layout::Layout;
@@ -15,11 +15,11 @@ const MAX_VALUES: usize = 1 << 26;
 impl Tensor {
     /// The elements' little-endian bytes, in row-major order.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        self.fetch(&Watch::default())
+        self.fetch(&TaskHandle::default())
     }
 
     /// As [`Tensor::to_bytes`], but cancellable.
-    pub(crate) fn fetch(&self, watch: &Watch) -> Result<Vec<u8>> {
+    pub(crate) fn fetch(&self, task: &TaskHandle) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         if self.has_data() {
             if bytes.try_reserve_exact(self.nbytes()).is_err() {
@@ -27,36 +27,36 @@ impl Tensor {
             }
             bytes.resize(self.nbytes(), 0);
         }
-        backend::fetch(self.operand(), &mut bytes, watch)?;
+        backend::fetch(self.operand(), &mut bytes, task)?;
         Ok(bytes)
     }
 
     /// Streams the elements' bytes in row-major order, in constant memory.
-    pub(crate) fn for_each_chunk(&self, watch: &Watch, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    pub(crate) fn for_each_chunk(&self, task: &TaskHandle, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let mut buffer = Vec::new();
         for piece in pieces(&self.layout, CHUNK_BYTES / self.dtype.size()) {
-            watch.check()?;
+            task.check()?;
             let piece = self.window(piece?)?;
             buffer.resize(piece.nbytes(), 0);
-            backend::fetch(piece.operand(), &mut buffer, watch)?;
+            backend::fetch(piece.operand(), &mut buffer, task)?;
             visit(&buffer)?;
         }
         Ok(())
     }
 
-    pub(crate) fn for_each_value(&self, watch: &Watch, mut visit: impl FnMut(Scalar) -> Result<()>) -> Result<()> {
-        self.for_each_chunk(watch, |bytes| {
+    pub(crate) fn for_each_value(&self, task: &TaskHandle, mut visit: impl FnMut(Scalar) -> Result<()>) -> Result<()> {
+        self.for_each_chunk(task, |bytes| {
             bytes.chunks_exact(self.dtype.size()).try_for_each(|element| visit(Scalar::read(self.dtype, element)))
         })
     }
 
     /// Every value, in row-major order.
-    pub(crate) fn values(&self, watch: &Watch) -> Result<Vec<Scalar>> {
+    pub(crate) fn values(&self, task: &TaskHandle) -> Result<Vec<Scalar>> {
         if self.count() > MAX_VALUES && self.has_data() {
             bail!("{} values is past the limit of {MAX_VALUES} that can be listed at once", self.count());
         }
         let mut values = Vec::new();
-        self.for_each_value(watch, |value| {
+        self.for_each_value(task, |value| {
             values.push(value);
             Ok(())
         })?;

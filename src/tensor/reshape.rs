@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Context, Kind, Record, Step, Tensor};
+use super::{Context, Record, Step, StepKind, Tensor};
 use crate::error::{Error, Result, error};
 use crate::layout::{Layout, ReshapeRule, Unmergeable, aligned, column_major, row_major};
 use crate::text;
@@ -34,7 +34,7 @@ impl Tensor {
                     axes: Some([axes.outer.min(axes.inner), axes.outer.max(axes.inner)]),
                     cause: cause(&self.step, axes),
                     fix: Some(self.way_around(axes)),
-                    ..Record::new(Kind::Copy, "reshape", self.conflict(axes))
+                    ..Record::new(StepKind::Copy, "reshape", self.conflict(axes))
                 };
                 self.reshape_copy(context, shape, rule, record)
             }
@@ -67,7 +67,8 @@ impl Tensor {
             true => "contiguous memory fits any shape",
             false => "not contiguous, but every axis that merges steps exactly over the next",
         };
-        let record = Record::new(Kind::View, "reshape", reason).with_origins(kept_axes(self.shape(), layout.shape()));
+        let record =
+            Record::new(StepKind::View, "reshape", reason).with_origins(kept_axes(self.shape(), layout.shape()));
         self.view(layout, record)
     }
 
@@ -121,7 +122,7 @@ fn cause(mut step: &Step, mut axes: Unmergeable) -> Option<String> {
         else {
             return Some(blame(step, last_copy));
         };
-        last_copy = last_copy.or((step.record.kind != Kind::View).then_some(step));
+        last_copy = last_copy.or((step.record.kind != StepKind::View).then_some(step));
         (step, axes) = (earlier.0, earlier.1);
     }
     None
@@ -130,7 +131,7 @@ fn cause(mut step: &Step, mut axes: Unmergeable) -> Option<String> {
 fn blame(step: &Step, copy: Option<&Step>) -> String {
     let place = step.name.get().map(|name| format!(", which made {name}")).unwrap_or_default();
     let how = match step.record.kind {
-        Kind::View => step.record.reason.clone(),
+        StepKind::View => step.record.reason.clone(),
         _ => format!("its result has strides {}", text::list(step.layout.strides())),
     };
     let passed_on = copy.map(|copy| format!("; {} kept that order in new memory", copy.title())).unwrap_or_default();

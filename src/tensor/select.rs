@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::create::NEW_STORAGE;
 use super::placement::common_device;
-use super::{Context, Kind, Record, Tensor};
-use crate::backend::{self, Binary, Device, Kernel, Lane, MapOp, Storage, Watch};
+use super::{Context, Record, StepKind, Tensor};
+use crate::backend::{self, Binary, Device, Kernel, Lane, MapOp, Storage, TaskHandle};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::layout::{Layout, broadcast_shapes, row_major};
@@ -21,14 +21,14 @@ const CHECKED_ONE_BY_ONE: usize = 256;
 pub struct Selection {
     pub base: Tensor,
     /// Distances in elements, with the shape of `base`.
-    pub jumps: Option<Tensor>,
+    pub offsets: Option<Tensor>,
     /// The tensor that was indexed, and the indices.
     sources: Vec<Tensor>,
 }
 
 impl Selection {
     pub fn whole(tensor: &Tensor) -> Self {
-        Self { base: tensor.clone(), jumps: None, sources: vec![tensor.clone()] }
+        Self { base: tensor.clone(), offsets: None, sources: vec![tensor.clone()] }
     }
 
     /// Indexes each of some axes by an integer tensor. The indices broadcast together, and their
@@ -42,75 +42,75 @@ impl Selection {
             base = base.insert_axis(place + axis, size, 0)?;
         }
         let mut scratch = context.unaccounted();
-        let mut jumps = Tensor::scalar(Scalar::Int(0), DType::I64)?;
+        let mut offsets = Tensor::scalar(Scalar::Int(0), DType::I64)?;
         for (nth, (axis, index)) in picks.iter().enumerate() {
             let more = tensor.jumps_along(&mut scratch, *axis, index, !picked.contains(&0))?;
-            let order = row_major(more.rank().max(jumps.rank()));
-            jumps = match nth {
+            let order = row_major(more.rank().max(offsets.rank()));
+            offsets = match nth {
                 0 => more,
                 _ => Tensor::map(
                     &mut scratch,
                     MapOp::Binary(Binary::Add),
                     Lane::I64,
                     DType::I64,
-                    &[&jumps, &more],
+                    &[&offsets, &more],
                     &order,
                 )?,
             };
         }
-        let jumps = jumps.beside(&mut scratch, tensor.device())?;
-        let lined_up =
-            (place..left.len()).try_fold(jumps.layout.clone(), |layout, _| layout.insert_axis(layout.rank(), 1, 0))?;
-        let jumps = jumps.window(lined_up.broadcast_to(base.shape())?)?;
+        let offsets = offsets.on_device(&mut scratch, tensor.device())?;
+        let lined_up = (place..left.len())
+            .try_fold(offsets.layout.clone(), |layout, _| layout.insert_axis(layout.rank(), 1, 0))?;
+        let offsets = offsets.window(lined_up.broadcast_to(base.shape())?)?;
         let sources = [tensor].into_iter().chain(picks.iter().map(|(_, index)| index)).cloned().collect();
-        Ok(Self { base: tensor.window(base)?, jumps: Some(jumps), sources })
+        Ok(Self { base: tensor.window(base)?, offsets: Some(offsets), sources })
     }
 
     /// For each place in `index`, the tensor's element there, but at that index along `axis`.
     /// Along its other axes, `index` is no longer than the tensor.
     pub fn along(context: &mut Context, tensor: &Tensor, axis: usize, index: &Tensor) -> Result<Self> {
-        let jumps = tensor.jumps_along(&mut context.unaccounted(), axis, index, true)?;
+        let offsets = tensor.jumps_along(&mut context.unaccounted(), axis, index, true)?;
         let mut strides = tensor.layout.strides().to_vec();
         strides[axis] = 0;
-        Self::jumping(tensor, index, &strides, jumps)
+        Self::jumping(tensor, index, &strides, offsets)
     }
 
     /// The elements at places in row-major order.
     pub fn flat(context: &mut Context, tensor: &Tensor, index: &Tensor) -> Result<Self> {
         let (layout, count) = (&tensor.layout, tensor.count() as i128);
-        let jumps = tensor.jumps_to(&mut context.unaccounted(), index, |at| {
+        let offsets = tensor.jumps_to(&mut context.unaccounted(), index, |at| {
             if !(-count..count).contains(&at) {
                 bail!("index {at} is out of range for {count} elements");
             }
             Ok(layout.position(&layout.unravel(at.rem_euclid(count) as usize)) - layout.offset())
         })?;
-        Self::jumping(tensor, index, &vec![0; index.rank()], jumps)
+        Self::jumping(tensor, index, &vec![0; index.rank()], offsets)
     }
 
-    fn jumping(tensor: &Tensor, index: &Tensor, strides: &[isize], jumps: Tensor) -> Result<Self> {
+    fn jumping(tensor: &Tensor, index: &Tensor, strides: &[isize], offsets: Tensor) -> Result<Self> {
         let base = tensor.window(Layout::new(index.shape(), strides, tensor.layout.offset())?)?;
-        Ok(Self { base, jumps: Some(jumps), sources: vec![tensor.clone(), index.clone()] })
+        Ok(Self { base, offsets: Some(offsets), sources: vec![tensor.clone(), index.clone()] })
     }
 
     /// What each selected element becomes once every value of `source` that lands on it is added, in order.
     pub fn totals(&self, context: &mut Context, source: &Tensor) -> Result<Tensor> {
-        let Self { base, jumps, .. } = self;
+        let Self { base, offsets, .. } = self;
         let source = source.window(source.layout.broadcast_to(base.shape())?)?;
-        let inputs = [base, &source].into_iter().chain(jumps).collect_vec();
+        let inputs = [base, &source].into_iter().chain(offsets).collect_vec();
         let device = common_device(&inputs)?;
         if device == Device::Meta || inputs.iter().any(|input| context.may_read(input).is_err()) {
             context.spend(usize::MAX);
             return Tensor::zeros(context, device, base.dtype, &Layout::contiguous(base.shape())?);
         }
-        let watch = context.watch.clone();
-        let old = self.read(&mut context.unaccounted())?.values(&watch)?;
+        let task = context.task.clone();
+        let old = self.read(&mut context.unaccounted())?.values(&task)?;
         let mut places = base.layout.positions().map(|position| position as i128).collect_vec();
-        if let Some(jumps) = jumps {
-            places.iter_mut().zip(jumps.values(&watch)?).for_each(|(at, by)| *at += by.as_integer().unwrap_or(0));
+        if let Some(offsets) = offsets {
+            places.iter_mut().zip(offsets.values(&task)?).for_each(|(at, by)| *at += by.as_integer().unwrap_or(0));
         }
         let mut totals = HashMap::new();
-        for ((place, old), more) in places.iter().zip(old).zip(source.values(&watch)?) {
-            watch.check()?;
+        for ((place, old), more) in places.iter().zip(old).zip(source.values(&task)?) {
+            task.check()?;
             let total = totals.entry(place).or_insert(old);
             *total = match total.as_integer().zip(more.as_integer()) {
                 Some((a, b)) => Scalar::Int(a + b),
@@ -131,39 +131,41 @@ impl Selection {
     /// `Some(true)` if some selected element is part of `other`, and `Some(false)` if one may be.
     pub fn reaches(&self, other: &Tensor) -> Option<bool> {
         let verdict = |overlaps: Option<bool>| overlaps.map_or(Some(false), |overlaps| overlaps.then_some(true));
-        let Some(jumps) = &self.jumps else { return verdict(self.base.overlaps(other)) };
+        let Some(offsets) = &self.offsets else { return verdict(self.base.overlaps(other)) };
         verdict(self.origin().overlaps(other))?;
-        let few = (jumps.count() <= CHECKED_ONE_BY_ONE).then(|| jumps.values(&Watch::default()).ok());
-        let Some(jumps) = few.flatten() else { return Some(false) };
+        let few = (offsets.count() <= CHECKED_ONE_BY_ONE).then(|| offsets.values(&TaskHandle::default()).ok());
+        let Some(offsets) = few.flatten() else { return Some(false) };
         let reach = |(position, jump): (isize, Scalar)| {
             let element = Layout::new(&[], &[], position + jump.as_integer()? as isize).ok()?;
             verdict(self.base.window(element).ok()?.overlaps(other))
         };
-        self.base.layout.positions().zip(jumps).filter_map(reach).max()
+        self.base.layout.positions().zip(offsets).filter_map(reach).max()
     }
 
     /// Whether indices name one place twice, as far as a quick look can tell.
     pub fn repeats(&self) -> bool {
-        let Some(jumps) = self.jumps.as_ref().filter(|_| self.base.count() > 0) else { return false };
+        let Some(offsets) = self.offsets.as_ref().filter(|_| self.base.count() > 0) else { return false };
         // Only axes along which the base stays put can come back to a place.
         let axes = self.base.layout.strides().iter().positions(|&stride| stride == 0).collect_vec();
-        let few = jumps.window(jumps.layout.permute(&axes)).ok().filter(|jumps| jumps.count() <= CHECKED_ONE_BY_ONE);
-        let jumps = few.and_then(|jumps| jumps.values(&Watch::default()).ok()).unwrap_or_default();
-        !jumps.iter().map(|jump| jump.as_integer()).all_unique()
+        let few =
+            offsets.window(offsets.layout.permute(&axes)).ok().filter(|offsets| offsets.count() <= CHECKED_ONE_BY_ONE);
+        let offsets = few.and_then(|offsets| offsets.values(&TaskHandle::default()).ok()).unwrap_or_default();
+        !offsets.iter().map(|jump| jump.as_integer()).all_unique()
     }
 
     /// Copies the elements out, with the result's axes in memory in `order`.
     pub fn gather(&self, context: &mut Context, order: &[usize]) -> Result<Tensor> {
-        let Self { base, jumps, sources } = self;
+        let Self { base, offsets, sources } = self;
         let layout = Layout::dense(base.shape(), order)?;
-        let Some(jumps) = jumps else { return base.copy(context, base.dtype, layout, "a working copy") };
-        if !jumps.has_data() {
+        let Some(offsets) = offsets else { return base.copy(context, base.dtype, layout, "a working copy") };
+        if !offsets.has_data() {
             context.spend(usize::MAX);
         }
-        let record = Record::new(Kind::Copy, "index", "indices can pick any elements, which no strides could describe");
+        let record =
+            Record::new(StepKind::Copy, "index", "indices can pick any elements, which no strides could describe");
         let result =
             Tensor::allocate(context, base.device(), base.dtype, layout, record, &sources.iter().collect_vec())?;
-        result.run(context, Kernel::Gather, &[base, jumps])?;
+        result.run(context, Kernel::Gather, &[base, offsets])?;
         Ok(result)
     }
 
@@ -199,7 +201,7 @@ impl Tensor {
         }
         let mut memory = backend::host_memory(index.count().saturating_mul(size_of::<i64>()))?;
         let mut unwritten = memory.bytes_mut()?;
-        index.for_each_chunk(&context.watch, |bytes| {
+        index.for_each_chunk(&context.task, |bytes| {
             let slots;
             (slots, unwritten) =
                 std::mem::take(&mut unwritten).split_at_mut(bytes.len() / index.dtype.size() * size_of::<i64>());
@@ -215,13 +217,13 @@ impl Tensor {
             Ok(())
         })?;
         let (storage, layout) = (Arc::new(Storage::boxed(memory)), Layout::contiguous(index.shape())?);
-        Self::from_storage(storage, DType::I64, layout, "jumps", NEW_STORAGE)?.beside(context, self.device())
+        Self::from_storage(storage, DType::I64, layout, "offsets", NEW_STORAGE)?.on_device(context, self.device())
     }
 
     /// The elements as `dtype`, in row-major order. A size that the machine cannot hold is refused.
     fn host_bytes(&self, context: &Context, dtype: DType) -> Result<Vec<u8>> {
         let layout = Layout::contiguous(self.shape())?;
-        self.copy(&mut context.unaccounted(), dtype, layout, "a working copy")?.fetch(&context.watch)
+        self.copy(&mut context.unaccounted(), dtype, layout, "a working copy")?.fetch(&context.task)
     }
 
     /// For each axis, the indices along it of the elements that are not zero.

@@ -13,7 +13,7 @@ use crate::layout::Layout;
 
 /// Ordered by how much a step does, so that the greatest of several describes them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum StepKind {
     View,
     Source,
     Copy,
@@ -21,7 +21,7 @@ pub enum Kind {
     Compute,
 }
 
-impl Kind {
+impl StepKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::View => "view",
@@ -36,7 +36,7 @@ impl Kind {
 /// What an operation says about itself, at the place where it decides to view or copy.
 #[derive(Clone, Debug)]
 pub struct Record {
-    pub kind: Kind,
+    pub kind: StepKind,
     pub op: String,
     pub reason: String,
     /// The bytes written, where they are not those of the whole result.
@@ -53,8 +53,8 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(kind: Kind, op: &str, reason: impl Into<String>) -> Self {
-        let bytes = (kind == Kind::View).then_some(0);
+    pub fn new(kind: StepKind, op: &str, reason: impl Into<String>) -> Self {
+        let bytes = (kind == StepKind::View).then_some(0);
         let (op, reason) = (op.to_owned(), reason.into());
         Self { kind, op, reason, bytes, axes: None, cause: None, fix: None, origins: Vec::new(), seams: None }
     }
@@ -114,9 +114,9 @@ impl Step {
         let distinct = self.sources.iter().map(|source| source.layout.unrepeated_count() * source.dtype.size());
         let widest = self.sources.first().map_or(0, |source| source.dtype.size()).max(self.dtype.size());
         distinct.fold(0, usize::saturating_add).min(match self.record.kind {
-            Kind::View | Kind::Source => 0,
-            Kind::Copy | Kind::Transfer => self.layout.count().saturating_mul(widest),
-            Kind::Compute => usize::MAX,
+            StepKind::View | StepKind::Source => 0,
+            StepKind::Copy | StepKind::Transfer => self.layout.count().saturating_mul(widest),
+            StepKind::Compute => usize::MAX,
         })
     }
 
@@ -205,7 +205,7 @@ impl Tensor {
         let all_sources = inner.iter().flat_map(|step| &step.sources);
         let sources =
             all_sources.filter(|source| source.id < mark).unique_by(|source| source.id).cloned().collect_vec();
-        let last_write = inner.iter().rfind(|step| step.record.kind != Kind::View);
+        let last_write = inner.iter().rfind(|step| step.record.kind != StepKind::View);
         let mut record = Record {
             op: op.to_owned(),
             bytes: Some(last_write.map_or(0, |step| step.bytes())),
@@ -213,8 +213,8 @@ impl Tensor {
             seams: self.step.record.seams.clone(),
             ..telling.record.clone()
         };
-        if sources.is_empty() && record.kind != Kind::Source {
-            record = Record { bytes: record.bytes, ..Record::new(Kind::Source, op, super::create::NEW_STORAGE) };
+        if sources.is_empty() && record.kind != StepKind::Source {
+            record = Record { bytes: record.bytes, ..Record::new(StepKind::Source, op, super::create::NEW_STORAGE) };
         }
         self.step = Step::new(record, sources, &self.storage, self.dtype, &self.layout);
         self

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Kind, Record, Tensor};
+use super::{Record, StepKind, Tensor};
 use crate::dtype::DType;
 use crate::error::{Result, bail};
 use crate::layout::{Layout, row_major};
 use crate::text;
 
 fn view_record(op: &str, reason: impl Into<String>) -> Record {
-    Record::new(Kind::View, op, reason)
+    Record::new(StepKind::View, op, reason)
 }
 
 impl Tensor {

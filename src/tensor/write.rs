@@ -4,7 +4,7 @@
 use itertools::Itertools;
 
 use super::{Context, Selection, Tensor};
-use crate::backend::{Device, Kernel, Watch};
+use crate::backend::{Device, Kernel, TaskHandle};
 use crate::dtype::DType;
 use crate::error::{Result, error};
 use crate::layout::Layout;
@@ -26,7 +26,7 @@ pub struct Overwritten {
 
 impl Overwritten {
     pub fn bytes_kept(&self) -> usize {
-        [&self.old, &self.place.jumps].into_iter().flatten().map(|kept| kept.storage.private_bytes()).sum()
+        [&self.old, &self.place.offsets].into_iter().flatten().map(|kept| kept.storage.private_bytes()).sum()
     }
 
     pub fn can_restore(&self) -> bool {
@@ -46,8 +46,8 @@ impl Context {
     /// Makes the journal cover the whole of each storage that was written, so that further writes
     /// anywhere in them can be taken back without being entered.
     pub fn journal_whole_storages(&mut self) -> Result<()> {
-        let is_whole = |Selection { base, jumps, .. }: &Selection| {
-            jumps.is_none() && base.layout.is_dense() && base.nbytes() == base.storage.len()
+        let is_whole = |Selection { base, offsets, .. }: &Selection| {
+            offsets.is_none() && base.layout.is_dense() && base.nbytes() == base.storage.len()
         };
         let places = self.journal.iter().filter(|write| write.old.is_some()).map(|write| &write.place);
         let in_part = places.unique_by(|place| place.base.storage.id()).filter(|place| !is_whole(place));
@@ -100,7 +100,7 @@ impl Selection {
             let (size, budget) = (text::bytes(target.nbytes()), text::bytes(UNDO_BUDGET));
             context.note(format!("this write of {size} cannot be undone: undo keeps at most {budget}"));
             // With no way back, stopping halfway would be worse than finishing.
-            writer.watch = Watch::default();
+            writer.task = TaskHandle::default();
         }
         context.journal.push(Overwritten {
             place: self.clone(),
@@ -128,19 +128,19 @@ impl Selection {
         let target = &self.base;
         let mut source = match source.device() {
             device if device == target.device() => source.clone(),
-            Device::Cpu if source.rank() == 0 => source.beside(context, target.device())?,
-            _ if self.jumps.is_none() && source.count() == target.count() => source.clone(),
+            Device::Cpu if source.rank() == 0 => source.on_device(context, target.device())?,
+            _ if self.offsets.is_none() && source.count() == target.count() => source.clone(),
             _ => source.transfer(context, target.device(), Layout::contiguous(source.shape())?)?,
         };
-        if source.shares_storage(target) || (self.jumps.is_some() && source.dtype != target.dtype) {
+        if source.shares_storage(target) || (self.offsets.is_some() && source.dtype != target.dtype) {
             source = source.duplicate(&mut context.unaccounted(), target.dtype)?;
         }
         source.window(source.layout.broadcast_to(target.shape())?)
     }
 
     fn store(&self, context: &mut Context, source: &Tensor) -> Result<()> {
-        match &self.jumps {
-            Some(jumps) => self.base.run(context, Kernel::Scatter, &[source, jumps]),
+        match &self.offsets {
+            Some(offsets) => self.base.run(context, Kernel::Scatter, &[source, offsets]),
             None => self.base.fill_from(context, source),
         }
     }

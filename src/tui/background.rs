@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::error::Result;
 
 /// Work on fewer elements than this fits in a frame.
@@ -14,11 +14,11 @@ pub const QUICK: usize = 1 << 16;
 pub struct Later<Key, T>(Option<(Key, Job<T>)>);
 
 struct Job<T> {
-    watch: Watch,
+    task: TaskHandle,
     result: Arc<OnceLock<Result<T>>>,
 }
 
-pub enum Outcome<'a, T> {
+pub enum JobState<'a, T> {
     /// With the percentage that is done.
     Pending(usize),
     Done(&'a Result<T>),
@@ -32,7 +32,7 @@ impl<Key, T> Default for Later<Key, T> {
 
 impl<T> Drop for Job<T> {
     fn drop(&mut self) {
-        self.watch.cancel();
+        self.task.cancel();
     }
 }
 
@@ -42,13 +42,13 @@ impl<Key: PartialEq, T: Send + Sync + 'static> Later<Key, T> {
         &mut self,
         key: Key,
         elements: usize,
-        work: impl FnOnce(&Watch) -> Result<T> + Send + 'static,
-    ) -> Outcome<'_, T> {
+        work: impl FnOnce(&TaskHandle) -> Result<T> + Send + 'static,
+    ) -> JobState<'_, T> {
         self.0.take_if(|(current, _)| *current != key);
         let (_, job) = self.0.get_or_insert_with(|| {
-            let job = Job { watch: Watch::default(), result: Arc::default() };
-            let (watch, result) = (job.watch.clone(), Arc::clone(&job.result));
-            let work = move || drop(result.set(work(&watch)));
+            let job = Job { task: TaskHandle::default(), result: Arc::default() };
+            let (task, result) = (job.task.clone(), Arc::clone(&job.result));
+            let work = move || drop(result.set(work(&task)));
             if elements < QUICK {
                 work()
             } else {
@@ -56,8 +56,8 @@ impl<Key: PartialEq, T: Send + Sync + 'static> Later<Key, T> {
             }
             (key, job)
         });
-        let percent = || job.watch.progress().map_or(0, |progress| progress.done / progress.total.div_ceil(100).max(1));
-        job.result.get().map_or_else(|| Outcome::Pending(percent()), Outcome::Done)
+        let percent = || job.task.progress().map_or(0, |progress| progress.done / progress.total.div_ceil(100).max(1));
+        job.result.get().map_or_else(|| JobState::Pending(percent()), JobState::Done)
     }
 
     pub fn has(&self, key: &Key) -> bool {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::background::{Later, Outcome};
+use super::background::{JobState, Later};
 use crate::eval::listing::{Listing, Totals};
 use crate::eval::{Array, Value};
 use crate::inspect::{self, Health};
@@ -140,11 +140,11 @@ impl Branch {
         });
         let batch = rows.map(|row| row.array().filter(|array| array.has_data()).cloned()).collect_vec();
         let elements = batch.iter().flatten().fold(0, |sum, array| array.count().saturating_add(sum));
-        let outcome = self.scanning.get(self.unscanned, elements, move |watch| {
-            let trouble = |array: Array| inspect::health(&array, watch).map_or(Some(Trouble::Unreadable), Trouble::of);
+        let outcome = self.scanning.get(self.unscanned, elements, move |task| {
+            let trouble = |array: Array| inspect::health(&array, task).map_or(Some(Trouble::Unreadable), Trouble::of);
             Ok(batch.into_iter().map(|array| array.and_then(trouble)).collect())
         });
-        let Outcome::Done(Ok(found)) = outcome else { return };
+        let JobState::Done(Ok(found)) = outcome else { return };
         for trouble in found.clone() {
             for node in self.ancestry(self.leaves[self.unscanned.0]).collect_vec() {
                 self.nodes[node].trouble = self.nodes[node].trouble.max(trouble);

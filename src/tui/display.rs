@@ -21,7 +21,7 @@ use super::terminal::signals;
 use super::terminal::{Input, Takeover, Terminal};
 use super::theme::Palette;
 use super::worker::Request;
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 
 /// Work that takes longer shows its progress, at this rate, and can be stopped.
 const NOTICEABLE: Duration = Duration::from_millis(100);
@@ -39,7 +39,7 @@ pub struct Display {
     pub terminal: Terminal,
     palette: Palette,
     worker: Sender<Request>,
-    watch: Watch,
+    task: TaskHandle,
     pub wants_graphics: Arc<AtomicBool>,
     latest: Snapshot,
     /// The events that no frame has answered yet.
@@ -52,17 +52,17 @@ fn prompt_action(event: &Event) -> Option<Action> {
 }
 
 impl Display {
-    pub fn new(palette: Palette, worker: Sender<Request>, watch: Watch) -> io::Result<Self> {
+    pub fn new(palette: Palette, worker: Sender<Request>, task: TaskHandle) -> io::Result<Self> {
         let takeover = Takeover::new();
         let terminal = takeover.enter()?;
         let (wants_graphics, latest, unanswered) = Default::default();
         let waiting_since = Instant::now();
-        Ok(Self { takeover, terminal, palette, worker, watch, wants_graphics, latest, unanswered, waiting_since })
+        Ok(Self { takeover, terminal, palette, worker, task, wants_graphics, latest, unanswered, waiting_since })
     }
 
     pub fn run(mut self, messages: &Receiver<Message>) -> io::Result<()> {
         // Without a terminal, nobody is left to wait for the running statement.
-        self.serve(messages).inspect_err(|_| self.watch.cancel())
+        self.serve(messages).inspect_err(|_| self.task.cancel())
     }
 
     fn serve(&mut self, messages: &Receiver<Message>) -> io::Result<()> {
@@ -75,7 +75,7 @@ impl Display {
             }
             if self.is_busy() {
                 if self.unanswered.iter().any(|event| prompt_action(event) == Some(Action::Interrupt)) {
-                    self.watch.cancel();
+                    self.task.cancel();
                 }
                 self.draw()?;
             }
@@ -97,7 +97,7 @@ impl Display {
             Input::Graphics(picker) => drop(self.worker.send(Request::Graphics(picker))),
             Input::Failed(error) => return Err(error),
             #[cfg(unix)]
-            Input::Signal(signals::SIGINT) => self.watch.cancel(),
+            Input::Signal(signals::SIGINT) => self.task.cancel(),
             #[cfg(unix)]
             Input::Signal(signals::SIGCONT) => self.resume()?,
             #[cfg(unix)]
@@ -143,7 +143,7 @@ impl Display {
     fn draw(&mut self) -> io::Result<()> {
         let busy = self
             .is_busy()
-            .then(|| footer::busy(self.waiting_since.elapsed(), self.watch.progress(), &self.typed_ahead()));
+            .then(|| footer::busy(self.waiting_since.elapsed(), self.task.progress(), &self.typed_ahead()));
         let drawn = self.terminal.draw(|frame| {
             let area = frame.area();
             for position in area.intersection(self.latest.buffer.area).positions() {

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::background::QUICK;
 use super::subject::operand;
-use crate::backend::Watch;
-use crate::tensor::{Kind, Step, Tensor};
+use crate::backend::TaskHandle;
+use crate::tensor::{Step, StepKind, Tensor};
 
 /// A longer history is shown from its end.
 const MOST_STEPS: usize = 200;
@@ -58,7 +58,7 @@ pub fn label(mut step: &Step, name_of: impl Fn(&Step) -> Option<String>) -> Stri
 /// The join that `step` is, or is a view of.
 pub fn join_behind(mut step: &Arc<Step>) -> Option<&Arc<Step>> {
     for _ in 0..MOST_STEPS {
-        if step.record.kind != Kind::View {
+        if step.record.kind != StepKind::View {
             break;
         }
         step = step.sources.first().filter(|source| source.dtype == step.dtype)?;
@@ -102,10 +102,10 @@ pub fn origin(before: &Tensor, after: &Tensor, index: &[usize]) -> Option<Vec<us
         let fits = within.len() == before.rank() && within.iter().zip(before.shape()).all(|(at, size)| at < size);
         return (fits && (step.sources.len() == ends.len() || step.sources.len() == 1)).then_some(within);
     }
-    let keeps_order = step.record.kind == Kind::Transfer
+    let keeps_order = step.record.kind == StepKind::Transfer
         || before.dtype() != after.dtype()
         || ORDER_KEEPING.contains(&&*step.record.op);
-    if step.record.kind == Kind::Compute {
+    if step.record.kind == StepKind::Compute {
         return (before.shape() == after.shape()).then(|| index.to_vec());
     }
     // A reshape in Fortran order goes by the same name, so the values have the last word.
@@ -129,6 +129,7 @@ pub fn destination(before: &Tensor, after: &Tensor, index: &[usize]) -> Option<V
 /// A copy makes no new values, so a value that its input holds once came from there.
 fn only_equal(before: &Tensor, after: &Tensor, index: &[usize]) -> Option<Vec<usize>> {
     let value = after.value_at(index).ok().filter(|value| value.is_nonzero() && before.count() < QUICK)?;
-    let nth = before.values(&Watch::default()).ok()?.into_iter().positions(|held| held == value).exactly_one().ok()?;
+    let nth =
+        before.values(&TaskHandle::default()).ok()?.into_iter().positions(|held| held == value).exactly_one().ok()?;
     Some(before.layout().unravel(nth))
 }

@@ -48,7 +48,7 @@ pub fn run(mut explorer: Explorer) -> Result<()> {
 
 fn serve(explorer: &mut Explorer) -> io::Result<()> {
     let ((to_worker, requests), (to_display, messages)) = (mpsc::channel(), mpsc::channel());
-    let display = Display::new(explorer.palette(), to_worker, explorer.watch())?;
+    let display = Display::new(explorer.palette(), to_worker, explorer.task())?;
     let (size, inputs) = (display.terminal.size()?, to_display.clone());
     terminal::listen(Arc::clone(&display.wants_graphics), move |input| drop(inputs.send(Message::Input(input))))?;
     let drawing = std::thread::Builder::new().name("display".into()).spawn(move || display.run(&messages))?;

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::background::{Later, Outcome};
+use super::background::{JobState, Later};
 use super::panes::map::Sampling;
 use super::seek;
 use super::subject::{Cursor, Subject};
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::error::{Result, bail};
 use crate::figure::Run;
 use crate::inspect::Tolerance;
@@ -40,19 +40,19 @@ impl Reference {
     }
 
     /// The place, in row-major order, of the first mismatch after the cursor of `other`.
-    pub fn next_mismatch(&self, other: &Subject, watch: &Watch) -> Result<usize> {
+    pub fn next_mismatch(&self, other: &Subject, task: &TaskHandle) -> Result<usize> {
         if self.subject.array.shape() != other.array.shape() {
             bail!("the shapes differ, so no element has a counterpart");
         }
         let differs = |_, [a, b]: [_; 2]| !self.tolerance.accepts(a, b);
-        match seek::find([&self.subject.array, &other.array], other.nth() + 1, differs, watch)? {
+        match seek::find([&self.subject.array, &other.array], other.nth() + 1, differs, task)? {
             Some(nth) => Ok(nth),
             None => bail!("every element matches"),
         }
     }
 
     /// For each pixel of the cursor's plane, whether any element under it differs.
-    pub fn mismatched_blocks(&mut self, other: &Subject, sampling: Sampling) -> Result<Outcome<'_, Vec<bool>>> {
+    pub fn mismatched_blocks(&mut self, other: &Subject, sampling: Sampling) -> Result<JobState<'_, Vec<bool>>> {
         let (Cursor { plane, index, .. }, tolerance) = (&other.cursor, self.tolerance);
         let [height, width] = plane.size(other.array.shape());
         let covered = |run: Run, size: usize| -> Range<usize> { run.start..size.min(run.start + run.count * run.step) };
@@ -60,7 +60,7 @@ impl Reference {
         let in_sight =
             |x: &Tensor| x.window(plane.window(x.layout(), index, rows.clone().into(), columns.clone().into())?);
         let (a, b) = (in_sight(&self.subject.array)?, in_sight(&other.array)?);
-        Ok(self.blocks.get((b.layout().clone(), sampling), b.count(), move |watch| {
+        Ok(self.blocks.get((b.layout().clone(), sampling), b.count(), move |task| {
             let mut blocks = vec![false; sampling.rows.count * sampling.columns.count];
             let mark = |nth: usize, [a, b]: [_; 2]| {
                 let (row, column) =
@@ -68,7 +68,7 @@ impl Reference {
                 blocks[row * sampling.columns.count + column] |= !tolerance.accepts(a, b);
                 false
             };
-            seek::find([&a, &b], 0, mark, watch).map(|_| blocks)
+            seek::find([&a, &b], 0, mark, task).map(|_| blocks)
         }))
     }
 }

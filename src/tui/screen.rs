@@ -37,7 +37,7 @@ impl Screen {
         Self { buffer: Buffer::empty(area), has_colour, caret: None, targets: Vec::new(), unfinished: false }
     }
 
-    /// Writes on one row of `area`. All text passes through here, and is made inert.
+    /// Writes on one row of `area`. All text passes through here, and has its control characters escaped.
     pub fn line<'a>(&mut self, area: Rect, row: usize, line: impl Into<Line<'a>>) {
         let (area, line) = (part(area, 0, row, usize::MAX, 1).intersection(self.buffer.area), line.into());
         if area.is_empty() {
@@ -45,7 +45,7 @@ impl Screen {
         }
         let mut x = area.x;
         for span in &line.spans {
-            let (content, room) = (text::inert(&span.content), usize::from(area.right() - x));
+            let (content, room) = (text::escape_controls(&span.content), usize::from(area.right() - x));
             x = self.buffer.set_stringn(x, area.y, content, room, line.style.patch(span.style)).0;
         }
         if line.width() > area.width.into() {
@@ -117,7 +117,7 @@ pub fn wrap(line: &Line, width: usize, indent: usize) -> Vec<Line<'static>> {
     let (mut rows, mut used) = (vec![Line::default()], 0);
     for span in &line.spans {
         let style = line.style.patch(span.style);
-        for word in text::inert(&span.content).split_inclusive(' ') {
+        for word in text::escape_controls(&span.content).split_inclusive(' ') {
             let length = Span::raw(word.trim_end()).width();
             let mut must_break = used + length > width && indent + length <= width;
             for c in word.chars() {
@@ -157,7 +157,7 @@ pub fn code(line: &str) -> Vec<Span<'static>> {
 
 /// `text`, cut to `width` columns with an ellipsis in its middle.
 pub fn shortened(text: &str, width: usize) -> String {
-    let text = text::inert(text);
+    let text = text::escape_controls(text);
     if Span::raw(&*text).width() <= width {
         return text.into_owned();
     }

@@ -1,6 +1,6 @@
 //! Finding the next element of some kind, in index order and round to the start.
 
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::dtype::Scalar;
 use crate::error::{Result, bail};
 use crate::inspect;
@@ -19,8 +19,8 @@ pub enum Sought {
 }
 
 /// The place, in row-major order, of the first such element after the one at `from`.
-pub fn next(tensor: &Tensor, from: usize, sought: Sought, watch: &Watch) -> Result<usize> {
-    let stats = inspect::stats(tensor, watch)?;
+pub fn next(tensor: &Tensor, from: usize, sought: Sought, task: &TaskHandle) -> Result<usize> {
+    let stats = inspect::stats(tensor, task)?;
     let is_sought = |_, [value]: [Scalar; 1]| {
         let extreme = if sought == Sought::Maximum { stats.max } else { stats.min };
         match (sought, value.as_integer()) {
@@ -30,7 +30,7 @@ pub fn next(tensor: &Tensor, from: usize, sought: Sought, watch: &Watch) -> Resu
         }
     };
     let is_hopeless = sought == Sought::Trouble && stats.health.nan + stats.health.inf == 0;
-    match if is_hopeless { None } else { find([tensor], from + 1, is_sought, watch)? } {
+    match if is_hopeless { None } else { find([tensor], from + 1, is_sought, task)? } {
         Some(nth) => Ok(nth),
         None if sought == Sought::Trouble => bail!("there is no NaN and no infinity"),
         None => bail!("no value is finite"),
@@ -43,14 +43,14 @@ pub fn find<const N: usize>(
     tensors: [&Tensor; N],
     first: usize,
     mut is_sought: impl FnMut(usize, [Scalar; N]) -> bool,
-    watch: &Watch,
+    task: &TaskHandle,
 ) -> Result<Option<usize>> {
     let (count, item_size) = (tensors[0].count(), tensors[0].dtype().size());
-    let running = watch.begin("searching", tensors[0].nbytes());
+    let running = task.begin("searching", tensors[0].nbytes());
     let mut searched = 0;
     while searched < count {
         let start = (first + searched) % count;
-        let read = |tensor: &&Tensor| tensor.window(block_at(tensor.layout(), start)?)?.values(watch);
+        let read = |tensor: &&Tensor| tensor.window(block_at(tensor.layout(), start)?)?.values(task);
         let blocks = tensors.iter().map(read).collect::<Result<Vec<_>>>()?;
         if let Some(nth) =
             (0..blocks[0].len()).find(|&nth| is_sought(start + nth, std::array::from_fn(|side| blocks[side][nth])))
@@ -87,12 +87,12 @@ mod tests {
         let x = run("x = zeros(300, 7, 40); x[2, 3, 5] = 9; x[250, 0, 1] = 9; x[0, 0, 0] = -1; x.permute(2, 0, 1)");
         let x = x.as_array().unwrap();
         let after = |from: &[usize], sought| {
-            x.layout().unravel(next(x, x.layout().ravel(from), sought, &Watch::default()).unwrap())
+            x.layout().unravel(next(x, x.layout().ravel(from), sought, &TaskHandle::default()).unwrap())
         };
         assert_eq!(after(&[0, 0, 0], Sought::Maximum), [1, 250, 0]);
         assert_eq!(after(&[1, 250, 0], Sought::Maximum), [5, 2, 3]);
         assert_eq!(after(&[5, 2, 3], Sought::Maximum), [1, 250, 0]);
         assert_eq!(after(&[0, 0, 0], Sought::Minimum), [0, 0, 0]);
-        assert!(next(x, 0, Sought::Trouble, &Watch::default()).is_err());
+        assert!(next(x, 0, Sought::Trouble, &TaskHandle::default()).is_err());
     }
 }

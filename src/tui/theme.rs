@@ -5,7 +5,7 @@ use ratatui::style::{Color, Style};
 
 use crate::figure::Rgb;
 use crate::syntax::Token;
-use crate::tensor::Kind;
+use crate::tensor::StepKind;
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();
@@ -58,12 +58,12 @@ pub fn filled(background: Rgb) -> Style {
     Style::new().bg(colour(background)).fg(colour(background.ink()))
 }
 
-pub fn kind(kind: Kind) -> Style {
+pub fn kind(kind: StepKind) -> Style {
     match kind {
-        Kind::View => GOOD,
-        Kind::Copy => NOTICE,
-        Kind::Transfer => SPECIAL,
-        Kind::Source | Kind::Compute => ACCENT,
+        StepKind::View => GOOD,
+        StepKind::Copy => NOTICE,
+        StepKind::Transfer => SPECIAL,
+        StepKind::Source | StepKind::Compute => ACCENT,
     }
 }
 

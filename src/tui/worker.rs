@@ -21,7 +21,7 @@ pub enum Request {
 pub fn serve(explorer: &mut Explorer, mut size: Size, requests: &Receiver<Request>, show: impl Fn(Snapshot, usize)) {
     show(explorer.snapshot(size), 0);
     loop {
-        let first = match requests.recv_timeout(explorer.patience(Instant::now())) {
+        let first = match requests.recv_timeout(explorer.timeout(Instant::now())) {
             Ok(request) => Some(request),
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => return,

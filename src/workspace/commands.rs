@@ -66,7 +66,7 @@ impl Workspace {
     fn vars(&mut self, _: &str, listener: &mut Listener) -> Result<(), Failure> {
         if self.json {
             let all = Value::record(self.scope.iter().map(|(name, value)| (name, value.clone())));
-            (listener.hear)(Event::Text(show::json(&mut self.context, &all)?));
+            (listener.on_event)(Event::Text(show::json(&mut self.context, &all)?));
             return Ok(());
         }
         let width = self.scope.names().map(|name| name.chars().count().min(40)).max().unwrap_or(0);
@@ -93,7 +93,7 @@ impl Workspace {
         let (title, line) = self.undo.take_back(&mut self.scope, &mut self.context)?;
         // What came after it changed nothing, and may have read what is now gone.
         self.script.truncate(line);
-        (listener.hear)(Event::Note(format!("undid {}", text::inert(&title))));
+        (listener.on_event)(Event::Note(format!("undid {}", text::escape_controls(&title))));
         Ok(())
     }
 
@@ -135,7 +135,7 @@ impl Workspace {
 
     fn quit(&mut self, _: &str, listener: &mut Listener) -> Result<(), Failure> {
         listener.has_quit = true;
-        (listener.hear)(Event::Quit);
+        (listener.on_event)(Event::Quit);
         Ok(())
     }
 }

@@ -81,15 +81,16 @@ impl Failure {
 
     /// The whole message, with the culprit underlined; with ANSI styles if `styled`.
     pub fn render(&self, styled: bool) -> String {
-        let mut group = Group::with_title(Level::ERROR.primary_title(text::inert(self.error.message())));
+        let mut group = Group::with_title(Level::ERROR.primary_title(text::escape_controls(self.error.message())));
         if let Some(Excerpt { text, culprit, first_line }) = &self.excerpt {
-            let snippet = Snippet::source(text).line_start(*first_line).path(self.origin.as_deref().map(text::inert));
+            let snippet =
+                Snippet::source(text).line_start(*first_line).path(self.origin.as_deref().map(text::escape_controls));
             group = group.element(snippet.annotation(AnnotationKind::Primary.span(culprit.clone())));
         }
-        let details = self.error.details().iter().map(|line| text::inert_lines(line)).join("\n");
+        let details = self.error.details().iter().map(|line| text::escape_lines(line)).join("\n");
         let more = if self.unbound.len() > MAX_LISTED { ", …" } else { "" };
         let unbound = format!("{}{more}", self.unbound.iter().take(MAX_LISTED).join(", "));
-        let fix = text::inert(self.error.fix().unwrap_or_default()).into_owned();
+        let fix = text::escape_controls(self.error.fix().unwrap_or_default()).into_owned();
         let remarks = [
             (Level::NOTE.no_name(), details),
             (Level::HELP.with_name("fix"), fix),
@@ -109,7 +110,7 @@ impl Excerpt {
         let after = &source[end..source.floor_char_boundary(end + MARGIN)];
         let (before, after) = (before.rsplit(['\n', '\r']).next(), after.split(['\n', '\r']).next());
         let [before, culprit, after] = [before, Some(&source[start..end]), after]
-            .map(|part| text::inert_lines(&part.unwrap_or_default().replace('\r', "")).into_owned());
+            .map(|part| text::escape_lines(&part.unwrap_or_default().replace('\r', "")).into_owned());
         Self {
             culprit: before.len()..before.len() + culprit.len(),
             text: format!("{before}{culprit}{after}"),

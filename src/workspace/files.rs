@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::Workspace;
-use super::undo::Reversal;
+use super::undo::UndoRecord;
 use crate::error::{Result, bail, error};
 use crate::eval::{self, Value, show};
 use crate::syntax::{self, MAX_SCRIPT, Token};
@@ -51,7 +51,7 @@ impl Workspace {
     /// A workspace as this one was before any statement ran, with the same files and the same watch.
     pub fn fresh(&self) -> Result<Self> {
         let mut fresh = Self { json: self.json, interactive: self.interactive, ..Self::default() };
-        (fresh.context.watch, fresh.context.device) = (self.watch(), self.context.device);
+        (fresh.context.task, fresh.context.device) = (self.task(), self.context.device);
         fresh.context.inputs = self.context.inputs.is_some().then(Vec::new);
         self.opened.iter().try_for_each(|opened| fresh.open(&opened.path).map(drop))?;
         Ok(fresh)
@@ -64,10 +64,9 @@ impl Workspace {
         }
         let load = |opened: &Opened| Ok((opened.name.clone(), eval::load(&mut self.context, &opened.path)?));
         let loaded: Vec<(String, Value)> = self.opened.iter().map(load).collect::<Result<_>>()?;
-        let mut reversal = Reversal::new(Vec::new(), self.context.rng.clone());
-        reversal.bindings =
-            self.apply(loaded.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect());
-        self.undo.push(reversal, ":reload", self.script.len(), &self.scope);
+        let mut record = UndoRecord::new(Vec::new(), self.context.rng.clone());
+        record.bindings = self.apply(loaded.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect());
+        self.undo.push(record, ":reload", self.script.len(), &self.scope);
         Ok(loaded.into_iter().map(|(name, _)| name).collect())
     }
 
@@ -76,7 +75,7 @@ impl Workspace {
         let note = |path: PathBuf| {
             let is_opened = self.opened.iter().any(|opened| opened.path == path);
             let remedy = if is_opened { ":reload reads it again" } else { "load it again" };
-            format!("{} has changed on disk: {remedy}", text::inert(&path.to_string_lossy()))
+            format!("{} has changed on disk: {remedy}", text::escape_controls(&path.to_string_lossy()))
         };
         self.context.files.changed().into_iter().map(note).collect()
     }

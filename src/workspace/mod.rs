@@ -26,14 +26,14 @@ pub use outcome::{Outcome, Preview};
 #[cfg(test)]
 pub use tests::assert_page_is_current;
 
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::error::{ErrorKind, Result};
 use crate::eval::{self, Changes, Interpreter, Scope, Value, show};
 use crate::syntax::ast::{Statement, StatementKind};
 use crate::syntax::{self};
 use crate::tensor::{Context, Overwritten, Step};
 use crate::text;
-use undo::{Reversal, Undo};
+use undo::{Undo, UndoRecord};
 
 /// What running some source has to tell, in order. All text is safe to put on a terminal.
 pub enum Event {
@@ -69,7 +69,7 @@ pub struct Workspace {
 
 /// Where the events of one run go.
 struct Listener<'a> {
-    hear: &'a mut dyn FnMut(Event),
+    on_event: &'a mut dyn FnMut(Event),
     /// A note is worth making once, however many lines earn it.
     notes_made: HashSet<String>,
     has_quit: bool,
@@ -78,7 +78,7 @@ struct Listener<'a> {
 impl Listener<'_> {
     fn note(&mut self, note: String) {
         if self.notes_made.insert(note.clone()) {
-            (self.hear)(Event::Note(text::inert_lines(&note).into_owned()));
+            (self.on_event)(Event::Note(text::escape_lines(&note).into_owned()));
         }
     }
 }
@@ -89,8 +89,8 @@ impl Workspace {
     }
 
     /// The handle by which another thread cancels the running work, and sees its progress.
-    pub fn watch(&self) -> Watch {
-        self.context.watch.clone()
+    pub fn task(&self) -> TaskHandle {
+        self.context.task.clone()
     }
 
     pub fn context(&self) -> &Context {
@@ -121,9 +121,9 @@ impl Workspace {
     }
 
     /// Runs statements until one fails. That one changes nothing, and those before it stand.
-    pub fn run(&mut self, source: &str, hear: &mut dyn FnMut(Event)) -> Result<(), Failure> {
-        self.context.watch.resume();
-        let mut listener = Listener { hear, notes_made: HashSet::new(), has_quit: false };
+    pub fn run(&mut self, source: &str, on_event: &mut dyn FnMut(Event)) -> Result<(), Failure> {
+        self.context.task.resume();
+        let mut listener = Listener { on_event, notes_made: HashSet::new(), has_quit: false };
         take(&mut self.context.notes).into_iter().for_each(|note| listener.note(note));
         if self.interactive {
             self.changed_files().into_iter().for_each(|note| listener.note(note));
@@ -149,7 +149,7 @@ impl Workspace {
     }
 
     fn statement(&mut self, source: &str, statement: &Statement, listener: &mut Listener) -> Result<()> {
-        self.context.watch.check()?;
+        self.context.task.check()?;
         let (mark, rng, transfers) = (Step::mark(), self.context.rng.clone(), self.context.transfers.len());
         self.context.bytes_copied = 0;
         self.context.compared = None;
@@ -160,30 +160,30 @@ impl Workspace {
             self.print(&line, listener);
         }
         let result = result.and_then(|value| Ok((self.printed_form(value.as_ref())?, value)));
-        let mut reversal = Reversal::new(take(&mut self.context.journal), rng);
+        let mut record = UndoRecord::new(take(&mut self.context.journal), rng);
         let mut notes = take(&mut self.context.notes);
         let (text, value) = match result {
             Ok(done) => done,
             Err(mut error) => {
-                if !reversal.writes.iter().all(Overwritten::can_restore) {
+                if !record.writes.iter().all(Overwritten::can_restore) {
                     error = error.with_detail("a write before this was too large to take back, and it stands");
                 }
                 self.context.transfers.truncate(transfers);
-                return reversal.restore(&mut self.scope, &mut self.context).and(Err(error));
+                return record.restore(&mut self.scope, &mut self.context).and(Err(error));
             }
         };
         let code = &source[statement.span.clone()];
-        let outcome = Outcome::new(&self.scope, &self.context, code, value, &changes, &reversal.writes, mark);
-        notes.extend(remarks::on_writes(&self.scope, statement, &reversal.writes, mark));
-        reversal.bindings = self.apply(changes);
-        notes.extend(remarks::on_kept_storages(&self.scope, &reversal.bindings));
-        self.remember(code, reversal);
+        let outcome = Outcome::new(&self.scope, &self.context, code, value, &changes, &record.writes, mark);
+        notes.extend(remarks::on_writes(&self.scope, statement, &record.writes, mark));
+        record.bindings = self.apply(changes);
+        notes.extend(remarks::on_kept_storages(&self.scope, &record.bindings));
+        self.remember(code, record);
         notes.into_iter().for_each(|note| listener.note(note));
         if let Some((text, value)) = text.zip(outcome.value.clone()) {
             self.scope.last_result = self.interactive.then(|| value.clone());
-            (listener.hear)(Event::Value { value, text });
+            (listener.on_event)(Event::Value { value, text });
         }
-        (listener.hear)(Event::Ran(outcome));
+        (listener.on_event)(Event::Ran(outcome));
         Ok(())
     }
 
@@ -195,9 +195,9 @@ impl Workspace {
         self.scope.apply(changes)
     }
 
-    fn remember(&mut self, code: &str, reversal: Reversal) {
-        if reversal.changes_anything(&self.context) {
-            self.undo.push(reversal, code, self.script.len(), &self.scope);
+    fn remember(&mut self, code: &str, record: UndoRecord) {
+        if record.changes_anything(&self.context) {
+            self.undo.push(record, code, self.script.len(), &self.scope);
         }
         self.script.push(code.to_owned());
     }
@@ -215,9 +215,9 @@ impl Workspace {
     }
 
     fn print(&self, text: &str, listener: &mut Listener) {
-        (listener.hear)(Event::Text(match self.json {
-            true => text::inert_json(serde_json::Value::from(text).to_string()),
-            false => text::inert_lines(text).into_owned(),
+        (listener.on_event)(Event::Text(match self.json {
+            true => text::escape_json(serde_json::Value::from(text).to_string()),
+            false => text::escape_lines(text).into_owned(),
         }));
     }
 

@@ -9,7 +9,7 @@ use super::{Workspace, remarks};
 use crate::error::Result;
 use crate::eval::{Changes, Interpreter, Scope, Value};
 use crate::syntax;
-use crate::tensor::{Context, Kind, Overwritten, Step};
+use crate::tensor::{Context, Overwritten, Step, StepKind};
 use crate::text;
 
 /// A longer text is a paste, which nobody watches being typed.
@@ -64,7 +64,7 @@ impl Outcome {
             bytes_written: writes.iter().map(|write| write.place.base.nbytes()).reduce(usize::saturating_add),
         };
         // Bringing a mirror up to date writes too, but the user asked for a transfer.
-        if !writes.is_empty() && outcome.telling_step().is_some_and(|step| step.record.kind == Kind::Transfer) {
+        if !writes.is_empty() && outcome.telling_step().is_some_and(|step| step.record.kind == StepKind::Transfer) {
             outcome.bytes_written = None;
         }
         outcome
@@ -78,7 +78,7 @@ impl Outcome {
 
     /// The step that says most about the statement: its last copy, or else whatever did most.
     pub fn telling_step(&self) -> Option<Arc<Step>> {
-        let is_copy = |step: &Step| matches!(step.record.kind, Kind::Copy | Kind::Transfer);
+        let is_copy = |step: &Step| matches!(step.record.kind, StepKind::Copy | StepKind::Transfer);
         self.steps().into_iter().max_by_key(|step| (is_copy(step), step.record.kind))
     }
 
@@ -86,7 +86,7 @@ impl Outcome {
     pub fn advice(&self) -> Vec<String> {
         let Some(step) = self.telling_step().filter(|_| self.bytes_written.is_none()) else { return Vec::new() };
         let fix = step.record.fix.as_ref().map(|fix| format!("to avoid it: {fix}"));
-        step.record.cause.iter().chain(&fix).map(|line| text::inert(line).into_owned()).collect()
+        step.record.cause.iter().chain(&fix).map(|line| text::escape_controls(line).into_owned()).collect()
     }
 
     /// `view, 0 B`, or `copy, 128 B: ` and why.
@@ -96,10 +96,10 @@ impl Outcome {
         }
         let step = self.telling_step()?;
         let (kind, bytes) = (step.record.kind.name(), text::bytes(step.bytes()));
-        let reason = text::inert(&step.record.reason);
+        let reason = text::escape_controls(&step.record.reason);
         Some(match step.record.kind {
-            Kind::View | Kind::Source => format!("{kind}, {bytes}"),
-            Kind::Compute => format!("{kind}, {}", text::bytes(self.bytes_copied.max(step.bytes()))),
+            StepKind::View | StepKind::Source => format!("{kind}, {bytes}"),
+            StepKind::Compute => format!("{kind}, {}", text::bytes(self.bytes_copied.max(step.bytes()))),
             _ if self.bytes_copied > step.bytes() => {
                 format!("{kind}, {bytes} ({} in all): {reason}", text::bytes(self.bytes_copied))
             }
@@ -111,14 +111,14 @@ impl Outcome {
 impl Workspace {
     /// Tries an unfinished line, with its brackets closed, and changes nothing.
     pub fn preview(&self, line: &str) -> Preview {
-        self.context.watch.resume();
+        self.context.task.resume();
         let (mut context, mut notes) = (self.context.preview(), Vec::new());
-        let result = self.rehearse(&syntax::close_brackets(line), &mut context, &mut notes);
+        let result = self.run_preview(&syntax::close_brackets(line), &mut context, &mut notes);
         notes.splice(0..0, take(&mut context.notes));
-        Preview { result, notes: notes.iter().map(|note| text::inert(note).into_owned()).collect(), context }
+        Preview { result, notes: notes.iter().map(|note| text::escape_controls(note).into_owned()).collect(), context }
     }
 
-    fn rehearse(&self, source: &str, context: &mut Context, notes: &mut Vec<String>) -> Result<Option<Outcome>> {
+    fn run_preview(&self, source: &str, context: &mut Context, notes: &mut Vec<String>) -> Result<Option<Outcome>> {
         if source.len() > MAX_PREVIEWED {
             return Err(crate::error::Error::known_after_enter());
         }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::eval::builtins::mirrors::MirrorValue;
 use crate::eval::{Array, Changes, Scope, Value, show};
 use crate::syntax::ast::Statement;
-use crate::tensor::{Kind, Overwritten, Tensor};
+use crate::tensor::{Overwritten, StepKind, Tensor};
 use crate::text;
 
 /// The most variables on one storage that are looked at, which keeps a long script linear.
@@ -88,7 +88,7 @@ fn for_each_path(value: &Value, path: Path, visit: &mut dyn FnMut(Path, &Array))
 fn on_lost_writes(writes: &[Overwritten], mark: u64) -> Option<String> {
     let maker = writes.last()?.place.origin().step().lineage().take_while(|step| step.id >= mark).last()?;
     let was_asked_for = ["clone", "copy"].contains(&maker.record.op.as_str());
-    let is_lost = maker.record.kind == Kind::Copy && !was_asked_for && writes.len() == 1;
+    let is_lost = maker.record.kind == StepKind::Copy && !was_asked_for && writes.len() == 1;
     is_lost
         .then(|| format!("this write changes no variable, since {} is a copy: {}", maker.title(), maker.record.reason))
 }

@@ -136,8 +136,8 @@ fn python_is_exact_with_large_ints_and_evaluates_a_subscript_once() {
 #[test]
 fn an_interrupt_stops_a_script_between_statements() {
     let mut workspace = Workspace::new();
-    let watch = workspace.watch();
-    let failed = workspace.run("a = 1; b = 2", &mut |_| watch.cancel()).unwrap_err();
+    let task = workspace.task();
+    let failed = workspace.run("a = 1; b = 2", &mut |_| task.cancel()).unwrap_err();
     assert_eq!((failed.error.kind(), workspace.get("a").is_some()), (ErrorKind::Interrupted, true));
     assert!(workspace.get("b").is_none());
 }

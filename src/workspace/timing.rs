@@ -3,7 +3,7 @@
 use std::mem::take;
 use std::time::{Duration, Instant};
 
-use super::undo::Reversal;
+use super::undo::UndoRecord;
 use super::{Event, Failure, Listener, Workspace};
 use crate::backend::{self, Device};
 use crate::dtype::{DType, Scalar};
@@ -34,7 +34,7 @@ impl Times {
     fn of<T>(context: &mut Context, budget: Duration, mut work: impl FnMut(&mut Context) -> Result<T>) -> Result<Self> {
         let (started, mut seconds) = (Instant::now(), Vec::new());
         while seconds.len() < *RUNS.start() || (seconds.len() < *RUNS.end() && started.elapsed() < budget) {
-            context.watch.check()?;
+            context.task.check()?;
             let before = Instant::now();
             let _result = work(context)?;
             backend::synchronize(None)?;
@@ -60,14 +60,14 @@ impl Workspace {
         let timed = syntax::parse(code).and_then(|statements| self.measure(code, &statements, listener));
         self.context.notes.clear();
         self.context.transfers.truncate(transfers);
-        Reversal::new(take(&mut self.context.journal), rng).restore(&mut self.scope, &mut self.context)?;
+        UndoRecord::new(take(&mut self.context.journal), rng).restore(&mut self.scope, &mut self.context)?;
         let (work, times) = timed.map_err(|error| Failure::new(error, code, 0))?;
         let copy = times.as_ref().and_then(|_| plain_copy(&mut self.context.unaccounted(), &work));
         let text = match self.json {
             true => show::json(&mut self.context, &record(&work, times.as_ref(), copy.as_ref()))?,
             false => report(&work, times.as_ref(), copy.as_ref()),
         };
-        (listener.hear)(Event::Text(text));
+        (listener.on_event)(Event::Text(text));
         Ok(())
     }
 

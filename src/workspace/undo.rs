@@ -10,7 +10,7 @@ use crate::text;
 const MAX_STATEMENTS: usize = 1000;
 
 /// All that one statement replaced.
-pub struct Reversal {
+pub struct UndoRecord {
     pub bindings: Changes,
     pub writes: Vec<Overwritten>,
     rng: Streams,
@@ -26,14 +26,14 @@ pub struct Undo {
 }
 
 struct Entry {
-    reversal: Reversal,
+    record: UndoRecord,
     title: String,
     /// The statement's place in the script that `:save` writes.
     line: usize,
     bytes: usize,
 }
 
-impl Reversal {
+impl UndoRecord {
     pub fn new(writes: Vec<Overwritten>, rng: Streams) -> Self {
         Self { bindings: Changes::new(), writes, rng }
     }
@@ -65,10 +65,10 @@ impl Reversal {
 }
 
 impl Undo {
-    pub fn push(&mut self, reversal: Reversal, code: &str, line: usize, scope: &Scope) {
-        let is_whole = reversal.writes.iter().all(Overwritten::can_restore);
-        let bytes = if is_whole { reversal.bytes(scope) } else { UNDO_BUDGET + 1 };
-        self.entries.push_back(Entry { reversal, title: text::one_line(code, 60), line, bytes });
+    pub fn push(&mut self, record: UndoRecord, code: &str, line: usize, scope: &Scope) {
+        let is_whole = record.writes.iter().all(Overwritten::can_restore);
+        let bytes = if is_whole { record.bytes(scope) } else { UNDO_BUDGET + 1 };
+        self.entries.push_back(Entry { record, title: text::one_line(code, 60), line, bytes });
         self.bytes += bytes;
         while let Some(oldest) = (self.bytes > UNDO_BUDGET || self.entries.len() > MAX_STATEMENTS)
             .then(|| self.entries.pop_front())
@@ -88,7 +88,7 @@ impl Undo {
                 .with_detail(format!("undo keeps at most {budget} and {MAX_STATEMENTS} statements")));
         };
         self.bytes -= entry.bytes;
-        entry.reversal.restore(scope, context)?;
+        entry.record.restore(scope, context)?;
         Ok((entry.title, entry.line))
     }
 

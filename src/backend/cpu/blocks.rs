@@ -12,7 +12,7 @@ const BLOCK: usize = 4096;
 
 /// How a block lies in its buffer. Whichever is chosen, the loop that vectors run along is long.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Lie {
+pub enum Orientation {
     /// The values of one kept place are adjacent.
     Rows,
     /// The kept places are adjacent.
@@ -23,7 +23,7 @@ pub enum Lie {
 pub struct Blocks {
     pub kept: Tiling,
     pub folded: Tiling,
-    pub lie: Lie,
+    pub orientation: Orientation,
 }
 
 impl Blocks {
@@ -38,20 +38,24 @@ impl Blocks {
             |kept| spanned().filter(|&(&axis, _)| (axis < kept_rank) == kept).map(|(_, extent)| extent).product();
         let (places, length): (usize, usize) = (count(true), count(false));
         let folds_inner_axis = spanned().next_back().is_some_and(|(&axis, _)| axis >= kept_rank);
-        let lie = if (folds_inner_axis && length >= 64) || places < length.min(16) { Lie::Rows } else { Lie::Columns };
+        let orientation = if (folds_inner_axis && length >= 64) || places < length.min(16) {
+            Orientation::Rows
+        } else {
+            Orientation::Columns
+        };
 
         let ([kept_in, folded_in], [kept_out, folded_out]) = (split(input, kept_rank)?, split(out, kept_rank)?);
         let folded = if in_order { Plan::in_index_order } else { Plan::new }(&[&folded_in, &folded_out]);
         let kept = Plan::new(&[&kept_in, &kept_out]);
-        Ok(Self { kept: Tiling::in_order(&kept, places), folded: Tiling::in_order(&folded, length), lie })
+        Ok(Self { kept: Tiling::in_order(&kept, places), folded: Tiling::in_order(&folded, length), orientation })
     }
 
     /// The loops within a block of each shape.
     pub fn shapes(&self) -> Vec<Vec<Loop>> {
         let pairs = self.kept.shapes.iter().cartesian_product(&self.folded.shapes);
-        let nest = |(kept, folded): (&Vec<Loop>, &Vec<Loop>)| match self.lie {
-            Lie::Rows => [&kept[..], folded].concat(),
-            Lie::Columns => [&folded[..], kept].concat(),
+        let nest = |(kept, folded): (&Vec<Loop>, &Vec<Loop>)| match self.orientation {
+            Orientation::Rows => [&kept[..], folded].concat(),
+            Orientation::Columns => [&folded[..], kept].concat(),
         };
         pairs.map(nest).collect()
     }

@@ -49,7 +49,7 @@ pub fn copy(cpu: Cpu, out: Target, input: Source) -> Result<()> {
     let tiling = Tiling::for_cache(&Plan::new(&[out.layout, input.layout]), SMALL_TILE / width, LARGE_TILE / width);
     let route = Route::new(cpu, tiling, width, cpu.streams);
     let (work, out) = (route.work(&out), Shared::new(out.bytes));
-    work.run(cpu.watch, &|tiles| {
+    work.run(cpu.task, &|tiles| {
         let mut scratch = Scratch::default();
         for number in tiles {
             // SAFETY: tiles share no element, or else one thread moves them all.

@@ -5,7 +5,7 @@ use std::ops::{Add, Div, Mul, Sub};
 use num_complex::Complex64;
 
 use super::algebra::{Extreme, Monoid, Ordered, Ring, Sum, fold_row};
-use super::blocks::Lie;
+use super::blocks::Orientation;
 use super::elements::{Unaligned, elements, elements_mut};
 
 /// Methods that take values are inlined into a caller compiled for the instruction set.
@@ -24,11 +24,11 @@ pub trait Fold: Send + Sized {
     fn merge(&mut self, later: Self);
 
     #[inline(always)]
-    fn block(&mut self, block: &[u8], places: usize, lie: Lie) {
+    fn block(&mut self, block: &[u8], places: usize, orientation: Orientation) {
         let values = elements(block);
-        match lie {
-            Lie::Rows => self.rows(values, values.len() / places),
-            Lie::Columns => {
+        match orientation {
+            Orientation::Rows => self.rows(values, values.len() / places),
+            Orientation::Columns => {
                 for column in values.chunks_exact(places) {
                     self.column(column);
                 }
@@ -40,7 +40,7 @@ pub trait Fold: Send + Sized {
     #[inline(always)]
     fn group(&mut self, blocks: [&[u8]; GROUP], places: usize) {
         for block in blocks {
-            self.block(block, places, Lie::Columns);
+            self.block(block, places, Orientation::Columns);
         }
     }
 }

@@ -11,21 +11,21 @@ use crate::error::Result;
 
 const TILE: usize = 64 << 10;
 
-/// Which side the jumps move.
+/// Which side the offsets move.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Jumping {
     Source,
     Output,
 }
 
-pub fn index(cpu: Cpu, jumping: Jumping, out: Target, source: Source, jumps: Source) -> Result<()> {
-    let (size, layouts) = (out.dtype.size(), [out.layout, source.layout, jumps.layout]);
+pub fn index(cpu: Cpu, jumping: Jumping, out: Target, source: Source, offsets: Source) -> Result<()> {
+    let (size, layouts) = (out.dtype.size(), [out.layout, source.layout, offsets.layout]);
     let in_order = jumping == Jumping::Output || out.may_overlap_itself();
     let plan = if in_order { Plan::in_index_order(&layouts) } else { Plan::new(&layouts) };
     let tiling = Tiling::in_order(&plan, TILE / size);
     let work = Work { tasks: tiling.count(), bytes_each: 4 * size * tiling.elements(0), in_order };
-    let (out, jumps) = (Shared::new(out.bytes), elements::<i64>(jumps.bytes));
-    work.run(cpu.watch, &|tiles| {
+    let (out, offsets) = (Shared::new(out.bytes), elements::<i64>(offsets.bytes));
+    work.run(cpu.task, &|tiles| {
         for tile in tiles.map(|number| tiling.tile(number)) {
             let (width, loops) = match &tiling.shapes[tile.shape][..] {
                 [loops @ .., run] if run.strides[..3] == [1, 1, 0] => (run.size * size, loops),
@@ -37,7 +37,7 @@ pub fn index(cpu: Cpu, jumping: Jumping, out: Target, source: Source, jumps: Sou
             walk(outer, tile.at, &mut |at| {
                 let places = (0..inner.size as isize).map(move |i| {
                     let [to, from, jump] = [0, 1, 2].map(|operand| at[operand] + i * inner.strides[operand]);
-                    let jump = jumps[jump as usize].0 as isize;
+                    let jump = offsets[jump as usize].0 as isize;
                     let (to, from) = if moves_output { (to + jump, from) } else { (to, from + jump) };
                     let (to, from) = (to as usize * size, from as usize * size);
                     assert!(to <= last_to && from <= last_from);

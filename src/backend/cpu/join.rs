@@ -60,7 +60,7 @@ pub fn join(cpu: Cpu, out: Target, axis: usize, windows: &[Layout], inputs: &[So
     }
     let drain = route(out.layout, &Layout::new(shape, buffer.strides(), 0)?, streams);
     let (work, out) = (drain.work(&out), Shared::new(out.bytes));
-    work.run(cpu.watch, &|tiles| {
+    work.run(cpu.task, &|tiles| {
         let (mut held, mut scratch) = (Scratch::default(), Scratch::default());
         let held = held.bytes(buffer.count() * width);
         for number in tiles {

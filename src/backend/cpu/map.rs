@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::convert::Conversion;
 use super::copy::LARGE_TILE;
-use super::ops::Step;
+use super::ops::Operation;
 use super::stage::{Buffers, Loader, Storer};
 use super::threads::Work;
 use super::tiling::Tiling;
@@ -26,8 +26,8 @@ pub fn map(cpu: Cpu, op: MapOp, lane: Lane, out: Target, inputs: &[Source]) -> R
         });
     }
     let dtypes = inputs.iter().map(|input| input.dtype).collect_vec();
-    let short = (lane == Lane::I64).then(|| Step::short(op, &dtypes, out.dtype)).flatten();
-    let (step, lane) = short.unwrap_or((Step::new(op, lane)?, lane.dtype()));
+    let short = (lane == Lane::I64).then(|| Operation::short(op, &dtypes, out.dtype)).flatten();
+    let (step, lane) = short.unwrap_or((Operation::new(op, lane)?, lane.dtype()));
     apply(cpu, out, inputs, [lane, step.result], &|out, inputs| (step.run)(cpu.isa, out, inputs))
 }
 
@@ -42,7 +42,7 @@ fn apply(cpu: Cpu, out: Target, inputs: &[Source], [takes, gives]: [DType; 2], c
     let loader = |(&input, operand)| Loader::new(cpu.isa, input, takes, &tiling.shapes, operand);
     let loaders = inputs.iter().zip(1..).map(loader).collect_vec();
     let storer = Storer::new(cpu, out, gives, &tiling.shapes, 0);
-    work.run(cpu.watch, &|tiles| {
+    work.run(cpu.task, &|tiles| {
         let [mut result, mut buffers @ ..]: [Buffers; 4] = Default::default();
         for tile in tiles.map(|number| tiling.tile(number)) {
             let mut values: [&[u8]; 3] = [&[]; 3];

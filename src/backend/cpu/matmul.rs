@@ -80,13 +80,13 @@ fn run<T: Gemm>(cpu: Cpu, lane: DType, out: Target, a: Source, b: Source) -> Res
     let work = Work { tasks: results.count(), bytes_each, in_order: out.may_overlap_itself() };
     let (a, b) = (Factor::new(cpu, a, lane, &blocks, A), Factor::new(cpu, b, lane, &blocks, B));
     let storer = Storer::new(cpu, out, lane, &results.shapes, OUT.0);
-    work.run(cpu.watch, &|tasks| {
+    work.run(cpu.task, &|tasks| {
         let [mut of_a, mut of_b, mut storing]: [Staging; 3] = Default::default();
         for task in tasks {
             let result = results.tile(task);
             let sums = storing.aligned.bytes(results.elements(result.shape) * lane.size());
             sums.fill(0);
-            for step in (0..steps).take_while(|_| cpu.watch.check().is_ok()) {
+            for step in (0..steps).take_while(|_| cpu.task.check().is_ok()) {
                 let block = blocks.tile(task * steps + step);
                 let a = a.block::<T>(block.shape, block.at[A.0], &mut of_a);
                 multiply(cpu.isa, cast_slice_mut(sums), a, b.block(block.shape, block.at[B.0], &mut of_b));

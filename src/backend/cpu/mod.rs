@@ -37,7 +37,7 @@ use isa::Isa;
 pub use isa::with_best_instructions;
 pub use threads::{in_parallel, set_threads};
 
-use super::{Kernel, Watch};
+use super::{Kernel, TaskHandle};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::Layout;
@@ -73,12 +73,12 @@ struct Cpu<'a> {
     isa: Isa,
     /// Whether the result is written past the cache.
     streams: bool,
-    watch: &'a Watch,
+    task: &'a TaskHandle,
 }
 
 impl<'a> Cpu<'a> {
-    fn for_result(out: &Target, watch: &'a Watch) -> Self {
-        Self { isa: Isa::best(), streams: out.layout.count().saturating_mul(out.dtype.size()) > CACHE, watch }
+    fn for_result(out: &Target, task: &'a TaskHandle) -> Self {
+        Self { isa: Isa::best(), streams: out.layout.count().saturating_mul(out.dtype.size()) > CACHE, task }
     }
 
     fn run(self, kernel: Kernel, out: Target, inputs: &[Source]) -> Result<()> {
@@ -97,11 +97,11 @@ impl<'a> Cpu<'a> {
     }
 }
 
-pub fn run(kernel: Kernel, out: Target, inputs: &[Source], watch: &Watch) -> Result<()> {
-    Cpu::for_result(&out, watch).run(kernel, out, inputs)
+pub fn run(kernel: Kernel, out: Target, inputs: &[Source], task: &TaskHandle) -> Result<()> {
+    Cpu::for_result(&out, task).run(kernel, out, inputs)
 }
 
 /// Copies each input to its window of `out`. All have one dtype, and the windows lie end to end along `axis`.
-pub fn join(out: Target, axis: usize, windows: &[Layout], inputs: &[Source], watch: &Watch) -> Result<()> {
-    join::join(Cpu::for_result(&out, watch), out, axis, windows, inputs)
+pub fn join(out: Target, axis: usize, windows: &[Layout], inputs: &[Source], task: &TaskHandle) -> Result<()> {
+    join::join(Cpu::for_result(&out, task), out, axis, windows, inputs)
 }

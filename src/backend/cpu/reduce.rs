@@ -8,7 +8,7 @@ use num_complex::{Complex32, Complex64};
 use parking_lot::Mutex;
 
 use super::algebra::{Extreme, Monoid, Ordered, Product, Ring, Sum};
-use super::blocks::{Blocks, Lie};
+use super::blocks::{Blocks, Orientation};
 use super::convert::Conversion;
 use super::folds::{Field, Fold, GROUP, Moments, Totals, Winners, write};
 use super::isa::vectorised;
@@ -113,7 +113,7 @@ impl Reduction<'_> {
         let rounding = Conversion::new(cpu.isa, dtype, if dtype.is_inexact() { self.lane } else { dtype });
         let storer = Storer::new(*cpu, out, rounding.to, &kept.shapes, 1);
         let finished_parts = Mutex::new(Vec::new());
-        work.run(cpu.watch, &|tasks| {
+        work.run(cpu.task, &|tasks| {
             let (mut loading, mut storing, mut results) = (Default::default(), Buffers::default(), Vec::new());
             for task in tasks {
                 let (number, part) = (task / parts, task % parts);
@@ -131,9 +131,9 @@ impl Reduction<'_> {
 
     /// The state after some folded tiles. If interrupted, it is meaningless.
     fn fold<F: Fold>(&self, loader: &Loader, buffers: &mut [Buffers; GROUP], kept: Tile, tiles: Range<usize>) -> F {
-        let (places, lie) = (self.blocks.kept.elements(kept.shape), self.blocks.lie);
-        let terms_each = if lie == Lie::Rows { 1 } else { self.blocks.folded.elements(0) };
-        if self.cpu.watch.check().is_err() {
+        let (places, orientation) = (self.blocks.kept.elements(kept.shape), self.blocks.orientation);
+        let terms_each = if orientation == Orientation::Rows { 1 } else { self.blocks.folded.elements(0) };
+        if self.cpu.task.check().is_err() {
             return F::new(places);
         }
         if tiles.len() > (CHAIN / terms_each).max(1) {
@@ -146,15 +146,18 @@ impl Reduction<'_> {
         let mut next = tiles.start;
         while next < tiles.end {
             let block = |nth: usize| self.blocks.block(kept, next + nth);
-            let is_group =
-                lie == Lie::Columns && next + GROUP <= tiles.end && (0..GROUP).map(|nth| block(nth).shape).all_equal();
+            let is_group = orientation == Orientation::Columns
+                && next + GROUP <= tiles.end
+                && (0..GROUP).map(|nth| block(nth).shape).all_equal();
             let mut loaded = buffers
                 .iter_mut()
                 .zip((0..).map(block))
                 .map(|(buffers, block)| loader.load(block.shape, block.at[0], buffers));
             match is_group.then(|| loaded.next_array()).flatten() {
                 Some(group) => vectorised!(self.cpu.isa, state.group(group, places)),
-                None => loaded.take(1).for_each(|values| vectorised!(self.cpu.isa, state.block(values, places, lie))),
+                None => loaded
+                    .take(1)
+                    .for_each(|values| vectorised!(self.cpu.isa, state.block(values, places, orientation))),
             }
             next += if is_group { GROUP } else { 1 };
         }

@@ -3,7 +3,7 @@
 use num_complex::{Complex32, Complex64};
 
 use super::algebra::Ring;
-use super::blocks::{Blocks, Lie};
+use super::blocks::{Blocks, Orientation};
 use super::elements::{elements, elements_mut};
 use super::stage::{Buffers, Loader, Storer};
 use super::threads::Work;
@@ -12,7 +12,7 @@ use crate::backend::{Lane, ReduceOp};
 use crate::error::Result;
 
 /// Carries the totals of some places through a block, writing each step. The first block sets them.
-type Advance = fn(totals: &mut [u8], is_first: bool, Lie, out: &mut [u8], block: &[u8]);
+type Advance = fn(totals: &mut [u8], is_first: bool, Orientation, out: &mut [u8], block: &[u8]);
 
 pub fn scan(cpu: Cpu, op: ReduceOp, lane: Lane, out: Target, input: Source) -> Result<()> {
     let advance = match lane {
@@ -28,14 +28,14 @@ pub fn scan(cpu: Cpu, op: ReduceOp, lane: Lane, out: Target, input: Source) -> R
     let work = Work { tasks: blocks.kept.count(), bytes_each, in_order: out.may_overlap_itself() };
     let loader = Loader::new(cpu.isa, input, lane, &shapes, 0);
     let storer = Storer::new(cpu, out, lane, &shapes, 1);
-    work.run(cpu.watch, &|tiles| {
+    work.run(cpu.task, &|tiles| {
         let (mut loading, mut storing, mut totals) = (Buffers::default(), Buffers::default(), Vec::new());
         for kept in tiles.map(|number| blocks.kept.tile(number)) {
             totals.resize(blocks.kept.elements(kept.shape) * lane.size(), 0);
-            for folded in (0..blocks.folded.count()).take_while(|_| cpu.watch.check().is_ok()) {
+            for folded in (0..blocks.folded.count()).take_while(|_| cpu.task.check().is_ok()) {
                 let block = blocks.block(kept, folded);
                 let values = loader.load(block.shape, block.at[0], &mut loading);
-                let fill = &mut |out: &mut [u8]| advance(&mut totals, folded == 0, blocks.lie, out, values);
+                let fill = &mut |out: &mut [u8]| advance(&mut totals, folded == 0, blocks.orientation, out, values);
                 // SAFETY: blocks share no element, or else one thread stores them all.
                 unsafe { storer.store(block.shape, block.at[1], &mut storing, fill) };
             }
@@ -47,7 +47,13 @@ fn advancer<T: Ring>(op: ReduceOp) -> Advance {
     if op == ReduceOp::Prod { advance::<T, true> } else { advance::<T, false> }
 }
 
-fn advance<T: Ring, const MULTIPLY: bool>(totals: &mut [u8], is_first: bool, lie: Lie, out: &mut [u8], block: &[u8]) {
+fn advance<T: Ring, const MULTIPLY: bool>(
+    totals: &mut [u8],
+    is_first: bool,
+    orientation: Orientation,
+    out: &mut [u8],
+    block: &[u8],
+) {
     let (totals, out, block) = (elements_mut::<T>(totals), elements_mut::<T>(out), elements::<T>(block));
     let next = |total: T, value: T, starts: bool| match starts {
         true => value,
@@ -55,8 +61,8 @@ fn advance<T: Ring, const MULTIPLY: bool>(totals: &mut [u8], is_first: bool, lie
         false => total.plus(value),
     };
     let (places, length) = (totals.len(), block.len() / totals.len());
-    match lie {
-        Lie::Rows => {
+    match orientation {
+        Orientation::Rows => {
             for ((total, out), row) in totals.iter_mut().zip(out.chunks_mut(length)).zip(block.chunks(length)) {
                 let mut running = next(total.0, row[0].0, is_first);
                 out[0].0 = running;
@@ -67,7 +73,7 @@ fn advance<T: Ring, const MULTIPLY: bool>(totals: &mut [u8], is_first: bool, lie
                 total.0 = running;
             }
         }
-        Lie::Columns => {
+        Orientation::Columns => {
             for (nth, (out, column)) in out.chunks_mut(places).zip(block.chunks(places)).enumerate() {
                 for ((total, out), value) in totals.iter_mut().zip(out).zip(column) {
                     total.0 = next(total.0, value.0, is_first && nth == 0);

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::error::Result;
 
 /// The bytes of work that repay waking a thread.
@@ -63,7 +63,7 @@ impl Work {
     ///
     /// Each thread starts in a stretch of its own, so that two seldom fault on one huge page, and
     /// then helps with the others'.
-    pub fn run(self, watch: &Watch, worker: &(dyn Fn(Tasks) + Sync)) -> Result<()> {
+    pub fn run(self, handle: &TaskHandle, worker: &(dyn Fn(Tasks) + Sync)) -> Result<()> {
         let worth = (self.tasks.saturating_mul(self.bytes_each) / WORTH_A_THREAD).min(self.tasks);
         let pool = if worth > 1 && !self.in_order && !IS_SHARING.get() { HELPERS.as_ref() } else { None };
         let threads = pool.map_or(1, |pool| worth.min(pool.current_num_threads() + 1));
@@ -76,7 +76,7 @@ impl Work {
             let stretches = stretches.iter().cycle().skip(first).take(threads);
             let claims = stretches.flat_map(|stretch| std::iter::from_fn(|| stretch.claim(at_once)));
             let was_sharing = IS_SHARING.replace(threads > 1 || IS_SHARING.get());
-            worker(&mut claims.take_while(|_| watch.check().is_ok()).flatten());
+            worker(&mut claims.take_while(|_| handle.check().is_ok()).flatten());
             IS_SHARING.set(was_sharing);
             super::mover::finish_streaming();
         };
@@ -94,7 +94,7 @@ impl Work {
             }),
             None => work_from(0),
         }
-        watch.check()
+        handle.check()
     }
 }
 
@@ -123,11 +123,11 @@ fn linger() {
 pub fn in_parallel<Scratch: Default, T: Send>(
     count: usize,
     bytes_each: usize,
-    watch: &Watch,
+    handle: &TaskHandle,
     task: impl Fn(&mut Scratch, usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let results = Mutex::new(Vec::with_capacity(count));
-    Work { tasks: count, bytes_each, in_order: false }.run(watch, &|tasks| {
+    Work { tasks: count, bytes_each, in_order: false }.run(handle, &|tasks| {
         let mut scratch = Scratch::default();
         let mut mine: Vec<_> = tasks.map(|number| (number, task(&mut scratch, number))).collect();
         results.lock().append(&mut mine);

@@ -27,7 +27,7 @@ pub fn copy(out: Operand, input: Operand) -> Result<()> {
     walk(&format!("copy_{width}"), &[out, input], &plan)
 }
 
-/// Gathers or scatters. The operands are the output, the source and the jumps.
+/// Gathers or scatters. The operands are the output, the source and the offsets.
 pub fn with_jumps(kernel: &str, operands: [Operand; 3]) -> Result<()> {
     let plan = Plan::in_index_order(&operands.map(|operand| operand.layout));
     walk(&format!("{kernel}_{}", operands[0].dtype.size()), &operands, &plan)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::dtype::{DType, Family};
 use crate::error::{Error, Result, bail, error};
 use crate::eval::{Array, Rules, dtype_named};
@@ -77,7 +77,7 @@ impl Format {
         };
         let asked = Fit { dtype, shape, offset };
         if Layout::contiguous(&asked.shape)?.count() * dtype.size() != size {
-            return Err(asked.misfit(path, size, model, &context.watch).about(text::path(path)));
+            return Err(asked.misfit(path, size, model, &context.task).about(text::path(path)));
         }
         let tensor = asked.open(path, big_endian)?;
         let hint = if self.dtype.is_none() && model.is_none() { "; --dtype and --shape say what it holds" } else { "" };
@@ -94,7 +94,7 @@ impl Fit {
     }
 
     /// Lists what would fit `size` bytes. Those that also resemble the model come first, and say so.
-    fn misfit(&self, path: &Path, size: usize, model: Option<&Array>, watch: &Watch) -> Error {
+    fn misfit(&self, path: &Path, size: usize, model: Option<&Array>, task: &TaskHandle) -> Error {
         let needed = self.shape.iter().product::<usize>() * self.dtype.size();
         let (has, needs) = (text::grouped(size), text::grouped(needed));
         let refusal = error!(
@@ -103,7 +103,7 @@ impl Fit {
             text::list(&self.shape)
         );
         let judged =
-            self.alternatives(size).into_iter().map(|fit| (fit.resemblance(path, model, watch).ok(), fit.flags(self)));
+            self.alternatives(size).into_iter().map(|fit| (fit.resemblance(path, model, task).ok(), fit.flags(self)));
         let fits = judged.sorted_by_key(|(resemblance, _)| resemblance.is_none()).collect_vec();
         let Some(width) = fits.iter().map(|(_, flags)| flags.len()).max() else {
             return refusal.with_detail(match size.checked_sub(needed) {
@@ -153,9 +153,9 @@ impl Fit {
         flags.into_iter().flatten().join(" ")
     }
 
-    fn resemblance(&self, path: &Path, model: Option<&Array>, watch: &Watch) -> Result<String> {
+    fn resemblance(&self, path: &Path, model: Option<&Array>, task: &TaskHandle) -> Result<String> {
         let model = model.ok_or_else(|| error!("there is nothing to resemble"))?;
-        let found = diff(model, &self.open(path, false)?, Options::default(), watch)?;
+        let found = diff(model, &self.open(path, false)?, Options::default(), task)?;
         let causes = found.diagnosis.as_ref().map(|found| found.explanation.causes()).unwrap_or_default();
         match causes.iter().map(|cause| cause.name()).join(" and ") {
             _ if found.is_equal() => Ok("then the two are equal".to_owned()),

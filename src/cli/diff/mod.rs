@@ -11,7 +11,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use crate::error::{Error, ErrorKind, Result, bail};
-use crate::eval::comparison::{self, Comparison, Leaves};
+use crate::eval::diff::{self, Comparison, Leaves};
 use crate::eval::{self, Value, show};
 use crate::inspect::diff::Options;
 use crate::tensor::Context;
@@ -58,9 +58,9 @@ enum Source {
 impl Arguments {
     /// Exits as `cmp` does: 0 if equal, 1 if not, and 2 on trouble.
     pub fn run(&self, mut workspace: Workspace) -> ExitCode {
-        let (is_json, watch) = (workspace.json, workspace.watch());
+        let (is_json, task) = (workspace.json, workspace.task());
         let context = workspace.context_mut();
-        let compared = console::with_progress(&watch, || self.compare(context));
+        let compared = console::with_progress(&task, || self.compare(context));
         context.notes.iter().for_each(|note| console::note(note));
         let printed = compared.and_then(|comparison| {
             console::print(if is_json { show::json(context, &comparison.fields)? } else { comparison.report });
@@ -142,6 +142,6 @@ fn open(context: &mut Context, path: &Path) -> Result<Side> {
 }
 
 fn load(context: &mut Context, path: &Path) -> Result<Side> {
-    let leaves = comparison::leaves(&eval::load(context, path)?).map_err(|error| error.about(text::path(path)))?;
+    let leaves = diff::leaves(&eval::load(context, path)?).map_err(|error| error.about(text::path(path)))?;
     Ok(leaves.into_iter().map(|(name, value)| (name, Source::Value(value))).collect())
 }

@@ -22,7 +22,7 @@ use crate::backend::{Binary, Unary};
 use crate::dtype::DType;
 use crate::error::{Result, bail};
 use crate::syntax::ast::{BinaryOp, UnaryOp};
-use crate::tensor::{Context, Kind, Tensor};
+use crate::tensor::{Context, StepKind, Tensor};
 
 /// Computes under one library's rules.
 pub struct Math<'a> {
@@ -97,7 +97,7 @@ pub fn update(context: &mut Context, op: BinaryOp, target: &Value, value: &Value
     let x = match (target, value) {
         // NumPy's scalars cannot change, and PyTorch has no matmul in place.
         (Value::Array(x), _)
-            if x.rules.either(op != BinaryOp::MatMul, x.rank() > 0 || x.step().record.kind == Kind::View) =>
+            if x.rules.either(op != BinaryOp::MatMul, x.rank() > 0 || x.step().record.kind == StepKind::View) =>
         {
             x
         }

@@ -189,7 +189,7 @@ fn write(call: &mut Call, path: &Path, format: Format, value: &Value) -> Result<
     // Python's floats have 64 bits, and a file should not round them.
     let root = loading::to_entry(call.context, value, Rules::NumPy, stack)?;
     let metadata = metadata_to_save(call)?;
-    formats::save(path, format, &root, &metadata, &call.context.watch)?;
+    formats::save(path, format, &root, &metadata, &call.context.task)?;
     call.context.files.forget(path);
     Ok(Value::None)
 }
@@ -210,7 +210,7 @@ fn metadata_to_save(call: &Call) -> Result<Vec<(String, String)>> {
 fn to_file(call: &mut Call) -> Result<Value> {
     refuse_text_mode(call)?;
     let (path, x) = (call.get::<PathBuf>("path")?, call.x()?);
-    raw::save(&path, &x, &call.context.watch)?;
+    raw::save(&path, &x, &call.context.task)?;
     call.context.files.forget(&path);
     Ok(Value::None)
 }

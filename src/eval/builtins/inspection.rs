@@ -72,7 +72,7 @@ fn stats(call: &mut Call) -> Result<Value> {
     if call.context.is_preview() && !call.context.will_compute(x.device(), 0, &[&x]) {
         return Err(Error::known_after_enter());
     }
-    let inspect::Stats { min, max, mean, std, health, histogram } = inspect::stats(&x, &call.context.watch)?;
+    let inspect::Stats { min, max, mean, std, health, histogram } = inspect::stats(&x, &call.context.task)?;
     Ok(Value::record([
         ("min", min.into()),
         ("max", max.into()),

@@ -1,9 +1,9 @@
 //! The one table of builtins, which feeds dispatch, help, completion and the reference page.
 
-mod compare;
 mod compute;
 mod containers;
 mod devices;
+mod diff;
 mod draw;
 mod files;
 #[cfg(test)]
@@ -68,7 +68,7 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     ("Mirrors", mirrors::ROWS),
     ("Figures", draw::ROWS),
     ("Files", files::ROWS),
-    ("Comparing", compare::ROWS),
+    ("Comparing", diff::ROWS),
 
     // Inspection and Python
     ("Inspection", inspection::ROWS),

@@ -207,7 +207,7 @@ fn sum(call: &mut Call) -> Result<Value> {
         Ok(_) => bail!("sum takes one sequence, and perhaps a start"),
     };
     sequence::items(call.context, &terms)?.iter().try_fold(start, |total, term| {
-        call.context.watch.check()?;
+        call.context.task.check()?;
         arithmetic::binary(call.context, BinaryOp::Add, &total, term)
     })
 }

@@ -9,7 +9,7 @@ pub use write::{check_write_source, check_write_target, fill, note_write_hazard,
 use super::{Array, Rules, Value};
 use crate::error::Result;
 use crate::layout::Layout;
-use crate::tensor::{Context, Kind, Record, Selection};
+use crate::tensor::{Context, Record, Selection, StepKind};
 use plan::Plan;
 
 /// `x[index]`.
@@ -24,7 +24,7 @@ pub fn read(context: &mut Context, x: &Array, index: &Value) -> Result<Array> {
         return Ok(x.rules.array(plan.view));
     };
     let sources: Vec<_> = [&x.tensor].into_iter().chain(&plan.index_tensors).collect();
-    let record = Record::new(Kind::Copy, "index", reason).with_origins(origins);
+    let record = Record::new(StepKind::Copy, "index", reason).with_origins(origins);
     Ok(x.rules.array(copy.retold(record, &sources)?))
 }
 

@@ -9,7 +9,7 @@ use crate::error::{Result, bail, error};
 use crate::eval::value::Slice;
 use crate::eval::{Array, Rules, Value};
 use crate::layout::{Layout, MAX_RANK};
-use crate::tensor::{Context, Kind, Record, Selection, Tensor};
+use crate::tensor::{Context, Record, Selection, StepKind, Tensor};
 use crate::text;
 
 pub struct Plan {
@@ -200,7 +200,7 @@ impl<'a> Walk<'a> {
         let (before, after) = (self.x.layout().offset(), self.layout.offset());
         self.changes.extend((before != after).then(|| format!("offset {before} → {after}")));
         let reason = if self.changes.is_empty() { "every index is kept".to_owned() } else { self.changes.join("; ") };
-        let record = Record::new(Kind::View, "index", reason).with_origins(self.origins);
+        let record = Record::new(StepKind::View, "index", reason).with_origins(self.origins);
         Ok((self.x.view(self.layout, record)?, self.picks))
     }
 }

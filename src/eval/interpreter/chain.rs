@@ -37,7 +37,7 @@ impl Interpreter<'_> {
         link: &Link,
         next: Option<&Link>,
     ) -> Result<(Value, u64)> {
-        self.context.watch.check()?;
+        self.context.task.check()?;
         match &link.kind {
             LinkKind::Attribute(name) => {
                 let (mark, is_called) = (Step::mark(), matches!(next, Some(Link { kind: LinkKind::Call(_), .. })));

@@ -71,7 +71,7 @@ impl Interpreter<'_> {
     fn binary(&mut self, first: &Expr, rest: &[(BinaryOp, Expr)], whole: &Expr) -> Result<Value> {
         let mut left = self.evaluate(first)?;
         for (nth, (op, operand)) in rest.iter().enumerate() {
-            self.context.watch.check()?;
+            self.context.task.check()?;
             let (right, mark) = (self.evaluate(operand)?, Step::mark());
             let span = whole.span.start..if nth + 1 == rest.len() { whole.span.end } else { operand.span.end };
             self.note_mixing(&left, &right);

@@ -12,7 +12,7 @@ pub use sampling::Sampler;
 
 use super::{Array, Value};
 use crate::layout::ReshapeRule;
-use crate::tensor::{Kind, Tensor};
+use crate::tensor::{StepKind, Tensor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rules {
@@ -44,7 +44,7 @@ impl Rules {
 
     pub fn array(self, tensor: Tensor) -> Array {
         // NumPy gives a new array without elements strides of 0, and they have a say in later results.
-        let is_new_and_empty = tensor.count() == 0 && tensor.step().record.kind != Kind::View;
+        let is_new_and_empty = tensor.count() == 0 && tensor.step().record.kind != StepKind::View;
         let tensor = if self == Self::NumPy && is_new_and_empty { tensor.with_zero_strides() } else { tensor };
         Array { tensor, rules: self }
     }

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::Rules;
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::dtype::DType;
 use crate::error::{Result, error};
 use crate::tensor::Stream;
@@ -97,12 +97,12 @@ impl Sampler {
     }
 
     /// Fisher and Yates's shuffle, which PyTorch runs forwards and NumPy backwards.
-    pub fn permutation(&mut self, count: usize, watch: &Watch) -> Result<Vec<usize>> {
+    pub fn permutation(&mut self, count: usize, task: &TaskHandle) -> Result<Vec<usize>> {
         let mut items = Vec::new();
         items.try_reserve_exact(count).map_err(|_| error!("this machine cannot shuffle {count} indices"))?;
         items.extend(0..count);
         for left in (1..count).rev() {
-            watch.check()?;
+            task.check()?;
             let (drawn, done) = (self.up_to(left as u64) as usize, count - 1 - left);
             let (a, b) = self.rules.either((done, done + drawn), (left, drawn));
             items.swap(a, b);

@@ -9,7 +9,7 @@ use crate::text;
 
 /// One line of JSON.
 pub fn json(context: &mut Context, value: &Value) -> Result<String> {
-    Ok(text::inert_json(tree(context, value)?.to_string()))
+    Ok(text::escape_json(tree(context, value)?.to_string()))
 }
 
 fn tree(context: &mut Context, value: &Value) -> Result<Json> {
@@ -22,7 +22,7 @@ fn tree(context: &mut Context, value: &Value) -> Result<Json> {
         Value::Str(text) => json!(**text),
         Value::Array(array) => json_fields(context, array),
         Value::Tuple(items) | Value::List(items) => {
-            context.watch.check()?;
+            context.task.check()?;
             items.iter().map(|item| tree(context, item)).collect::<Result<_>>()?
         }
         Value::Dict(items) => {

@@ -136,7 +136,7 @@ fn atom(value: &Value) -> String {
             Owner::Receiver(_) => format!("<method {0}: call it as .{0}(…)>", function.name),
             _ => format!("<function {}>", function.name),
         },
-        Value::Object(object) => text::inert_lines(&object.describe()).into_owned(),
+        Value::Object(object) => text::escape_lines(&object.describe()).into_owned(),
         _ => value.as_scalar().map(|number| scalar(number, None)).unwrap_or_default(),
     }
 }

@@ -35,7 +35,7 @@ pub fn values(context: &mut Context, array: &Array) -> Result<String> {
     let axes = shown_indices(array.shape());
     let indices = axes.iter().map(|axis| axis.iter().flatten().copied()).multi_cartesian_product();
     let numbers: Vec<Scalar> = match array.count() <= WHOLE {
-        true => array.values(&context.watch)?,
+        true => array.values(&context.task)?,
         false => indices.map(|index| array.value_at(&index)).try_collect()?,
     };
     let cells = cells(&numbers, array.dtype());
@@ -110,7 +110,7 @@ fn nested(axes: &[Shown], cells: &mut impl Iterator<Item = String>, indent: usiz
 pub fn layout_line(context: &mut Context, array: &Array) -> String {
     let (layout, rank) = (array.layout(), array.rank());
     let sizes = array.shape().iter().enumerate().map(|(axis, size)| match array.axis_name(axis) {
-        Some(name) => format!("{}={size}", text::inert(name)),
+        Some(name) => format!("{}={size}", text::escape_controls(name)),
         None => size.to_string(),
     });
     let order = match () {

@@ -16,7 +16,7 @@ pub enum Decimal {
 
 /// What a cell is under either decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum CellKind {
     Number,
     Missing,
     /// A word, a date or a time.
@@ -25,13 +25,13 @@ pub enum Kind {
     Odd,
 }
 
-pub fn kind(cell: &str) -> Kind {
+pub fn kind(cell: &str) -> CellKind {
     let is_stamp = || cell.matches(['-', '/', ':']).count() >= 2 || cell.contains(':') || cell.split('.').count() == 3;
     match () {
-        () if is_missing(cell) => Kind::Missing,
-        () if number(cell, Decimal::Point).or_else(|| number(cell, Decimal::Comma)).is_some() => Kind::Number,
-        () if cell.contains(char::is_alphabetic) || !cell.contains(char::is_numeric) || is_stamp() => Kind::Label,
-        () => Kind::Odd,
+        () if is_missing(cell) => CellKind::Missing,
+        () if number(cell, Decimal::Point).or_else(|| number(cell, Decimal::Comma)).is_some() => CellKind::Number,
+        () if cell.contains(char::is_alphabetic) || !cell.contains(char::is_numeric) || is_stamp() => CellKind::Label,
+        () => CellKind::Odd,
     }
 }
 

@@ -15,13 +15,13 @@ pub use cell::Decimal;
 
 use super::write::Sink;
 use super::{Entry, Opened, blob};
-use crate::backend::{FileBytes, HostBytes, Storage, Watch};
+use crate::backend::{FileBytes, HostBytes, Storage, TaskHandle};
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Error, Result, bail, error};
 use crate::layout::Layout;
 use crate::tensor::Tensor;
 use crate::text;
-use cell::Kind;
+use cell::CellKind;
 use survey::{Rows, Survey, is_text_row, line_at};
 
 /// What the caller knows. The rest is found by looking.
@@ -33,21 +33,21 @@ pub struct Dialect {
 }
 
 /// Reads a file as a table, whatever it looks like.
-pub fn open_as(path: &Path, dialect: Dialect, watch: &Watch) -> Result<Opened> {
+pub fn open_as(path: &Path, dialect: Dialect, task: &TaskHandle) -> Result<Opened> {
     super::naming(path, || {
         let file = FileBytes::open(path)?;
-        let mut opened = open(&file, dialect, watch)?;
+        let mut opened = open(&file, dialect, task)?;
         file.check()?;
         opened.files.insert(&file);
         Ok(opened)
     })
 }
 
-pub(super) fn open(file: &FileBytes, dialect: Dialect, watch: &Watch) -> Result<Opened> {
+pub(super) fn open(file: &FileBytes, dialect: Dialect, task: &TaskHandle) -> Result<Opened> {
     let (whole, ..) = encoding_rs::UTF_8.decode(file);
     let start = whole.split_inclusive('\n').take(dialect.skipped_lines).map(str::len).sum();
     let survey = Survey::of(&whole[start..], dialect.separator)?;
-    let table = Table { whole: &whole, start, survey, watch };
+    let table = Table { whole: &whole, start, survey, task };
     let mut body = table.body(dialect.decimal)?;
     if dialect.separator.is_none() {
         table.refuse_split_decimals()?;
@@ -65,7 +65,7 @@ struct Table<'a> {
     /// The byte after the lines that the caller skips.
     start: usize,
     survey: Survey,
-    watch: &'a Watch,
+    task: &'a TaskHandle,
 }
 
 /// The values under one decimal mark.
@@ -132,7 +132,7 @@ impl Table<'_> {
         let mut body = Body { gaps: vec![0; labels.iter().filter(|is_label| !**is_label).count()], ..Body::default() };
         while rows.advance() {
             let stop = |error| (rows.start(), error);
-            self.watch.check().map_err(stop)?;
+            self.task.check().map_err(stop)?;
             body.values.try_reserve(labels.len()).map_err(|_| stop(error!("this machine cannot hold its numbers")))?;
             match (self.read_row(&rows, decimal, &mut body), body.footer) {
                 (Ok(()), None) => body.rows += 1,
@@ -169,7 +169,7 @@ impl Table<'_> {
         for ((column, (cell, _)), gaps) in numbers.zip(&mut body.gaps) {
             let number = cell::number(cell, decimal);
             if number.is_none() && !cell::is_missing(cell) {
-                let is_number = cell::kind(cell) == Kind::Number;
+                let is_number = cell::kind(cell) == CellKind::Number;
                 let fault = if is_number { "has another decimal mark than the rest" } else { "is not a number" };
                 bail!("{:?} in column {} {fault}", format!("{cell:.40}"), column + 1);
             }

@@ -3,7 +3,7 @@
 use csv::{ReaderBuilder, StringRecord};
 use itertools::Itertools;
 
-use super::cell::{self, Kind};
+use super::cell::{self, CellKind};
 use crate::error::{Error, Result, error};
 
 /// In the order that settles a tie. A comma comes late, since it may be a decimal mark.
@@ -63,11 +63,12 @@ pub fn line_at(text: &str, start: usize) -> usize {
 }
 
 /// Whether a row is a title, a header or a footer rather than data: it has no number, or a word where numbers start.
-pub fn is_text_row(kinds: &[Kind], labels: &[bool]) -> bool {
+pub fn is_text_row(kinds: &[CellKind], labels: &[bool]) -> bool {
     let in_number_columns = || kinds.iter().zip(labels).filter(|(_, is_label)| !**is_label).map(|(&kind, _)| kind);
-    let has_word = in_number_columns().any(|kind| kind == Kind::Label);
-    let is_short = kinds.len() < labels.len() && kinds.contains(&Kind::Label);
-    ((has_word || is_short) && !kinds.contains(&Kind::Number)) || in_number_columns().next() == Some(Kind::Label)
+    let has_word = in_number_columns().any(|kind| kind == CellKind::Label);
+    let is_short = kinds.len() < labels.len() && kinds.contains(&CellKind::Label);
+    ((has_word || is_short) && !kinds.contains(&CellKind::Number))
+        || in_number_columns().next() == Some(CellKind::Label)
 }
 
 pub struct Survey {
@@ -97,27 +98,30 @@ impl Survey {
         while sample.len() < SAMPLE_ROWS && rows.advance() {
             sample.push(rows.cells().map(cell::kind).collect_vec());
         }
-        let is_numeric = |kind: &Kind| matches!(kind, Kind::Number | Kind::Odd);
+        let is_numeric = |kind: &CellKind| matches!(kind, CellKind::Number | CellKind::Odd);
         let numeric = sample.iter().filter(|kinds| kinds.iter().any(is_numeric)).collect_vec();
         let widths = numeric.iter().counts_by(|kinds| kinds.len());
         let (width, _) = widths.into_iter().max_by_key(|&(width, rows)| (rows, width))?;
         let body = numeric.into_iter().filter(|kinds| kinds.len() == width).collect_vec();
         let is_label = |column: usize| {
             let mut kinds = body.iter().map(|kinds| kinds[column]);
-            let words = kinds.clone().filter(|&kind| kind == Kind::Label).count();
+            let words = kinds.clone().filter(|&kind| kind == CellKind::Label).count();
             words > 1 && !kinds.any(|kind| is_numeric(&kind))
         };
         let labels = (0..width).map(is_label).collect_vec();
 
         // pandas heads its index with an empty cell, and may number the other columns.
         let is_index_header = |row: usize| {
-            let has_gap = |kinds: &Vec<Kind>| kinds.first() == Some(&Kind::Missing);
+            let has_gap = |kinds: &Vec<CellKind>| kinds.first() == Some(&CellKind::Missing);
             width > 1 && has_gap(&sample[row]) && super::is_counting(nth_row(text, separator, row).iter().skip(1))
         };
         let mut above = sample.iter().take_while(|kinds| is_text_row(kinds, &labels)).count();
         above += usize::from(above + 1 < sample.len() && is_index_header(above));
-        let is_clean = |kinds: &&&Vec<Kind>| {
-            kinds.iter().zip(&labels).all(|(kind, &is_label)| is_label || matches!(kind, Kind::Number | Kind::Missing))
+        let is_clean = |kinds: &&&Vec<CellKind>| {
+            kinds
+                .iter()
+                .zip(&labels)
+                .all(|(kind, &is_label)| is_label || matches!(kind, CellKind::Number | CellKind::Missing))
         };
         let clean = body.iter().filter(is_clean).count();
         // Spaces split any sentence, so they count only where no column is left as labels.

@@ -40,7 +40,7 @@ fn exercise(bytes: &[u8]) -> bool {
     let Ok(opened) = try_open(bytes) else { return false };
     let tensors = opened.root.leaves().into_iter().filter_map(|(_, entry)| entry.as_tensor());
     tensors.filter(|tensor| tensor.count() <= MAX_READ).for_each(|tensor| drop(tensor.to_bytes()));
-    opened.verify(&Watch::default()).ok();
+    opened.verify(&TaskHandle::default()).ok();
     true
 }
 

@@ -21,14 +21,14 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::{Entry, Opened};
-use crate::backend::{FileBytes, Watch};
+use crate::backend::{FileBytes, TaskHandle};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::tensor::Tensor;
 
 /// Opens bytes under a name that gives no hint of their format.
 fn try_open(bytes: impl AsRef<[u8]>) -> Result<Opened> {
-    super::open_alone(&FileBytes::in_memory(Path::new("file"), bytes.as_ref().into()), &Watch::default())
+    super::open_alone(&FileBytes::in_memory(Path::new("file"), bytes.as_ref().into()), &TaskHandle::default())
 }
 
 #[track_caller]
@@ -81,7 +81,7 @@ impl Opened {
 
 #[track_caller]
 fn values(tensor: &Tensor) -> Vec<f64> {
-    tensor.values(&Watch::default()).unwrap().iter().map(|value| value.to_f64()).collect()
+    tensor.values(&TaskHandle::default()).unwrap().iter().map(|value| value.to_f64()).collect()
 }
 
 /// The bytes of the `float32`s from 0 to `count`.
@@ -114,7 +114,7 @@ impl Folder {
     }
 
     fn open(&self, name: &str) -> Result<Opened> {
-        super::open(&self.path(name), &Watch::default())
+        super::open(&self.path(name), &TaskHandle::default())
     }
 
     fn names(&self) -> Vec<String> {

@@ -113,10 +113,10 @@ fn a_wrong_checksum_is_damage() {
     assert_fails(wrong.tensor("x").to_bytes(), "its checksum is wrong");
 
     let mut stored = zip(CompressionMethod::STORE, &[("x.npy", &matrix())]);
-    open(&stored).verify(&Watch::default()).unwrap();
+    open(&stored).verify(&TaskHandle::default()).unwrap();
     let five = stored.windows(4).position(|bytes| bytes == 5f32.to_le_bytes()).unwrap();
     stored[five] ^= 1;
-    assert_fails(open(&stored).verify(&Watch::default()), "its checksum is wrong");
+    assert_fails(open(&stored).verify(&TaskHandle::default()), "its checksum is wrong");
 }
 
 #[test]

@@ -56,6 +56,9 @@ fn a_dialect_settles_the_doubt() {
     folder.write("t", "9;9\n1,234;5\n");
     for (decimal, number) in [(Decimal::Point, 1234.0), (Decimal::Comma, 1.234)] {
         let dialect = Dialect { separator: None, decimal: Some(decimal), skipped_lines: 1 };
-        assert_eq!(table::open_as(&folder.path("t"), dialect, &Watch::default()).unwrap().values(""), [number, 5.0]);
+        assert_eq!(
+            table::open_as(&folder.path("t"), dialect, &TaskHandle::default()).unwrap().values(""),
+            [number, 5.0]
+        );
     }
 }

@@ -6,7 +6,7 @@ use super::candidate::Candidate;
 use super::probes::{self, Probe};
 use super::search::Search;
 use super::{Cause, Diff, Explanation, Gap, Motion, Move, Reading, Rounding};
-use crate::backend::{self, Device, Watch};
+use crate::backend::{self, Device, TaskHandle};
 use crate::error::Result;
 use crate::inspect::stats::{Summary, summary};
 use crate::layout::Layout;
@@ -35,21 +35,21 @@ pub struct Diagnosis {
     pub residual: Gap,
 }
 
-pub fn diagnose(diff: &Diff, effort: usize, watch: &Watch) -> Result<Option<Diagnosis>> {
+pub fn diagnose(diff: &Diff, effort: usize, task: &TaskHandle) -> Result<Option<Diagnosis>> {
     let (fewer, more) = (diff.a.count().min(diff.b.count()), diff.a.count().max(diff.b.count()));
     // No dtype and no padding changes a count by more.
     if fewer == 0 || more / fewer > 256 {
         return Ok(None);
     }
-    let (a, b) = (&plain(&diff.a, watch)?, &plain(&diff.b, watch)?);
+    let (a, b) = (&plain(&diff.a, task)?, &plain(&diff.b, task)?);
     let with_both = |a_bytes: &[u8], b_bytes: &[u8]| {
-        let mut judge = Judge { diff, a, b, b_bytes, watch, summary: None, verdicts: Vec::new() };
+        let mut judge = Judge { diff, a, b, b_bytes, task, summary: None, verdicts: Vec::new() };
         judge.hear_all(a_bytes, effort)?;
         Ok(judge.best().map(|verdict| verdict.diagnosis.clone()))
     };
     let with_a =
-        |a_bytes: &[u8]| backend::peek(b.operand(), &mut Vec::new(), watch, |b_bytes| with_both(a_bytes, b_bytes));
-    backend::peek(a.operand(), &mut Vec::new(), watch, with_a)??
+        |a_bytes: &[u8]| backend::peek(b.operand(), &mut Vec::new(), task, |b_bytes| with_both(a_bytes, b_bytes));
+    backend::peek(a.operand(), &mut Vec::new(), task, with_a)??
 }
 
 /// Whether an error this small, between tensors like this one, shows that they are related.
@@ -70,11 +70,11 @@ fn variation(summary: &Summary) -> f64 {
 }
 
 /// The tensor as contiguous host memory, which can be read at random.
-fn plain(tensor: &Tensor, watch: &Watch) -> Result<Tensor> {
+fn plain(tensor: &Tensor, task: &TaskHandle) -> Result<Tensor> {
     if tensor.device() == Device::Cpu && !tensor.storage().is_encoded() && tensor.layout().is_contiguous() {
         return flat_start(tensor, tensor.shape());
     }
-    Tensor::wrap(tensor.fetch(watch)?, tensor.dtype(), Layout::contiguous(tensor.shape())?)
+    Tensor::wrap(tensor.fetch(task)?, tensor.dtype(), Layout::contiguous(tensor.shape())?)
 }
 
 /// The first elements of a contiguous tensor, in `shape`.
@@ -96,7 +96,7 @@ struct Judge<'a> {
     a: &'a Tensor,
     b: &'a Tensor,
     b_bytes: &'a [u8],
-    watch: &'a Watch,
+    task: &'a TaskHandle,
     /// Of a, once a candidate needs it.
     summary: Option<Summary>,
     /// The candidates that held.
@@ -144,7 +144,7 @@ impl<'a> Judge<'a> {
         });
         let (a, b) = ((probes, self.a.shape()), (self.b_bytes, self.b.shape()));
         let search = |(reading, is_plausible)| {
-            (Search::new(a, b, reading, if is_plausible { effort } else { GLANCE }, self.watch), is_plausible)
+            (Search::new(a, b, reading, if is_plausible { effort } else { GLANCE }, self.task), is_plausible)
         };
         [(own, true)].into_iter().chain(others).map(search).collect()
     }
@@ -190,13 +190,13 @@ impl<'a> Judge<'a> {
 
     fn context(&self) -> Context {
         let mut context = Context::default();
-        context.watch = self.watch.clone();
+        context.task = self.task.clone();
         context
     }
 
     fn measure(&self, explanation: &Explanation) -> Result<Gap> {
         let context = &mut self.context();
-        let read = explanation.reading.apply(self.b, self.b_bytes, self.watch)?;
+        let read = explanation.reading.apply(self.b, self.b_bytes, self.task)?;
         let mut fixed = rearranged(context, read, &explanation.moves)?;
         if let Some(scale) = &explanation.scale {
             fixed = scale.apply(context, &fixed)?;
@@ -205,13 +205,13 @@ impl<'a> Judge<'a> {
         if let Some(rounding) = explanation.rounding {
             matched = rounding.apply(context, &matched)?;
         }
-        Gap::measure(&matched, &fixed, self.diff.tolerance, self.watch)
+        Gap::measure(&matched, &fixed, self.diff.tolerance, self.task)
     }
 
     fn holds(&mut self, candidate: &Candidate, residual: &Gap) -> Result<bool> {
         let summary = match self.summary {
             Some(summary) => summary,
-            None => *self.summary.insert(summary(self.a, self.watch)?),
+            None => *self.summary.insert(summary(self.a, self.task)?),
         };
         let (explanation, error, chance) = (&candidate.explanation, residual.error(), chance(&summary));
         let cut = if explanation.causes() == [Cause::Precision] { FURTHER_CUT } else { CUT };
@@ -234,7 +234,7 @@ impl<'a> Judge<'a> {
     /// Whether the fix disposes of wrong values instead of explaining them: by a conversion that loses
     /// them, by moving them onto a mask's infinities, or by dropping them as padding where a repeats.
     fn hides_damage(&self, explanation: &Explanation, residual: &Gap) -> Result<bool> {
-        if !explanation.reading.keeps_all(self.b_bytes, self.watch)? {
+        if !explanation.reading.keeps_all(self.b_bytes, self.task)? {
             return Ok(true);
         }
         let Some(before) = &self.diff.gap else { return Ok(false) };
@@ -245,7 +245,7 @@ impl<'a> Judge<'a> {
             return Ok(false);
         }
         let moved = rearranged(&mut self.context(), self.a.clone(), &explanation.moves)?;
-        Ok(Gap::measure(&flat_start(self.a, moved.shape())?, &moved, self.diff.tolerance, self.watch)?.mismatches == 0)
+        Ok(Gap::measure(&flat_start(self.a, moved.shape())?, &moved, self.diff.tolerance, self.task)?.mismatches == 0)
     }
 
     /// A rounding that wipes a out would explain any blank b, and a pair of causes any two numbers.
@@ -257,7 +257,7 @@ impl<'a> Judge<'a> {
         }
         let rounded = rounding.apply(&mut self.context(), self.a)?;
         Ok(self.a.count() > 2
-            && Gap::measure(self.a, &rounded, self.diff.tolerance, self.watch)?.rel_l2 <= variation / 2.0)
+            && Gap::measure(self.a, &rounded, self.diff.tolerance, self.task)?.rel_l2 <= variation / 2.0)
     }
 
     /// The error without the fix, on the elements that it keeps; `None` if there is no comparing.
@@ -265,7 +265,7 @@ impl<'a> Judge<'a> {
         let unpads = explanation.moves.iter().any(|step| matches!(step.motion, Motion::Unpad { .. }));
         if unpads && kept < self.a.count() && kept <= self.b.count() {
             let (a, b) = (flat_start(self.a, &[kept])?, flat_start(self.b, &[kept])?);
-            return Ok(Some(Gap::measure(&a, &b, self.diff.tolerance, self.watch)?.error()));
+            return Ok(Some(Gap::measure(&a, &b, self.diff.tolerance, self.task)?.error()));
         }
         Ok(self.diff.gap.as_ref().map(Gap::error))
     }

@@ -6,7 +6,7 @@ use itertools::{Itertools, izip};
 
 use super::region::Region;
 use super::tolerance::{Tolerance, distance};
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::Result;
 use crate::inspect::lanes::{self, BLOCK};
@@ -40,8 +40,8 @@ pub struct Mismatch {
 }
 
 impl Gap {
-    pub(super) fn measure(a: &Tensor, b: &Tensor, tolerance: Tolerance, watch: &Watch) -> Result<Self> {
-        let both = Both { a, b, tiles: Tiles::new(&[a.layout(), b.layout()])?, watch };
+    pub(super) fn measure(a: &Tensor, b: &Tensor, tolerance: Tolerance, task: &TaskHandle) -> Result<Self> {
+        let both = Both { a, b, tiles: Tiles::new(&[a.layout(), b.layout()])?, task };
         if a.dtype() == b.dtype() && both.have_equal_bytes()? {
             return Ok(Self { count: a.count(), cosine: 1.0, ..Self::default() });
         }
@@ -100,7 +100,7 @@ struct Both<'a> {
     a: &'a Tensor,
     b: &'a Tensor,
     tiles: Tiles,
-    watch: &'a Watch,
+    task: &'a TaskHandle,
 }
 
 impl Both<'_> {
@@ -122,12 +122,12 @@ impl Both<'_> {
         map: impl Fn(&Tile, &[u8], &[u8]) -> Result<T> + Sync,
         merge: impl FnMut(T) -> ControlFlow<()>,
     ) -> Result<()> {
-        let running = self.watch.begin("comparing", self.a.nbytes());
+        let running = self.task.begin("comparing", self.a.nbytes());
         let of_tile = |(for_a, for_b): &mut (Vec<u8>, Vec<u8>), tile: Tile| {
             running.advance(tile.count() * self.a.dtype().size());
-            tile.read(self.a, for_a, self.watch, |a| tile.read(self.b, for_b, self.watch, |b| map(&tile, a, b)))??
+            tile.read(self.a, for_a, self.task, |a| tile.read(self.b, for_b, self.task, |b| map(&tile, a, b)))??
         };
-        self.tiles.fold(self.watch, of_tile, merge)
+        self.tiles.fold(self.task, of_tile, merge)
     }
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::diagnosis::is_close;
 use super::{Diff, Options, THOROUGH};
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::error::Result;
 use crate::inspect::stats::{Summary, summary};
 use crate::tensor::Tensor;
@@ -25,7 +25,7 @@ pub enum Item {
 }
 
 #[derive(Clone, Debug)]
-pub enum Outcome {
+pub enum PairResult {
     Tensors(Box<Diff>),
     /// At least one is no tensor.
     Others(Box<[Item; 2]>),
@@ -35,7 +35,7 @@ pub enum Outcome {
 pub struct Pair {
     pub a_name: String,
     pub b_name: String,
-    pub outcome: Outcome,
+    pub outcome: PairResult,
 }
 
 #[derive(Clone, Debug)]
@@ -47,7 +47,7 @@ pub struct KeyedDiff {
     pub only_b: IndexMap<String, Item>,
 }
 
-impl Outcome {
+impl PairResult {
     pub fn diff(&self) -> Option<&Diff> {
         match self {
             Self::Tensors(diff) => Some(diff),
@@ -82,15 +82,15 @@ pub fn keyed_diff(
     a: IndexMap<String, Item>,
     b: IndexMap<String, Item>,
     options: Options,
-    watch: &Watch,
+    task: &TaskHandle,
 ) -> Result<KeyedDiff> {
     let running =
-        watch.begin("comparing", tensors(&a).map(|(_, tensor)| tensor.nbytes()).fold(0, usize::saturating_add));
+        task.begin("comparing", tensors(&a).map(|(_, tensor)| tensor.nbytes()).fold(0, usize::saturating_add));
     // Past the first few differences the search takes time in proportion to the data.
     let mut explained = 0;
     let mut compare = |a: &Tensor, b: &Tensor| -> Result<Diff> {
         let effort = if explained < 4 { THOROUGH } else { (a.count() >> 9).clamp(1 << 10, THOROUGH) };
-        let diff = Diff::new(a, b, options, effort, watch)?;
+        let diff = Diff::new(a, b, options, effort, task)?;
         explained += usize::from(!diff.is_equal());
         Ok(diff)
     };
@@ -102,10 +102,10 @@ pub fn keyed_diff(
             (Item::Tensor(a), Some(Item::Tensor(b))) => {
                 let diff = compare(&a, b).map_err(|error| error.about(&name))?;
                 running.advance(a.nbytes());
-                Outcome::Tensors(Box::new(diff))
+                PairResult::Tensors(Box::new(diff))
             }
             (Item::Plain(_), Some(Item::Plain(_))) if options.shapes_only => continue,
-            (a, Some(b)) => Outcome::Others(Box::new([a, b.clone()])),
+            (a, Some(b)) => PairResult::Others(Box::new([a, b.clone()])),
             (a, None) => {
                 result.only_a.insert(name, a);
                 continue;
@@ -120,12 +120,12 @@ pub fn keyed_diff(
     let counts = tensors(&result.only_a).counts_by(|(_, tensor)| tensor.count());
     let mut unpaired = HashMap::<usize, Vec<Suitor>>::new();
     for (name, tensor) in tensors(&result.only_b).filter(|(_, tensor)| counts.contains_key(&tensor.count())) {
-        let summary = summary(tensor, watch).map_err(|error| error.about(name))?;
+        let summary = summary(tensor, task).map_err(|error| error.about(name))?;
         unpaired.entry(tensor.count()).or_default().push(Suitor { name, tensor, summary });
     }
     for (name, tensor) in tensors(&result.only_a) {
         if let Some(suitors) = unpaired.get_mut(&tensor.count()) {
-            let own = Suitor { name, tensor, summary: summary(tensor, watch).map_err(|error| error.about(name))? };
+            let own = Suitor { name, tensor, summary: summary(tensor, task).map_err(|error| error.about(name))? };
             result.renamed.extend(own.find_among(suitors, &mut compare)?);
         }
         running.advance(tensor.nbytes());
@@ -174,7 +174,7 @@ impl Suitor<'_> {
                 || diff.gap.as_ref().is_some_and(|gap| is_close(gap.error(), &self.summary))
             {
                 let (a_name, b_name) = (self.name.to_owned(), others.remove(place).name.to_owned());
-                return Ok(Some(Pair { a_name, b_name, outcome: Outcome::Tensors(Box::new(diff)) }));
+                return Ok(Some(Pair { a_name, b_name, outcome: PairResult::Tensors(Box::new(diff)) }));
             }
         }
         Ok(None)

@@ -21,14 +21,14 @@ mod tolerance;
 pub use candidate::{Cause, Explanation};
 pub use diagnosis::Diagnosis;
 pub use gap::{Gap, Mismatch};
-pub use keyed::{Item, KeyedDiff, Outcome, Pair, keyed_diff};
+pub use keyed::{Item, KeyedDiff, Pair, PairResult, keyed_diff};
 pub use moves::{Motion, Move};
 pub use reading::Reading;
 pub use rounding::Rounding;
 pub use scale::Scale;
 pub use tolerance::Tolerance;
 
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::error::Result;
 use crate::tensor::Tensor;
 
@@ -54,22 +54,22 @@ pub struct Diff {
     pub diagnosis: Option<Diagnosis>,
 }
 
-pub fn diff(a: &Tensor, b: &Tensor, options: Options, watch: &Watch) -> Result<Diff> {
-    Diff::new(a, b, options, THOROUGH, watch)
+pub fn diff(a: &Tensor, b: &Tensor, options: Options, task: &TaskHandle) -> Result<Diff> {
+    Diff::new(a, b, options, THOROUGH, task)
 }
 
 impl Diff {
-    fn new(a: &Tensor, b: &Tensor, options: Options, effort: usize, watch: &Watch) -> Result<Self> {
+    fn new(a: &Tensor, b: &Tensor, options: Options, effort: usize, task: &TaskHandle) -> Result<Self> {
         let tolerance = Tolerance::between(a.dtype(), b.dtype(), options);
         let mut diff = Self { a: a.clone(), b: b.clone(), tolerance, gap: None, diagnosis: None };
         if options.shapes_only {
             return Ok(diff);
         }
         if a.shape() == b.shape() {
-            diff.gap = Some(Gap::measure(a, b, tolerance, watch)?);
+            diff.gap = Some(Gap::measure(a, b, tolerance, task)?);
         }
         if !diff.is_equal() {
-            diff.diagnosis = diagnosis::diagnose(&diff, effort, watch)?;
+            diff.diagnosis = diagnosis::diagnose(&diff, effort, task)?;
         }
         Ok(diff)
     }

@@ -2,7 +2,7 @@
 
 use itertools::iproduct;
 
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::Result;
 use crate::layout::Layout;
@@ -77,10 +77,10 @@ impl Reading {
     }
 
     /// Whether all of b's values, and not only the sample, could have come from the mistaken dtype.
-    pub(super) fn keeps_all(self, bytes: &[u8], watch: &Watch) -> Result<bool> {
+    pub(super) fn keeps_all(self, bytes: &[u8], task: &TaskHandle) -> Result<bool> {
         if self.mistaken != self.stored {
             for element in bytes.chunks(self.stored.size()) {
-                watch.check()?;
+                task.check()?;
                 if !survives(Scalar::read(self.stored, element).to_f64(), self.mistaken) {
                     return Ok(false);
                 }
@@ -90,14 +90,14 @@ impl Reading {
     }
 
     /// Reads all of b, which is contiguous and has these `bytes`.
-    pub(super) fn apply(self, b: &Tensor, bytes: &[u8], watch: &Watch) -> Result<Tensor> {
+    pub(super) fn apply(self, b: &Tensor, bytes: &[u8], task: &TaskHandle) -> Result<Tensor> {
         if self.is_plain() {
             return Ok(b.clone());
         }
         let layout = Layout::contiguous(&self.shape(b.shape()))?;
         let mut recoded = vec![0; layout.count() * self.dtype.size()];
         for (nth, element) in recoded.chunks_mut(self.dtype.size()).enumerate() {
-            watch.check()?;
+            task.check()?;
             self.recode(bytes, nth, element);
         }
         Tensor::wrap(recoded, self.dtype, layout)

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::probes::{self, Fit, Probe};
 use super::{Cause, Move, Reading, families};
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::error::Result;
 
 /// The leads that are kept for each set of causes.
@@ -40,7 +40,7 @@ pub struct Search<'a> {
     to: &'a [usize],
     /// How many members of each family are tried.
     effort: usize,
-    watch: &'a Watch,
+    task: &'a TaskHandle,
     tried: usize,
     /// In the family that is being tried.
     ties: usize,
@@ -57,11 +57,11 @@ impl<'a> Search<'a> {
         (b_bytes, b_shape): (&'a [u8], &[usize]),
         reading: Reading,
         effort: usize,
-        watch: &'a Watch,
+        task: &'a TaskHandle,
     ) -> Self {
         let floor = 1e-12 * Fit::of(probes.iter().map(|probe| (probe.value, 0.0))).leftover();
         let (from, ceiling, leads) = (reading.shape(b_shape), f64::INFINITY, HashMap::new());
-        Self { reading, probes, b_bytes, from, to, effort, watch, tried: 0, ties: 0, ceiling, floor, leads }
+        Self { reading, probes, b_bytes, from, to, effort, task, tried: 0, ties: 0, ceiling, floor, leads }
     }
 
     /// The leads found since the last call, in the order of their finding.
@@ -169,7 +169,7 @@ impl<'a> Search<'a> {
     fn try_each(&mut self, family: impl Iterator<Item = Move>, attempt: impl Fn(&mut Self, &Move)) -> Result<()> {
         self.ties = 0;
         for member in family {
-            self.watch.check()?;
+            self.task.check()?;
             attempt(self, &member);
             if self.ties >= TIES {
                 break;

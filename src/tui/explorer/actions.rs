@@ -75,8 +75,8 @@ impl Explorer {
     }
 
     fn act_on_tensor(&mut self, action: Action) -> Result<()> {
-        self.foresee();
-        let Some(scene) = shown(&mut self.forecast, &mut self.selected) else { bail!("no tensor is selected") };
+        self.update_preview();
+        let Some(scene) = shown(&mut self.preview, &mut self.selected) else { bail!("no tensor is selected") };
         let (subject, view) = (&mut scene.subject, &mut self.view);
         match action {
             Action::Walk(by) => scene.walk_to(scene.at().saturating_add_signed(by), &self.tree),
@@ -110,11 +110,11 @@ impl Explorer {
             Action::Zoom(by) => subject.zoom(by),
             Action::Bits => view.shows_bits ^= true,
             Action::Find(sought) => {
-                let watch = self.workspace.watch();
-                watch.resume();
+                let task = self.workspace.task();
+                task.resume();
                 let nth = match scene.sides() {
-                    (subject, Some(reference)) if sought == Sought::Trouble => reference.next_mismatch(subject, &watch),
-                    (subject, _) => seek::next(&subject.array, subject.nth(), sought, &watch),
+                    (subject, Some(reference)) if sought == Sought::Trouble => reference.next_mismatch(subject, &task),
+                    (subject, _) => seek::next(&subject.array, subject.nth(), sought, &task),
                 };
                 scene.subject.go_to_nth(nth?);
             }
@@ -125,10 +125,10 @@ impl Explorer {
 
     /// A motion in a pane, by key or by wheel.
     pub(super) fn travel(&mut self, pane: Pane, motion: Motion) {
-        self.foresee();
+        self.update_preview();
         self.view.play = None;
         let rows = motion.rows(PAGE);
-        match (&mut self.overlay, pane, shown(&mut self.forecast, &mut self.selected)) {
+        match (&mut self.overlay, pane, shown(&mut self.preview, &mut self.selected)) {
             (Some(Overlay::Help(scroll)), ..) => *scroll = scroll.saturating_add_signed(rows),
             (_, Pane::Prompt, _) => self.transcript.scroll(motion),
             (_, Pane::Tensors, _) => {
@@ -152,7 +152,7 @@ impl Explorer {
 
     /// Passes over the panes that have nothing to show.
     fn next_pane(&mut self, direction: isize) {
-        self.foresee();
+        self.update_preview();
         let has_content = |pane: &Pane| match pane {
             Pane::Prompt => true,
             _ if self.scene().is_some() => true,

@@ -27,7 +27,7 @@ pub struct Snapshot {
 
 impl Explorer {
     pub(in crate::tui) fn snapshot(&mut self, size: Size) -> Snapshot {
-        self.foresee();
+        self.update_preview();
         let area = Rect::from((Position::ORIGIN, size));
         let mut screen = Screen::new(area, self.palette != Palette::None);
         let under_card = self.draw_card(&mut screen, area);

@@ -26,15 +26,16 @@ impl Explorer {
         // What happened is told only once it is known whether the old output still belongs on the screen.
         let mut events = Vec::new();
         self.before_running();
-        let mut stage = Stage { workspace: &mut self.workspace, hear: &mut |event| events.push(event), is_new: false };
+        let mut stage =
+            Stage { workspace: &mut self.workspace, on_event: &mut |event| events.push(event), is_new: false };
         let result = act(&mut *guide, &mut stage);
         let is_new = stage.is_new;
         if is_new {
             (self.transcript, self.tree, self.selected) = (Transcript::default(), Tree::default(), None);
             self.view.shows_before = false;
         }
-        self.tell(if is_new { "" } else { source }, |_, hear| {
-            events.into_iter().for_each(hear);
+        self.tell(if is_new { "" } else { source }, |_, on_event| {
+            events.into_iter().for_each(on_event);
             result
         });
         self.guided = Some(Guided { card: guide.card(), guide });

@@ -65,7 +65,7 @@ impl Explorer {
                 self.travel(Pane::Tensors, if direction < 0 { Motion::Up } else { Motion::Down });
             }
             (Action::Enter, Question::Index) => {
-                let scene = shown(&mut self.forecast, &mut self.selected);
+                let scene = shown(&mut self.preview, &mut self.selected);
                 match scene.map(|scene| scene.subject.go_to(editor.text())) {
                     Some(Err(error)) => self.reply = panes::report(&error).into_iter().next(),
                     _ => self.overlay = None,
@@ -121,7 +121,7 @@ impl Explorer {
 
     fn click(&mut self, area: Rect, target: Target, position: Position) {
         let along = |run: Run, at: u16, length: u16| run.at(usize::from(at) * run.count / usize::from(length));
-        match (target, shown(&mut self.forecast, &mut self.selected)) {
+        match (target, shown(&mut self.preview, &mut self.selected)) {
             (Target::Index(index), Some(scene)) => scene.subject.go_to_index(index),
             (Target::Plane(rows, columns), Some(Scene { subject, .. })) => {
                 let place =

@@ -2,11 +2,11 @@
 //! [`Explorer::snapshot`]; neither knows of a terminal.
 
 mod actions;
-mod forecast;
 mod frame;
 mod guided;
 mod input;
 mod pane_contents;
+mod preview;
 mod prompt;
 mod running;
 #[cfg(test)]
@@ -30,10 +30,10 @@ use super::scene::Scene;
 use super::screen::Target;
 use super::theme::Palette;
 use super::tree::Tree;
-use crate::backend::Watch;
+use crate::backend::TaskHandle;
 use crate::workspace::{History, Workspace};
-use forecast::Forecast;
 use guided::Guided;
+use preview::LivePreview;
 use prompt::Prompt;
 
 /// How often a frame shows how far background work has come.
@@ -49,7 +49,7 @@ pub struct Explorer {
     transcript: Transcript,
     /// What the panes show, unless the line being typed has a tensor of its own.
     selected: Option<Scene>,
-    forecast: Option<Forecast>,
+    preview: Option<LivePreview>,
     guided: Option<Guided>,
     focus: Pane,
     overlay: Option<Overlay>,
@@ -103,7 +103,7 @@ impl Explorer {
             tree: Tree::default(),
             transcript: Transcript::default(),
             selected: None,
-            forecast: None,
+            preview: None,
             focus: Pane::Prompt,
             overlay: None,
             reply: None,
@@ -121,8 +121,8 @@ impl Explorer {
         self.palette
     }
 
-    pub(super) fn watch(&self) -> Watch {
-        self.workspace.watch()
+    pub(super) fn task(&self) -> TaskHandle {
+        self.workspace.task()
     }
 
     pub(super) fn has_quit(&self) -> bool {
@@ -134,7 +134,7 @@ impl Explorer {
     }
 
     /// How long [`Self::tick`] can wait.
-    pub(super) fn patience(&self, now: Instant) -> Duration {
+    pub(super) fn timeout(&self, now: Instant) -> Duration {
         let usual = if self.view.is_unfinished || self.tree.is_scanning() { WHILE_WORKING } else { WHILE_IDLE };
         self.view.play.as_ref().and_then(Play::due).map_or(usual, |due| usual.min(due.saturating_duration_since(now)))
     }
@@ -146,18 +146,18 @@ impl Explorer {
             self.transcript.begin();
             changed.iter().for_each(|note| self.transcript.note(note));
         }
-        let scene = shown(&mut self.forecast, &mut self.selected);
+        let scene = shown(&mut self.preview, &mut self.selected);
         let played =
             self.view.play.as_mut().zip(scene).is_some_and(|(play, scene)| play.advance(&mut scene.subject, now));
         self.follow_edits() || self.tree.scan() || played || self.view.is_unfinished || !changed.is_empty()
     }
 
     fn scene(&self) -> Option<&Scene> {
-        self.forecast.as_ref().and_then(|forecast| forecast.scene.as_ref()).or(self.selected.as_ref())
+        self.preview.as_ref().and_then(|preview| preview.scene.as_ref()).or(self.selected.as_ref())
     }
 
     fn is_previewing(&self) -> bool {
-        self.forecast.as_ref().is_some_and(|forecast| forecast.scene.is_some())
+        self.preview.as_ref().is_some_and(|preview| preview.scene.is_some())
     }
 
     /// Shows what the cursor in the list of tensors is on.
@@ -165,13 +165,13 @@ impl Explorer {
         let item = self.tree.current();
         let array = item.and_then(|item| Some((self.tree.expression(item), self.tree.row(item)?.array()?)));
         self.selected = array.map(|(label, array)| Scene::new(label, array, self.selected.as_ref()));
-        if let Some(forecast) = &mut self.forecast {
-            forecast.scene = None;
+        if let Some(preview) = &mut self.preview {
+            preview.scene = None;
         }
     }
 }
 
 /// The scene in the panes. It borrows no more of the explorer than it must.
-fn shown<'a>(forecast: &'a mut Option<Forecast>, selected: &'a mut Option<Scene>) -> Option<&'a mut Scene> {
-    forecast.as_mut().and_then(|forecast| forecast.scene.as_mut()).or(selected.as_mut())
+fn shown<'a>(preview: &'a mut Option<LivePreview>, selected: &'a mut Option<Scene>) -> Option<&'a mut Scene> {
+    preview.as_mut().and_then(|preview| preview.scene.as_mut()).or(selected.as_mut())
 }

@@ -82,8 +82,8 @@ impl Explorer {
             Pane::Values => values::heading(&subject),
             Pane::Layout => format!("{} · {}", array.summary(), array.rules.library()),
             Pane::Memory => {
-                let label = match &mut self.forecast {
-                    Some(forecast) if forecast.scene.is_some() => forecast.context.label(storage),
+                let label = match &mut self.preview {
+                    Some(preview) if preview.scene.is_some() => preview.context.label(storage),
                     _ => self.workspace.context_mut().label(storage),
                 };
                 let sharers = self.tree.holders(storage.id()).take(MOST_SHARERS).map(|(name, _)| name).collect_vec();
@@ -98,7 +98,7 @@ impl Explorer {
 
     fn draw_values(&mut self, screen: &mut Screen, frame: Rect) -> Option<Shading> {
         let (mut area, is_preview) = (inside(frame), self.is_previewing());
-        let Some(scene) = shown(&mut self.forecast, &mut self.selected) else {
+        let Some(scene) = shown(&mut self.preview, &mut self.selected) else {
             let about = self.tree.current().map(|item| tensors::summary(&self.tree, item)).unwrap_or_default();
             screen.scrolling(area, &about, (self.focus == Pane::Values).then_some(&mut self.view.scroll));
             return None;
@@ -153,7 +153,7 @@ impl Explorer {
             () if self.is_previewing() => stats::Eagerness::Previewing,
             () => stats::Eagerness::Unasked,
         };
-        let Some(scene) = shown(&mut self.forecast, &mut self.selected) else { return };
+        let Some(scene) = shown(&mut self.preview, &mut self.selected) else { return };
         match pane {
             Pane::Layout => layout::draw(screen, area, &scene.subject, (self.focus == pane).then_some(self.view.field)),
             Pane::History => history::draw(screen, area, scene, &self.tree),

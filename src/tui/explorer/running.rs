@@ -24,7 +24,7 @@ impl Explorer {
             return self.lead(source, |guide, stage| guide.enter(stage, source));
         }
         self.before_running();
-        let failure = self.tell(source, |workspace, hear| workspace.run(source, hear));
+        let failure = self.tell(source, |workspace, on_event| workspace.run(source, on_event));
         if let Some(failure) = failure.filter(|_| syntax::statements(source).nth(1).is_some()) {
             self.prompt.keep(&failure.rest);
         }
@@ -77,7 +77,7 @@ impl Explorer {
         let compared =
             self.workspace.context_mut().compared.take().map(|compared| Scene::comparing(compared, &self.tree));
         let scene = compared.or_else(|| Scene::of(outcome?, &self.tree, self.scene()));
-        (self.forecast, self.view.play) = (None, None);
+        (self.preview, self.view.play) = (None, None);
         if let Some(scene) = scene {
             self.tree.point_at(&scene.subject.label);
             self.selected = Some(scene);

@@ -8,7 +8,7 @@ use super::map::{self, Sampling};
 use super::{faint, report, values};
 use crate::error::Result;
 use crate::figure::{Rgb, Shading};
-use crate::tui::background::Outcome;
+use crate::tui::background::JobState;
 use crate::tui::reference::Reference;
 use crate::tui::screen::Screen;
 use crate::tui::subject::Subject;
@@ -47,11 +47,11 @@ fn draw_map(screen: &mut Screen, area: Rect, reference: &mut Reference, b: &Subj
     (whole.cursor.zoom, whole.cursor.corner) = (0, [0; 2]);
     let sampling = Sampling::new(Sampling::canvas(area), &mut whole, false);
     match reference.mismatched_blocks(b, sampling)? {
-        Outcome::Pending(percent) => {
+        JobState::Pending(percent) => {
             screen.unfinished = true;
             screen.line(area, 0, faint(format!("comparing, {percent}%")));
         }
-        Outcome::Done(blocks) => {
+        JobState::Done(blocks) => {
             let blocks = blocks.as_ref().map_err(Clone::clone)?;
             let pixels = blocks.iter().map(|&differs| if differs { MISMATCH } else { Rgb::NEUTRAL }).collect_vec();
             let height = map::half_blocks(screen, area, &whole, sampling, &pixels);

@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 
 use super::{faint, fix};
 use crate::eval::show;
-use crate::tensor::{Kind, Step};
+use crate::tensor::{Step, StepKind};
 use crate::text;
 use crate::tui::scene::Scene;
 use crate::tui::theme;
@@ -12,7 +12,7 @@ use crate::tui::tree::Tree;
 use crate::workspace::Outcome;
 
 /// `copy, 128 B`.
-pub fn verdict(kind: Kind, bytes: usize) -> Span<'static> {
+pub fn verdict(kind: StepKind, bytes: usize) -> Span<'static> {
     Span::styled(format!("{}, {}", kind.name(), text::bytes(bytes)), theme::kind(kind))
 }
 
@@ -51,7 +51,7 @@ pub fn of_scene(scene: &Scene, tree: &Tree) -> Vec<Line<'static>> {
 
 fn reasoned(mut head: Vec<Span<'static>>, step: Option<&Step>) -> Vec<Line<'static>> {
     let Some(Step { record, .. }) = step else { return vec![head.into()] };
-    let style = if matches!(record.kind, Kind::Copy | Kind::Transfer) { theme::PLAIN } else { theme::FAINT };
+    let style = if matches!(record.kind, StepKind::Copy | StepKind::Transfer) { theme::PLAIN } else { theme::FAINT };
     head.extend((!record.reason.is_empty()).then(|| Span::styled(format!(": {}", record.reason), style)));
     [head.into()].into_iter().chain(record.fix.as_deref().map(fix)).collect()
 }

@@ -50,7 +50,7 @@ pub fn draw(screen: &mut Screen, area: Rect, sign: &str, editor: &Editor, ghost:
     let sign = Span::styled(format!("{sign} "), if focused { theme::ACCENT.bold() } else { theme::FAINT });
     let field = part(area, sign.width(), 0, usize::MAX, usize::MAX);
     screen.line(area, 0, sign);
-    screen.lines(field, rows.iter().skip(first).map(|row| Line::from(screen::code(&text::inert(row)))));
+    screen.lines(field, rows.iter().skip(first).map(|row| Line::from(screen::code(&text::escape_controls(row)))));
     if editor.text().is_empty() {
         screen.line(field, 0, faint(ghost));
     }

@@ -9,7 +9,7 @@ use crate::figure::Notation;
 use crate::inspect::{self, Stats};
 use crate::tensor::Tensor;
 use crate::text;
-use crate::tui::background::{Later, Outcome, QUICK};
+use crate::tui::background::{JobState, Later, QUICK};
 use crate::tui::screen::{Screen, below};
 use crate::tui::theme;
 
@@ -46,13 +46,13 @@ pub fn draw(screen: &mut Screen, area: Rect, tensor: &Tensor, statistics: &mut S
         return screen.paragraphs(area, [faint(excuse)]);
     }
     let owned = tensor.clone();
-    match statistics.get(key, tensor.count(), move |watch| inspect::stats(&owned, watch)) {
-        Outcome::Pending(percent) => {
+    match statistics.get(key, tensor.count(), move |task| inspect::stats(&owned, task)) {
+        JobState::Pending(percent) => {
             screen.unfinished = true;
             screen.line(area, 0, faint(format!("reading… {percent}%")));
         }
-        Outcome::Done(Err(error)) => screen.paragraphs(area, report(error)),
-        Outcome::Done(Ok(stats)) => figures(screen, area, stats),
+        JobState::Done(Err(error)) => screen.paragraphs(area, report(error)),
+        JobState::Done(Ok(stats)) => figures(screen, area, stats),
     }
 }
 

@@ -4,14 +4,14 @@ use std::f64::consts::{LN_2, LN_10};
 
 use num_complex::{Complex32, Complex64};
 
-use super::{Binary, DType, Isa, Number, Step, Unary, map1, map2};
+use super::{Binary, DType, Isa, Number, Operation, Unary, map1, map2};
 
 macro_rules! complex_lane {
     ($complex:ident, $dtype:ident) => {
         impl Number for $complex {
             const DTYPE: DType = DType::$dtype;
 
-            fn unary(op: Unary) -> Option<Step> {
+            fn unary(op: Unary) -> Option<Operation> {
                 macro_rules! wide {
                     ($function:expr) => {
                         scalar_step!(|z: Self| Self::narrow($function(z.wide())))
@@ -50,7 +50,7 @@ macro_rules! complex_lane {
                 })
             }
 
-            fn binary(op: Binary) -> Option<Step> {
+            fn binary(op: Binary) -> Option<Operation> {
                 Some(match op {
                     Binary::Add => step!(|a: Self, b| a + b),
                     Binary::Sub => step!(|a: Self, b| a - b),

@@ -1,7 +1,7 @@
 //! Real arithmetic.
 
 use super::elementary::{double, single};
-use super::{Binary, DType, Isa, Number, Step, Unary, map1, map2};
+use super::{Binary, DType, Isa, Number, Operation, Unary, map1, map2};
 use crate::backend::cpu::elements::any;
 
 macro_rules! float_lane {
@@ -9,7 +9,7 @@ macro_rules! float_lane {
         impl Number for $float {
             const DTYPE: DType = DType::$dtype;
 
-            fn unary(op: Unary) -> Option<Step> {
+            fn unary(op: Unary) -> Option<Operation> {
                 Some(match op {
                     Unary::Neg => step!(|x: Self| -x),
                     Unary::Abs => step!(|x: Self| x.abs()),
@@ -42,12 +42,12 @@ macro_rules! float_lane {
                     Unary::IsNan => test!(|x: Self| x.is_nan()),
                     Unary::IsInf => test!(|x: Self| x.is_infinite()),
                     Unary::IsFinite => test!(|x: Self| x.is_finite()),
-                    Unary::Conj => Step::identity::<Self>(),
+                    Unary::Conj => Operation::identity::<Self>(),
                     Unary::Angle => scalar_step!(|x: Self| Self::atan2(0.0, x + 0.0)),
                 })
             }
 
-            fn binary(op: Binary) -> Option<Step> {
+            fn binary(op: Binary) -> Option<Operation> {
                 Some(match op {
                     Binary::Add => step!(|a: Self, b| a + b),
                     Binary::Sub => step!(|a: Self, b| a - b),
@@ -73,7 +73,7 @@ macro_rules! float_lane {
                         remainder => remainder,
                     }),
                     Binary::Fmod => scalar_step!(|a: Self, b| a % b),
-                    Binary::Pow => Step::of::<Self>(|isa, out, [a, b, _]| {
+                    Binary::Pow => Operation::of::<Self>(|isa, out, [a, b, _]| {
                         let all_are = |wanted: Self| !any(isa, b, |exponent: Self| exponent != wanted);
                         let cube = |a: Self| (f64::from(a) * f64::from(a) * f64::from(a)) as Self;
                         // A double has no wider type in which its cube would round only once.
@@ -93,7 +93,7 @@ macro_rules! float_lane {
                     Binary::Min => step!(|a: Self, b| if a <= b || a.is_nan() { a } else { b }),
                     Binary::Max => step!(|a: Self, b| if a >= b || a.is_nan() { a } else { b }),
                     Binary::Atan2 => scalar_step!(|a: Self, b| a.atan2(b)),
-                    _ => return Step::ordering::<Self>(op),
+                    _ => return Operation::ordering::<Self>(op),
                 })
             }
         }
@@ -103,7 +103,7 @@ macro_rules! float_lane {
 /// A sine or cosine of `f32`, which leaves huge angles to the C library.
 macro_rules! of_angle {
     ($function:ident) => {
-        Step::of::<f32>(|isa, out, [a, ..]| {
+        Operation::of::<f32>(|isa, out, [a, ..]| {
             let is_huge = |x: f32| x.abs() > single::LARGEST_ANGLE;
             if any(isa, a, is_huge) {
                 map1(Isa::PORTABLE, out, a, |x| if is_huge(x) { x.$function() } else { single::$function(x) });

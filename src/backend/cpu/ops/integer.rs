@@ -1,11 +1,11 @@
 //! Integer arithmetic, which wraps and never traps.
 
-use super::{Binary, DType, Isa, Number, Step, Unary, map1, map2};
+use super::{Binary, DType, Isa, Number, Operation, Unary, map1, map2};
 
 impl Number for i64 {
     const DTYPE: DType = DType::I64;
 
-    fn unary(op: Unary) -> Option<Step> {
+    fn unary(op: Unary) -> Option<Operation> {
         match op {
             Unary::Abs => Some(step!(|x: i64| x.wrapping_abs())),
             Unary::Sign => Some(step!(|x: i64| x.signum())),
@@ -13,7 +13,7 @@ impl Number for i64 {
         }
     }
 
-    fn binary(op: Binary) -> Option<Step> {
+    fn binary(op: Binary) -> Option<Operation> {
         Some(match op {
             Binary::Div | Binary::TruncDiv => scalar_step!(|a: i64, b| if b == 0 { 0 } else { a.wrapping_div(b) }),
             Binary::FloorDiv => scalar_step!(|a: i64, b| floor_div_rem(a, b).0),
@@ -29,7 +29,7 @@ impl Number for i64 {
             Binary::Min => step!(|a: i64, b| a.min(b)),
             Binary::Max => step!(|a: i64, b| a.max(b)),
             Binary::Shr => step!(|a: i64, b| a >> (b as u64).min(63)),
-            _ => return Step::ordering::<Self>(op).or(signless_binary(op, Self::DTYPE)),
+            _ => return Operation::ordering::<Self>(op).or(signless_binary(op, Self::DTYPE)),
         })
     }
 }
@@ -37,15 +37,15 @@ impl Number for i64 {
 impl Number for u64 {
     const DTYPE: DType = DType::U64;
 
-    fn unary(op: Unary) -> Option<Step> {
+    fn unary(op: Unary) -> Option<Operation> {
         match op {
-            Unary::Abs => Some(Step::identity::<Self>()),
+            Unary::Abs => Some(Operation::identity::<Self>()),
             Unary::Sign => Some(step!(|x: u64| x.min(1))),
             _ => signless_unary(op, Self::DTYPE),
         }
     }
 
-    fn binary(op: Binary) -> Option<Step> {
+    fn binary(op: Binary) -> Option<Operation> {
         Some(match op {
             Binary::Div | Binary::TruncDiv | Binary::FloorDiv => {
                 scalar_step!(|a: u64, b| a.checked_div(b).unwrap_or(0))
@@ -55,25 +55,25 @@ impl Number for u64 {
             Binary::Min => step!(|a: u64, b| a.min(b)),
             Binary::Max => step!(|a: u64, b| a.max(b)),
             Binary::Shr => step!(|a: u64, b| if b < 64 { a >> b } else { 0 }),
-            _ => return Step::ordering::<Self>(op).or(signless_binary(op, Self::DTYPE)),
+            _ => return Operation::ordering::<Self>(op).or(signless_binary(op, Self::DTYPE)),
         })
     }
 }
 
 /// The operations whose bits are the same with a sign as without.
-fn signless_unary(op: Unary, result: DType) -> Option<Step> {
+fn signless_unary(op: Unary, result: DType) -> Option<Operation> {
     let step = match op {
         Unary::Neg => step!(|x: u64| x.wrapping_neg()),
         Unary::Not => step!(|x: u64| !x),
-        Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc | Unary::Conj => Step::identity::<u64>(),
+        Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc | Unary::Conj => Operation::identity::<u64>(),
         Unary::IsNan | Unary::IsInf => step!(|_x: u64| 0),
         Unary::IsFinite => step!(|_x: u64| 1),
         _ => return None,
     };
-    Some(Step { result, ..step })
+    Some(Operation { result, ..step })
 }
 
-fn signless_binary(op: Binary, result: DType) -> Option<Step> {
+fn signless_binary(op: Binary, result: DType) -> Option<Operation> {
     let step = match op {
         Binary::Add => step!(|a: u64, b| a.wrapping_add(b)),
         Binary::Sub => step!(|a: u64, b| a.wrapping_sub(b)),
@@ -84,7 +84,7 @@ fn signless_binary(op: Binary, result: DType) -> Option<Step> {
         Binary::Shl => step!(|a: u64, b| if b < 64 { a << b } else { 0 }),
         _ => return None,
     };
-    Some(Step { result, ..step })
+    Some(Operation { result, ..step })
 }
 
 fn floor_div_rem(a: i64, b: i64) -> (i64, i64) {

@@ -3,7 +3,7 @@
 /// A [`Step`] that gives values of the lane, from a closure of one or two of them.
 macro_rules! step {
     (|$a:ident: $lane:ty| $body:expr) => {
-        Step::of::<$lane>(|isa, out, [a, ..]| {
+        Operation::of::<$lane>(|isa, out, [a, ..]| {
             map1(
                 isa,
                 out,
@@ -14,27 +14,30 @@ macro_rules! step {
         })
     };
     (|$a:ident: $lane:ty, $b:ident| $body:expr) => {
-        Step::of::<$lane>(|isa, out, [a, b, _]| map2(isa, out, a, b, |$a: $lane, $b| -> $lane { $body }))
+        Operation::of::<$lane>(|isa, out, [a, b, _]| map2(isa, out, a, b, |$a: $lane, $b| -> $lane { $body }))
     };
 }
 
 /// As `step!`, compiled only once, for work that vectors cannot speed up.
 macro_rules! scalar_step {
     (|$a:ident: $lane:ty| $body:expr) => {
-        Step::of::<$lane>(|_, out, [a, ..]| map1(Isa::PORTABLE, out, a, |$a: $lane| -> $lane { $body }))
+        Operation::of::<$lane>(|_, out, [a, ..]| map1(Isa::PORTABLE, out, a, |$a: $lane| -> $lane { $body }))
     };
     (|$a:ident: $lane:ty, $b:ident| $body:expr) => {
-        Step::of::<$lane>(|_, out, [a, b, _]| map2(Isa::PORTABLE, out, a, b, |$a: $lane, $b| -> $lane { $body }))
+        Operation::of::<$lane>(|_, out, [a, b, _]| map2(Isa::PORTABLE, out, a, b, |$a: $lane, $b| -> $lane { $body }))
     };
 }
 
 /// A [`Step`] that gives bools.
 macro_rules! test {
     (|$a:ident: $lane:ty| $body:expr) => {
-        Step { run: |isa, out, [a, ..]| map1(isa, out, a, |$a: $lane| u8::from($body)), result: DType::Bool }
+        Operation { run: |isa, out, [a, ..]| map1(isa, out, a, |$a: $lane| u8::from($body)), result: DType::Bool }
     };
     (|$a:ident: $lane:ty, $b:ident| $body:expr) => {
-        Step { run: |isa, out, [a, b, _]| map2(isa, out, a, b, |$a: $lane, $b| u8::from($body)), result: DType::Bool }
+        Operation {
+            run: |isa, out, [a, b, _]| map2(isa, out, a, b, |$a: $lane, $b| u8::from($body)),
+            result: DType::Bool,
+        }
     };
 }
 
@@ -59,7 +62,7 @@ type Run = fn(Isa, &mut [u8], [&[u8]; 3]);
 
 /// One operation on runs of equal length.
 #[derive(Clone, Copy)]
-pub struct Step {
+pub struct Operation {
     pub run: Run,
     pub result: DType,
 }
@@ -68,12 +71,12 @@ pub struct Step {
 pub trait Number: Pod + PartialEq + Send + Sync {
     const DTYPE: DType;
 
-    fn unary(op: Unary) -> Option<Step>;
+    fn unary(op: Unary) -> Option<Operation>;
 
-    fn binary(op: Binary) -> Option<Step>;
+    fn binary(op: Binary) -> Option<Operation>;
 }
 
-impl Step {
+impl Operation {
     pub fn new(op: MapOp, lane: Lane) -> Result<Self> {
         let step = match lane {
             Lane::I64 => Self::find::<i64>(op),

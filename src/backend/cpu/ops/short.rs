@@ -1,6 +1,6 @@
 //! The common operations on integers of under 64 bits, which fit many more to a register.
 
-use super::{Binary, DType, MapOp, Number, Step, Unary, map1, map2};
+use super::{Binary, DType, MapOp, Number, Operation, Unary, map1, map2};
 use crate::dtype::Family;
 
 macro_rules! short_lane {
@@ -8,7 +8,7 @@ macro_rules! short_lane {
         impl Number for $lane {
             const DTYPE: DType = DType::$dtype;
 
-            fn unary(op: Unary) -> Option<Step> {
+            fn unary(op: Unary) -> Option<Operation> {
                 Some(match op {
                     Unary::Neg => step!(|x: Self| x.wrapping_neg()),
                     Unary::Abs => step!(|x: Self| x.abs_diff(0) as Self),
@@ -17,7 +17,7 @@ macro_rules! short_lane {
                 })
             }
 
-            fn binary(op: Binary) -> Option<Step> {
+            fn binary(op: Binary) -> Option<Operation> {
                 Some(match op {
                     Binary::Add => step!(|a: Self, b| a.wrapping_add(b)),
                     Binary::Sub => step!(|a: Self, b| a.wrapping_sub(b)),
@@ -27,7 +27,7 @@ macro_rules! short_lane {
                     Binary::Xor => step!(|a: Self, b| a ^ b),
                     Binary::Min => step!(|a: Self, b| a.min(b)),
                     Binary::Max => step!(|a: Self, b| a.max(b)),
-                    _ => return Step::ordering::<Self>(op),
+                    _ => return Operation::ordering::<Self>(op),
                 })
             }
         }
@@ -36,7 +36,7 @@ macro_rules! short_lane {
 
 short_lane!(u8: U8, i16: I16, i32: I32);
 
-impl Step {
+impl Operation {
     /// A step in the narrowest type that stores to `out` what one in `i64` would, and that type.
     pub fn short(op: MapOp, inputs: &[DType], out: DType) -> Option<(Self, DType)> {
         let lanes = [

@@ -4,9 +4,9 @@ use itertools::Itertools;
 use rand::RngExt;
 
 use super::{Array, Dice, check};
-use crate::backend::cpu::ops::Step;
+use crate::backend::cpu::ops::Operation;
 use crate::backend::cpu::run;
-use crate::backend::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary, Watch};
+use crate::backend::{Binary, Kernel, Lane, MapOp, ReduceOp, TaskHandle, Unary};
 use crate::dtype::DType::{self, *};
 use crate::dtype::{Family, Scalar};
 use crate::layout::Layout;
@@ -51,7 +51,7 @@ fn every_operation_gives_the_same_bits_with_every_instruction_set() {
     for dtype in [Bool, U8, I8, I16, U16, I32, I64, U64, F32, F64, C64, C128] {
         let inputs = [hard_values(&mut dice, dtype), line(&mut dice, dtype, 1101), line(&mut dice, dtype, 1101)];
         for (op, arity) in ops.clone().chain([(MapOp::Where, 3)]) {
-            if let Ok(step) = Step::new(op, Lane::of(dtype)) {
+            if let Ok(step) = Operation::new(op, Lane::of(dtype)) {
                 let out = line(&mut dice, if step.result == Bool { Bool } else { dtype }, 1101);
                 check(Kernel::Map(op, Lane::of(dtype)), &out, &inputs.each_ref()[..arity], 0.0);
             }
@@ -132,7 +132,7 @@ fn sums_keep_their_accuracy_over_many_terms() {
         Scalar::Float(0.1).write(dtype, &mut tenth);
         let input = Array { memory: tenth[..dtype.size()].repeat(layout.count()), skew: 0, dtype, layout };
         let mut out = line(&mut dice, dtype, kept);
-        run(Kernel::Reduce(ReduceOp::Sum, Lane::of(dtype)), out.target(), &[input.source()], &Watch::default())
+        run(Kernel::Reduce(ReduceOp::Sum, Lane::of(dtype)), out.target(), &[input.source()], &TaskHandle::default())
             .unwrap();
         assert!(out.stored().all(|sum| (sum.to_f64() / 1e4 - 1.0).abs() < tolerance), "{dtype} {kept}");
     }

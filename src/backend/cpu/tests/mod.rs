@@ -11,7 +11,7 @@ use rand_pcg::Pcg64;
 
 use super::isa::Isa;
 use super::{Cpu, Source, Target};
-use crate::backend::{Kernel, Watch};
+use crate::backend::{Kernel, TaskHandle};
 use crate::dtype::{DType, Scalar};
 use crate::layout::{Layout, row_major};
 
@@ -119,8 +119,8 @@ impl Dice {
 }
 
 /// Each instruction set, as it would write a small result and a large one.
-fn every_cpu(watch: &Watch) -> impl Iterator<Item = Cpu<'_>> {
-    Isa::available().cartesian_product([false, true]).map(move |(isa, streams)| Cpu { isa, streams, watch })
+fn every_cpu(task: &TaskHandle) -> impl Iterator<Item = Cpu<'_>> {
+    Isa::available().cartesian_product([false, true]).map(move |(isa, streams)| Cpu { isa, streams, task })
 }
 
 /// Fails unless every instruction set leaves the whole of `out`'s storage as the reference does:
@@ -136,7 +136,7 @@ fn check(kernel: Kernel, out: &Array, inputs: &[&Array], tolerance: f64) {
             (!matches!(kernel, Kernel::Copy | Kernel::Gather | Kernel::Scatter), a.to_complex(), b.to_complex());
         computes && is_close(a.re, b.re) && is_close(a.im, b.im)
     };
-    for cpu in every_cpu(&Watch::default()) {
+    for cpu in every_cpu(&TaskHandle::default()) {
         let (mut actual, Cpu { isa, streams, .. }) = (out.clone(), cpu);
         cpu.run(kernel, actual.target(), &sources).unwrap();
         let layouts = || inputs.iter().chain([&out]).map(|array| (array.dtype, &array.layout)).collect_vec();

@@ -8,7 +8,7 @@ use crate::backend::cpu::isa::Isa;
 use crate::backend::cpu::memory::{Scratch, Shared};
 use crate::backend::cpu::mover::{Axis, Mover, finish_streaming};
 use crate::backend::cpu::{Target, join, run};
-use crate::backend::{Kernel, Watch};
+use crate::backend::{Kernel, TaskHandle};
 use crate::dtype::DType::{self, *};
 use crate::dtype::Scalar;
 use crate::error::ErrorKind;
@@ -82,7 +82,7 @@ fn a_join_equals_a_copy_of_each_part() {
         for (layout, &source) in windows.iter().zip(&sources) {
             reference::run(Kernel::Copy, Target { layout, ..expected.target() }, &[source]).unwrap();
         }
-        for cpu in every_cpu(&Watch::default()) {
+        for cpu in every_cpu(&TaskHandle::default()) {
             let (mut actual, isa) = (out.clone(), cpu.isa);
             join::join(cpu, actual.target(), axis, &windows, &sources).unwrap();
             assert!(actual.memory == expected.memory, "{isa:?} {dtype} {shape:?} along {axis}");
@@ -103,13 +103,13 @@ fn gathers_and_scatters_follow_their_jumps_and_the_later_write_wins() {
         if dice.0.random() {
             picked[axis + 1..].fill(1);
         }
-        let mut jumps = dice
+        let mut offsets = dice
             .input(I64, &picked)
             .filled(|| Scalar::Int(dice.0.random_range(0..shape[axis]) as i128 * stride as i128));
-        jumps.layout = jumps.layout.broadcast_to(&shape).unwrap();
+        offsets.layout = offsets.layout.broadcast_to(&shape).unwrap();
         let values = dice.output(dtype, &shape);
-        check(Kernel::Gather, &values, &[&table, &jumps], 0.0);
-        check(Kernel::Scatter, &table, &[&values, &jumps], 0.0);
+        check(Kernel::Gather, &values, &[&table, &offsets], 0.0);
+        check(Kernel::Scatter, &table, &[&values, &offsets], 0.0);
     }
 }
 
@@ -127,11 +127,11 @@ fn endless_work_stops_when_interrupted() {
         (Kernel::Matmul(Lane::F32), endless(&[1, 1]), vec![&wide, &tall]),
     ];
     for (kernel, mut out, inputs) in cases {
-        let (watch, sources) = (Watch::default(), inputs.into_iter().map(Array::source).collect_vec());
+        let (task, sources) = (TaskHandle::default(), inputs.into_iter().map(Array::source).collect_vec());
         let result = std::thread::scope(|scope| {
-            let running = scope.spawn(|| run(kernel, out.target(), &sources, &watch));
+            let running = scope.spawn(|| run(kernel, out.target(), &sources, &task));
             std::thread::sleep(std::time::Duration::from_millis(20));
-            watch.cancel();
+            task.cancel();
             running.join().unwrap()
         });
         assert_eq!(result.unwrap_err().kind(), ErrorKind::Interrupted, "{kernel:?}");

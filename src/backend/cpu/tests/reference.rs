@@ -5,7 +5,7 @@ use num_complex::Complex64;
 
 use crate::backend::cpu::blocks::split;
 use crate::backend::cpu::isa::Isa;
-use crate::backend::cpu::ops::Step;
+use crate::backend::cpu::ops::Operation;
 use crate::backend::cpu::{Source, Target};
 use crate::backend::{Kernel, Lane, MapOp, ReduceOp};
 use crate::dtype::{DType, Family, Scalar};
@@ -24,17 +24,19 @@ pub fn run(kernel: Kernel, out: Target, inputs: &[Source]) -> Result<()> {
 
 fn copy(kernel: Kernel, out: Target, inputs: &[Source]) {
     let size = out.dtype.size();
-    let jumps =
-        inputs.get(1).into_iter().flat_map(|&jumps| jumps.layout.positions().map(move |at| load(jumps, at, Lane::I64)));
-    let jumps = jumps.map(|jump| jump.to_f64() as isize).chain(std::iter::repeat(0));
-    for (to, from, jump) in izip!(out.layout.positions(), inputs[0].layout.positions(), jumps) {
+    let offsets = inputs
+        .get(1)
+        .into_iter()
+        .flat_map(|&offsets| offsets.layout.positions().map(move |at| load(offsets, at, Lane::I64)));
+    let offsets = offsets.map(|jump| jump.to_f64() as isize).chain(std::iter::repeat(0));
+    for (to, from, jump) in izip!(out.layout.positions(), inputs[0].layout.positions(), offsets) {
         let (to, from) = if kernel == Kernel::Scatter { (to + jump, from) } else { (to, from + jump) };
         out.bytes[to as usize * size..][..size].copy_from_slice(&inputs[0].bytes[from as usize * size..][..size]);
     }
 }
 
 fn map(op: MapOp, lane: Lane, out: Target, inputs: &[Source]) -> Result<()> {
-    let (step, size) = (Step::new(op, lane)?, lane.dtype().size());
+    let (step, size) = (Operation::new(op, lane)?, lane.dtype().size());
     let mut positions = inputs.iter().map(|input| input.layout.positions()).collect_vec();
     for to in out.layout.positions() {
         let [mut result, mut values @ ..] = [[0; 16]; 4];

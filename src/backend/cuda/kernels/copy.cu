@@ -4,15 +4,15 @@
 
 enum class Jumps { None, Source, Target };
 
-template <class Word, Jumps jumps>
+template <class Word, Jumps offsets>
 INLINE void copy(const Job& job) {
     Word words[BATCH];
     i64 targets[BATCH];
 #pragma unroll
     for (u32 turn = 0; turn < BATCH; turn++) {
         if (batch_step(turn) >= job.count) continue;
-        Places at = locate<jumps == Jumps::None ? 2 : 3>(job, 0, job.rank, batch_step(turn));
-        if (jumps != Jumps::None) at.of[jumps == Jumps::Source] += operand<i64>(job, 2)[at.of[2]];
+        Places at = locate<offsets == Jumps::None ? 2 : 3>(job, 0, job.rank, batch_step(turn));
+        if (offsets != Jumps::None) at.of[offsets == Jumps::Source] += operand<i64>(job, 2)[at.of[2]];
         words[turn] = operand<Word>(job, 1)[at.of[1]];
         targets[turn] = at.of[0];
     }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
-use crate::backend::{self, Device, Kernel, Operand, Storage, Wait, Watch};
+use crate::backend::{self, Device, Kernel, Operand, Storage, TaskHandle, Wait};
 use crate::dtype::{DType, Scalar};
 use crate::layout::Layout;
 
@@ -44,13 +44,13 @@ impl Array {
     pub fn copied_to(&self, storage: Storage) -> Self {
         let layout = &Layout::contiguous(&[storage.len()]).unwrap();
         let whole = |storage| Operand { storage, dtype: DType::U8, layout };
-        backend::transfer(whole(&storage), whole(&self.storage), Wait::UntilDone, &Watch::default()).unwrap();
+        backend::transfer(whole(&storage), whole(&self.storage), Wait::UntilDone, &TaskHandle::default()).unwrap();
         Self { storage, dtype: self.dtype, layout: self.layout.clone() }
     }
 
     /// The whole storage, so that a write outside the layout shows.
     pub fn bytes(&self) -> Vec<u8> {
-        self.on(Device::Cpu).storage.read(&Watch::default()).unwrap().to_vec()
+        self.on(Device::Cpu).storage.read(&TaskHandle::default()).unwrap().to_vec()
     }
 }
 
@@ -73,7 +73,9 @@ pub fn check(kernel: Kernel, (dtype, layout): (DType, &Layout), inputs: &[&Array
         let out = Array::noise(dtype, layout, 0).on(device);
         let inputs = inputs.iter().map(|input| input.on(device)).collect_vec();
         let inputs = inputs.iter().map(Array::operand).collect_vec();
-        backend::run(kernel, out.operand(), &inputs, &Watch::default()).map(|()| out.bytes()).map_err(|e| e.to_string())
+        backend::run(kernel, out.operand(), &inputs, &TaskHandle::default())
+            .map(|()| out.bytes())
+            .map_err(|e| e.to_string())
     });
     let case = || {
         format!("{kernel:?} to {dtype} {layout:?} of {:?}", inputs.iter().map(|i| (i.dtype, &i.layout)).collect_vec())

@@ -3,7 +3,7 @@
 use itertools::{Itertools, iproduct};
 
 use super::array::{Array, GPU, check, dense, layouts};
-use crate::backend::{self, Device, Kernel, Operand, Pinning, Storage, Wait, Watch};
+use crate::backend::{self, Device, Kernel, Operand, Pinning, Storage, TaskHandle, Wait};
 use crate::dtype::{DType, Scalar};
 use crate::layout::Layout;
 
@@ -76,7 +76,7 @@ fn copies_between_any_strides() {
 #[test]
 #[ignore = "needs a GPU"]
 fn gathers_and_scatters() {
-    let jumps = Array::of(
+    let offsets = Array::of(
         DType::I64,
         &dense(&[40, 1]).broadcast_to(&[40, 30]).unwrap(),
         (0..40).map(|n| Scalar::Int(n * 7 % 40 * 30 - 600)),
@@ -84,10 +84,10 @@ fn gathers_and_scatters() {
     let middle_row = Layout::new(&[40, 30], &[0, 1], 600).unwrap();
     for dtype in WIDTHS {
         let table = Array { layout: middle_row.clone(), ..Array::noise(dtype, &dense(&[40, 30]), 1) };
-        check(Kernel::Gather, (dtype, &layouts(&[40, 30])[1]), &[&table, &jumps], 0.0);
+        check(Kernel::Gather, (dtype, &layouts(&[40, 30])[1]), &[&table, &offsets], 0.0);
         let rows = Array::noise(dtype, &layouts(&[40, 30])[2], 2);
         let last_row = Layout::new(&[40, 30], &[0, 1], 1170).unwrap();
-        let upwards = Array::of(DType::I64, &jumps.layout, (0..40).map(|n| Scalar::Int(n * 7 % 40 * -30)));
+        let upwards = Array::of(DType::I64, &offsets.layout, (0..40).map(|n| Scalar::Int(n * 7 % 40 * -30)));
         check(Kernel::Scatter, (dtype, &last_row), &[&rows, &upwards], 0.0);
     }
 }
@@ -95,17 +95,17 @@ fn gathers_and_scatters() {
 #[test]
 #[ignore = "needs a GPU"]
 fn positions_past_32_bits() {
-    let (watch, dtype) = (Watch::default(), DType::U8);
+    let (task, dtype) = (TaskHandle::default(), DType::U8);
     let storage = &Storage::for_overwrite(GPU, (1 << 32) + (1 << 28)).unwrap();
     for strides in [[1 << 26, 1], [1, 1 << 26]] {
         let far = Operand { storage, dtype, layout: &Layout::new(&[67, 67], &strides, 5).unwrap() };
         let (near, mut back) = (Array::noise(dtype, &dense(&[67, 67]), 1), vec![0; 67 * 67]);
-        backend::transfer(far, near.operand(), Wait::UntilDone, &watch).unwrap();
-        backend::fetch(far, &mut back, &watch).unwrap();
+        backend::transfer(far, near.operand(), Wait::UntilDone, &task).unwrap();
+        backend::fetch(far, &mut back, &task).unwrap();
         assert_eq!(back, near.bytes());
         // One element is read by the driver, with no kernel that could repeat a mistake.
         let last = Layout::new(&[], &[], far.layout.position(&[66, 66])).unwrap();
-        backend::fetch(Operand { layout: &last, ..far }, &mut back[..1], &watch).unwrap();
+        backend::fetch(Operand { layout: &last, ..far }, &mut back[..1], &task).unwrap();
         assert_eq!(back[0], back[67 * 67 - 1]);
     }
 }
@@ -113,7 +113,7 @@ fn positions_past_32_bits() {
 #[test]
 #[ignore = "needs a GPU"]
 fn transfers_between_any_layouts_and_places() {
-    let (watch, dtype, shape) = (Watch::default(), DType::I16, [6, 10]);
+    let (task, dtype, shape) = (TaskHandle::default(), DType::I16, [6, 10]);
     let last_gpu = Device::Cuda(backend::gpu_count().unwrap() - 1);
     let places = [Some(Device::Cpu), None, Some(Device::Sim(0)), Some(GPU), Some(last_gpu)];
     let put = |array: &Array, place: Option<Device>| match place {
@@ -124,11 +124,11 @@ fn transfers_between_any_layouts_and_places() {
     for (out, input) in iproduct!(layouts(&shape), inputs) {
         let (out, input) = (Array::noise(dtype, &out, 1), Array::noise(dtype, &input, 2));
         let want = out.on(Device::Cpu);
-        backend::run(Kernel::Copy, want.operand(), &[input.operand()], &watch).unwrap();
+        backend::run(Kernel::Copy, want.operand(), &[input.operand()], &task).unwrap();
         for (to, from, wait) in iproduct!(places, places, [Wait::UntilDone, Wait::NonBlocking]) {
             let got = put(&out, to);
             // The source is dropped at once, perhaps with the copy still waiting.
-            backend::transfer(got.operand(), put(&input, from).operand(), wait, &watch).unwrap();
+            backend::transfer(got.operand(), put(&input, from).operand(), wait, &task).unwrap();
             assert_eq!(got.bytes(), want.bytes(), "{from:?} {:?} to {to:?} {:?}", input.layout, out.layout);
         }
     }
@@ -137,13 +137,13 @@ fn transfers_between_any_layouts_and_places() {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_write_to_pinned_memory_waits_for_its_upload() {
-    let (watch, values) = (Watch::default(), Array::noise(DType::U8, &dense(&[1 << 20]), 1));
+    let (task, values) = (TaskHandle::default(), Array::noise(DType::U8, &dense(&[1 << 20]), 1));
     let pinned = values.copied_to(Storage::pinned(1 << 20).unwrap());
     assert_eq!(pinned.storage.pinning(), Pinning::Pinned);
     let target = Array { storage: Storage::zeroed(GPU, 1 << 20).unwrap(), ..values.on(Device::Cpu) };
     assert!(target.bytes().iter().all(|&byte| byte == 0));
-    backend::transfer(target.operand(), pinned.operand(), Wait::NonBlocking, &watch).unwrap();
-    pinned.storage.write(&watch).unwrap().fill(0);
+    backend::transfer(target.operand(), pinned.operand(), Wait::NonBlocking, &task).unwrap();
+    pinned.storage.write(&task).unwrap().fill(0);
     assert!(target.bytes() == values.bytes());
 }
 

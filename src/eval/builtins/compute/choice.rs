@@ -11,7 +11,7 @@ use crate::eval::call::Call;
 use crate::eval::indexing::storable;
 use crate::eval::{Rules, Value};
 use crate::layout::row_major;
-use crate::tensor::{Kind, Record, Tensor};
+use crate::tensor::{Record, StepKind, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -92,7 +92,7 @@ fn masked_fill(call: &mut Call) -> Result<Value> {
     // With x first, the result's history and names continue those of x.
     let origins = (0..order.len()).map(|axis| (axis + x.rank()).checked_sub(order.len()));
     let record =
-        Record::new(Kind::Compute, "masked_fill", "new values, in contiguous memory whatever the strides of x");
+        Record::new(StepKind::Compute, "masked_fill", "new values, in contiguous memory whatever the strides of x");
     call.returns(filled.retold(record.with_origins(origins), &[&x, &mask])?)
 }
 

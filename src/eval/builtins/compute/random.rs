@@ -247,7 +247,7 @@ fn permutation(call: &mut Call) -> Result<Value> {
         let order = Tensor::generate(call.context, device, dtype, &[count], |context, n| {
             let order = match &mut order {
                 Some(order) => order,
-                None => order.insert(sampler.permutation(count, &context.watch)?),
+                None => order.insert(sampler.permutation(count, &context.task)?),
             };
             Ok(Scalar::Int(order[n] as i128))
         })?;

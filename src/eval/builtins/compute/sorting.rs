@@ -67,7 +67,7 @@ fn ranking(call: &mut Call, x: &Tensor, axis: usize, count: usize, descending: b
     axis_last[axis..].rotate_left(1);
     let mut lanes = x.permute(&axis_last)?;
     if lanes.has_data() {
-        lanes = lanes.beside(call.context, Device::Cpu)?;
+        lanes = lanes.on_device(call.context, Device::Cpu)?;
     }
     let starts = lanes.layout().permute(&row_major(x.rank() - 1));
     let mut ranked = Vec::new();
@@ -77,7 +77,7 @@ fn ranking(call: &mut Call, x: &Tensor, axis: usize, count: usize, descending: b
                 let lane =
                     starts.unravel(n / count).iter().fold(lanes.layout().clone(), |rest, &index| rest.select(0, index));
                 ranked.clear();
-                lanes.window(lane)?.for_each_value(&context.watch, |value| {
+                lanes.window(lane)?.for_each_value(&context.task, |value| {
                     let key = key(value, x.dtype());
                     ranked.push((if descending { !key } else { key }, ranked.len()));
                     Ok(())

@@ -186,7 +186,7 @@ fn fill(call: &mut Call, layout: Layout) -> Result<Value> {
             }
         }
         Some(value) if call.is_numpy() && value.as_scalar().is_none() => {
-            let pattern = call.convert::<Tensor>(&value)?.beside(call.context, device)?;
+            let pattern = call.convert::<Tensor>(&value)?.on_device(call.context, device)?;
             let reason = format!("shape {} is repeated to fill it", text::list(pattern.shape()));
             pattern.broadcast_to(layout.shape())?.copy(
                 call.context,

@@ -14,7 +14,7 @@ use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::{Value, convert};
 use crate::layout::Layout;
-use crate::tensor::{Kind, Record, Selection, Tensor};
+use crate::tensor::{Record, Selection, StepKind, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -194,7 +194,7 @@ fn block_diagonal(call: &mut Call) -> Result<Value> {
     let shape = [0, 1].map(|axis| blocks.iter().map(|block| block.shape()[axis]).fold(0, usize::saturating_add));
     let (dtype, layout) = (common_dtype(call, &inputs), Layout::contiguous(&shape)?);
     let zero = Tensor::scalar(Scalar::Int(0), dtype)?;
-    let record = Record::new(Kind::Copy, call.name, "the zeros around the blocks need memory too");
+    let record = Record::new(StepKind::Copy, call.name, "the zeros around the blocks need memory too");
     let result = Tensor::unwritten_from(call.context, &inputs.iter().collect_vec(), dtype, layout, record)?;
     Selection::whole(&result).initialise(call.context, &zero)?;
     let (mut row, mut column) = (0, 0);

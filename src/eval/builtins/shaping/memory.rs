@@ -8,7 +8,7 @@ use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
 use crate::eval::{Object, Value};
 use crate::layout::Layout;
-use crate::tensor::{Kind, Record, Tensor};
+use crate::tensor::{Record, StepKind, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -106,7 +106,7 @@ fn over_bytes(x: &Tensor, dtype: DType, shape: &[usize], strides: Option<&[isize
     let packed = Layout::contiguous(shape)?.byte_strides(dtype.size());
     let offset = first_byte(x).saturating_add(skip);
     let layout = Layout::from_bytes(shape, strides.unwrap_or(&packed), offset, dtype.size())?;
-    let record = Record::new(Kind::View, "wrap", format!("the same bytes from byte {offset} on, read as {dtype}"));
+    let record = Record::new(StepKind::View, "wrap", format!("the same bytes from byte {offset} on, read as {dtype}"));
     x.view_as_dtype(dtype, layout, record)
 }
 

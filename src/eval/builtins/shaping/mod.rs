@@ -31,7 +31,7 @@ use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail};
 use crate::eval::call::Call;
 use crate::eval::{Array, Rules, Value, convert};
-use crate::tensor::{Kind, Record, Selection, Tensor};
+use crate::tensor::{Record, Selection, StepKind, Tensor};
 use crate::text;
 
 impl Call<'_> {
@@ -79,7 +79,7 @@ impl Call<'_> {
         match &self.get::<Vec<Value>>(parameter)?[..] {
             [Value::Array(vector)] if vector.rank() == 1 => {
                 self.context.may_read(vector)?;
-                self.convert(&Value::list(vector.values(&self.context.watch)?))
+                self.convert(&Value::list(vector.values(&self.context.task)?))
             }
             _ => self.get(parameter),
         }
@@ -116,7 +116,7 @@ impl Call<'_> {
         let sources = given.iter().flatten().filter_map(Value::as_array).map(|array| &array.tensor).collect_vec();
         let keeps_axes = given[0].as_ref().and_then(Value::as_array).is_some_and(|x| x.rank() == result.rank());
         let record =
-            Record::new(Kind::Copy, self.name, reason).keeping_axes(if keeps_axes { result.rank() } else { 0 });
+            Record::new(StepKind::Copy, self.name, reason).keeping_axes(if keeps_axes { result.rank() } else { 0 });
         self.returns(result.retold(record, &sources)?)
     }
 
@@ -152,7 +152,7 @@ fn resampled(
     };
     let picks: Vec<_> = vectors.iter().enumerate().map(column).try_collect()?;
     let result = Selection::new(call.context, x, &picks, first)?.gather(call.context, order)?;
-    result.retold(Record::new(Kind::Copy, call.name, reason).keeping_axes(x.rank()), &[x])
+    result.retold(Record::new(StepKind::Copy, call.name, reason).keeping_axes(x.rank()), &[x])
 }
 
 fn needs_rank(call: &Call, x: &Tensor, least: usize) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::eval::call::Call;
 use crate::eval::indexing::storable;
 use crate::eval::rules::MemoryFormat;
 use crate::layout::{Layout, row_major};
-use crate::tensor::{Kind, Record, Selection, Tensor};
+use crate::tensor::{Record, Selection, StepKind, Tensor};
 use crate::text;
 
 const REASON: &str = "the border needs memory around the elements";
@@ -54,7 +54,8 @@ pub(super) fn framed(
     order: &[usize],
 ) -> Result<Tensor> {
     let layout = Layout::dense(&padded_shape(x, widths)?, order)?;
-    let result = x.unwritten(call.context, layout, Record::new(Kind::Copy, "pad", REASON).keeping_axes(x.rank()))?;
+    let result =
+        x.unwritten(call.context, layout, Record::new(StepKind::Copy, "pad", REASON).keeping_axes(x.rank()))?;
     let (mut inside, mut kept) = (result.clone(), x.clone());
     for (axis, (&[before, after], values)) in widths.iter().zip(values).enumerate() {
         let (size, start) = (result.shape()[axis], before.max(0) as usize);
@@ -134,7 +135,7 @@ fn pairs(call: &mut Call, parameter: &str, rank: usize) -> Result<Vec<[Scalar; 2
     let value = call.given(parameter).unwrap_or(Value::Int(0));
     let mut scratch = call.context.unaccounted();
     let given = crate::eval::Array::from_data(&mut scratch, &value, call.rules, None, crate::Device::Cpu)?;
-    let values = given.broadcast_to(&[rank, 2]).map_err(|error| error.about(parameter))?.values(&scratch.watch)?;
+    let values = given.broadcast_to(&[rank, 2]).map_err(|error| error.about(parameter))?.values(&scratch.task)?;
     Ok(values.as_chunks().0.to_vec())
 }
 

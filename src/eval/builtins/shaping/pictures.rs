@@ -14,7 +14,7 @@ use crate::eval::call::Call;
 use crate::eval::convert::FromValue;
 use crate::eval::rules::MemoryFormat;
 use crate::layout::{Layout, row_major};
-use crate::tensor::{Kind, Record, Selection, Tensor};
+use crate::tensor::{Record, Selection, StepKind, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -63,7 +63,8 @@ fn pixel_shuffle(call: &mut Call) -> Result<Value> {
     let order = (0..batch.len()).chain(moved.map(|axis| axis + batch.len())).collect_vec();
     let blocks = x.reshape_view(&[batch, &split].concat(), call.rules.reshape())?.permute(&order)?;
     let layout = Layout::dense(&[batch, &merged].concat(), &MemoryFormat::suggested_by(x.layout()).order(x.rank())?)?;
-    let record = Record::new(Kind::Copy, call.name, "channels and pixels trade places, and the new axes cannot merge");
+    let record =
+        Record::new(StepKind::Copy, call.name, "channels and pixels trade places, and the new axes cannot merge");
     let result = blocks.merged_copy(call.context, layout)?.retold(record.keeping_axes(x.rank()), &[&x])?;
     call.returns(result)
 }
@@ -77,7 +78,7 @@ fn channel_shuffle(call: &mut Call) -> Result<Value> {
     let split = [&[x.shape()[0], groups, each], &x.shape()[2..]].concat();
     let dealt = x.reshape_view(&split, call.rules.reshape())?.swap_axes(1, 2)?;
     let layout = Layout::dense(x.shape(), &MemoryFormat::suggested_by(x.layout()).order(x.rank())?)?;
-    let record = Record::new(Kind::Copy, call.name, "the new order of the channels is not evenly spaced");
+    let record = Record::new(StepKind::Copy, call.name, "the new order of the channels is not evenly spaced");
     let result = dealt.merged_copy(call.context, layout)?.retold(record.keeping_axes(x.rank()), &[&x])?;
     call.returns(result)
 }
@@ -148,7 +149,7 @@ fn unfold(call: &mut Call) -> Result<Value> {
     let layout = Layout::contiguous(&columns_shape(&patches)[4 - x.rank()..])?;
     let record = Record {
         fix: Some("x.unfold(2, kh, stride).unfold(3, kw, stride) shows the patches as a view".to_owned()),
-        ..Record::new(Kind::Copy, "unfold", "each patch is written out as a column, so shared pixels are repeated")
+        ..Record::new(StepKind::Copy, "unfold", "each patch is written out as a column, so shared pixels are repeated")
     };
     let result = patches.merged_copy(call.context, layout)?.retold(record, &[&x])?;
     call.returns(result)
@@ -174,7 +175,7 @@ fn fold(call: &mut Call) -> Result<Value> {
     place.initialise(call.context, &totals)?;
     let inside = sums.narrow(2, margins[0], size[0])?.narrow(3, margins[1], size[1])?;
     let result = inside.merged_copy(call.context, Layout::contiguous(&inside.shape()[3 - x.rank()..])?)?;
-    call.returns(result.retold(Record::new(Kind::Compute, "fold", "overlapping patches are summed"), &[&x])?)
+    call.returns(result.retold(Record::new(StepKind::Compute, "fold", "overlapping patches are summed"), &[&x])?)
 }
 
 fn interpolate(call: &mut Call) -> Result<Value> {

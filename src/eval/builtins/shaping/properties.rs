@@ -149,7 +149,7 @@ fn to_list(call: &mut Call) -> Result<Value> {
     sequence::within_limit(levels.fold(0, usize::saturating_add))?;
     sequence::find_room(call.context, room.fold(0, usize::saturating_add))?;
     call.context.may_read(&x)?;
-    Ok(nest(x.shape(), &x.values(&call.context.watch)?))
+    Ok(nest(x.shape(), &x.values(&call.context.task)?))
 }
 
 pub(super) fn nest(shape: &[usize], values: &[Scalar]) -> Value {

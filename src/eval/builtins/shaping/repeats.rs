@@ -11,7 +11,7 @@ use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
 use crate::layout::{Layout, row_major};
-use crate::tensor::{Kind, Record, Tensor};
+use crate::tensor::{Record, StepKind, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -45,7 +45,7 @@ fn repeated(call: &mut Call, x: &Tensor, counts: &[usize], as_a_whole: bool, ord
     let record = Record {
         fix: (only_stretches && layout.count() > x.count())
             .then(|| format!("{stretch} repeats an axis of length 1 without copying")),
-        ..Record::new(Kind::Copy, "repeat", "every repeat gets memory of its own").keeping_axes(x.rank())
+        ..Record::new(StepKind::Copy, "repeat", "every repeat gets memory of its own").keeping_axes(x.rank())
     };
     x.window(Layout::new(&sizes, &strides, x.layout().offset())?)?
         .merged_copy(call.context, layout)?
@@ -129,5 +129,5 @@ fn roll(call: &mut Call) -> Result<Value> {
     }
     let reason = "indices that wrap round are not evenly spaced, so no stride describes them";
     let result = result.reshape_view(x.shape(), call.rules.reshape())?;
-    call.returns(result.retold(Record::new(Kind::Copy, "roll", reason).keeping_axes(x.rank()), &[&x])?)
+    call.returns(result.retold(Record::new(StepKind::Copy, "roll", reason).keeping_axes(x.rank()), &[&x])?)
 }

@@ -8,7 +8,7 @@ use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
 use crate::layout::{ReshapeRule, infer_shape};
-use crate::tensor::{Kind, Record, Tensor};
+use crate::tensor::{Record, StepKind, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -95,7 +95,9 @@ fn reshape(call: &mut Call) -> Result<Value> {
     let format = call.get_or("order", MemoryFormat::RowMajor)?.settled_for(x.layout());
     let (shape, rule) = (infer_shape(x.shape(), &wanted)?, rule_of(call, format)?);
     let result = match call.optional("copy")? {
-        Some(true) => x.reshape_copy(call.context, &shape, rule, Record::new(Kind::Copy, "reshape", "copy=True"))?,
+        Some(true) => {
+            x.reshape_copy(call.context, &shape, rule, Record::new(StepKind::Copy, "reshape", "copy=True"))?
+        }
         _ if call.is_numpy() && shape == x.shape() && !wanted.contains(&-1) => {
             x.alias("reshape", "the shape is the one that it has")?
         }
@@ -141,7 +143,7 @@ fn ravel(call: &mut Call) -> Result<Value> {
     };
     let fix = has_view.then(|| "reshape(-1) gives a view here".to_owned());
     let result =
-        x.reshape_copy(call.context, &shape, rule, Record { fix, ..Record::new(Kind::Copy, "ravel", reason) })?;
+        x.reshape_copy(call.context, &shape, rule, Record { fix, ..Record::new(StepKind::Copy, "ravel", reason) })?;
     call.returns(result)
 }
 

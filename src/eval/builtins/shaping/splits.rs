@@ -80,7 +80,7 @@ fn pieces(
     mut run: impl FnMut(usize) -> (usize, usize),
 ) -> Result<Value> {
     afford(call, count)?;
-    let piece = |(start, length)| call.context.watch.check().and_then(|()| x.narrow(axis, start, length));
+    let piece = |(start, length)| call.context.task.check().and_then(|()| x.narrow(axis, start, length));
     let views: Vec<_> = (0..count).map(&mut run).map(piece).try_collect()?;
     let views = views.into_iter().map(|view| call.rules.value(view));
     Ok(if call.is_numpy() { Value::list(views) } else { Value::tuple(views) })
@@ -156,7 +156,7 @@ fn sections(call: &mut Call) -> Result<Value> {
 /// One view for each index of `axis`.
 pub(super) fn slices(call: &mut Call, x: &Tensor, axis: usize) -> Result<Vec<Tensor>> {
     afford(call, x.shape()[axis])?;
-    let piece = |index| call.context.watch.check().and_then(|()| x.select(axis, index));
+    let piece = |index| call.context.task.check().and_then(|()| x.select(axis, index));
     (0..x.shape()[axis]).map(piece).collect()
 }
 

@@ -11,7 +11,7 @@ use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
 use crate::eval::{Rules, Value};
 use crate::layout::{Layout, broadcast_shapes, row_major};
-use crate::tensor::{Kind, Record, Tensor};
+use crate::tensor::{Record, StepKind, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -217,7 +217,7 @@ fn as_pairs(x: &Tensor) -> Result<Tensor> {
         bail!("only complex numbers have two parts, and the dtype is {}", x.dtype());
     }
     let layout = x.layout().insert_axis(x.rank(), 1, 1)?.with_item_size(x.dtype().size(), x.dtype().real().size())?;
-    let record = Record::new(Kind::View, "view_as_real", "a complex number is two floats side by side");
+    let record = Record::new(StepKind::View, "view_as_real", "a complex number is two floats side by side");
     x.view_as_dtype(x.dtype().real(), layout, record.with_origins((0..x.rank()).map(Some).chain([None])))
 }
 

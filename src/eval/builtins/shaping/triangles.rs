@@ -12,7 +12,7 @@ use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::{Value, convert, indexing};
 use crate::layout::{Layout, MAX_RANK, rank_limit, row_major};
-use crate::tensor::{Kind, Record, Selection, Tensor};
+use crate::tensor::{Record, Selection, StepKind, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -65,7 +65,7 @@ fn triangle(call: &mut Call) -> Result<Tensor> {
         }
     };
     let origins = (0..result.rank()).map(|axis| (axis + x.rank()).checked_sub(result.rank())).collect_vec();
-    result.retold(Record::new(Kind::Compute, call.name, "the zeros need memory too").with_origins(origins), &[&x])
+    result.retold(Record::new(StepKind::Compute, call.name, "the zeros need memory too").with_origins(origins), &[&x])
 }
 
 fn triangle_in_place(call: &mut Call) -> Result<Value> {
@@ -111,7 +111,7 @@ fn embedded(call: &mut Call, x: &Tensor) -> Result<Value> {
     let mut shape = x.shape().to_vec();
     let side = shape.pop().unwrap_or(0) + shift.unsigned_abs();
     axes.iter().sorted().for_each(|&axis| shape.insert(axis, side));
-    let record = Record::new(Kind::Copy, call.name, "the zeros around the diagonal need memory too");
+    let record = Record::new(StepKind::Copy, call.name, "the zeros around the diagonal need memory too");
     let result = x.unwritten(call.context, Layout::contiguous(&shape)?, record)?;
     Selection::whole(&result).initialise(call.context, &Tensor::scalar(Scalar::Int(0), x.dtype())?)?;
     Selection::whole(&result.diagonal(shift, axes[0], axes[1])?).initialise(call.context, x)?;

@@ -8,7 +8,7 @@ use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::{Value, indexing};
 use crate::layout::Layout;
-use crate::tensor::{Kind, Record, Tensor};
+use crate::tensor::{Record, StepKind, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -58,7 +58,7 @@ fn fill_diagonal(call: &mut Call) -> Result<Value> {
     }
     let stride = x.layout().strides().iter().sum();
     let layout = Layout::new(&[x.shape()[0].min(x.shape()[1])], &[stride], x.layout().offset())?;
-    let diagonal = x.view(layout, Record::new(Kind::View, "diagonal", "one stride walks every axis"))?;
+    let diagonal = x.view(layout, Record::new(StepKind::View, "diagonal", "one stride walks every axis"))?;
     indexing::write(call.context, &call.rules.array(diagonal), &Value::Ellipsis, &value)?;
     call.written()
 }

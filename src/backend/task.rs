@@ -1,4 +1,4 @@
-//! The line between long work and whoever waits for it: cancellation one way, progress the other.
+//! A handle on long work, by which another thread cancels it and reads its progress.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -9,13 +9,13 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// A handle that every clone shares.
 #[derive(Clone, Debug, Default)]
-pub struct Watch {
+pub struct TaskHandle {
     cancelled: Arc<AtomicBool>,
-    task: Arc<Task>,
+    state: Arc<State>,
 }
 
 #[derive(Debug, Default)]
-struct Task {
+struct State {
     label_and_total: Mutex<Option<(String, usize)>>,
     done: AtomicUsize,
 }
@@ -30,9 +30,9 @@ pub struct Progress {
 
 /// Reports a task's progress until it is dropped.
 #[must_use]
-pub struct Running<'a>(Option<&'a Task>);
+pub struct Running<'a>(Option<&'a State>);
 
-impl Watch {
+impl TaskHandle {
     pub fn cancel(&self) {
         self.cancelled.store(true, Relaxed);
     }
@@ -57,33 +57,33 @@ impl Watch {
 
     /// Starts a task of `total` bytes. One that starts inside another reports nothing.
     pub fn begin(&self, label: &str, total: usize) -> Running<'_> {
-        let mut current = self.task.label_and_total.lock();
+        let mut current = self.state.label_and_total.lock();
         if current.is_some() {
             return Running(None);
         }
-        self.task.done.store(0, Relaxed);
+        self.state.done.store(0, Relaxed);
         *current = Some((label.to_owned(), total));
-        Running(Some(&self.task))
+        Running(Some(&self.state))
     }
 
     pub fn progress(&self) -> Option<Progress> {
-        let (label, total) = self.task.label_and_total.lock().clone()?;
-        Some(Progress { label, done: self.task.done.load(Relaxed).min(total), total })
+        let (label, total) = self.state.label_and_total.lock().clone()?;
+        Some(Progress { label, done: self.state.done.load(Relaxed).min(total), total })
     }
 }
 
 impl Running<'_> {
     pub fn advance(&self, bytes: usize) {
-        if let Some(task) = self.0 {
-            task.done.fetch_add(bytes, Relaxed);
+        if let Some(state) = self.0 {
+            state.done.fetch_add(bytes, Relaxed);
         }
     }
 }
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
-        if let Some(task) = self.0 {
-            *task.label_and_total.lock() = None;
+        if let Some(state) = self.0 {
+            *state.label_and_total.lock() = None;
         }
     }
 }

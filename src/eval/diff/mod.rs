@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 use super::listing::Listing;
 use super::{Array, Key, Rules, Value, show};
 use crate::error::{Error, Result, bail};
-use crate::inspect::diff::{self, Diff, Item, KeyedDiff, Options, Outcome, Pair};
+use crate::inspect::diff::{self, Diff, Item, KeyedDiff, Options, Pair, PairResult};
 use crate::tensor::Context;
 
 pub struct Comparison {
@@ -46,14 +46,14 @@ struct WordedKeys<'a> {
 
 impl Comparison {
     pub fn of_arrays(context: &mut Context, a: &Array, b: &Array, options: Options, labels: Labels) -> Result<Self> {
-        let diff = diff::diff(a, b, options, &context.watch)?;
+        let diff = diff::diff(a, b, options, &context.task)?;
         let worded = Worded { diff: &diff, a_rules: a.rules, b_rules: b.rules };
         Ok(Self { is_equal: diff.is_equal(), fields: Value::record(worded.fields()), report: worded.report(labels) })
     }
 
     pub fn of_leaves(context: &mut Context, a: &Leaves, b: &Leaves, options: Options, labels: Labels) -> Result<Self> {
         let (a_items, b_items) = (items(context, a)?, items(context, b)?);
-        let keyed = diff::keyed_diff(a_items, b_items, options, &context.watch)?;
+        let keyed = diff::keyed_diff(a_items, b_items, options, &context.task)?;
         let rules = [a, b].map(|leaves| {
             leaves.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_array()?.rules))).collect()
         });
@@ -140,8 +140,8 @@ impl WordedKeys<'_> {
         let KeyedDiff { shared, renamed, only_a, only_b } = self.keyed;
         let entry = |pair: &Pair| {
             let fields = match &pair.outcome {
-                Outcome::Tensors(diff) => self.worded(pair, diff).fields(),
-                Outcome::Others(..) => {
+                PairResult::Tensors(diff) => self.worded(pair, diff).fields(),
+                PairResult::Others(..) => {
                     vec![("equal", pair.outcome.is_equal().into()), ("summary", self.remark(pair).into())]
                 }
             };

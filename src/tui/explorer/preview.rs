@@ -11,7 +11,7 @@ use crate::tui::scene::Scene;
 use crate::tui::theme;
 use crate::workspace::{COMMANDS, Preview};
 
-pub struct Forecast {
+pub struct LivePreview {
     line: String,
     /// While the line is refused, that of the last one which was not, so that the panes hold still.
     pub scene: Option<Scene>,
@@ -22,13 +22,13 @@ pub struct Forecast {
 
 impl Explorer {
     /// Brings the preview up to date with the line.
-    pub(super) fn foresee(&mut self) {
+    pub(super) fn update_preview(&mut self) {
         let line = self.prompt.editor.text().to_owned();
-        if self.forecast.as_ref().is_some_and(|forecast| forecast.line == line) {
+        if self.preview.as_ref().is_some_and(|preview| preview.line == line) {
             return;
         }
         if self.prompt.editor.is_blank() || self.card().is_some_and(|card| card.awaits_guess || line.starts_with(':')) {
-            self.forecast = None;
+            self.preview = None;
             return;
         }
         let Preview { result, notes, context } = self.workspace.preview(&line);
@@ -40,9 +40,9 @@ impl Explorer {
             Err(error) => self.on_refusal(error),
         };
         words.extend(notes.iter().map(|note| Line::styled(format!("note: {note}"), theme::NOTICE)));
-        self.forecast = Some(match self.forecast.take() {
-            Some(earlier) if scene.is_none() => Forecast { line, words, ..earlier },
-            _ => Forecast { line, scene, words, context },
+        self.preview = Some(match self.preview.take() {
+            Some(earlier) if scene.is_none() => LivePreview { line, words, ..earlier },
+            _ => LivePreview { line, scene, words, context },
         });
     }
 
@@ -77,7 +77,7 @@ impl Explorer {
         if let Some(reply) = &self.reply {
             return vec![reply.clone()];
         }
-        match (&self.overlay, &self.prompt.choices, &self.forecast, self.scene()) {
+        match (&self.overlay, &self.prompt.choices, &self.preview, self.scene()) {
             (Some(Overlay::Question(Question::Name, _)), ..) => {
                 let chosen = self.selected.iter().map(|scene| Line::styled(scene.subject.label.clone(), theme::STRONG));
                 chosen.chain([faint("↑↓ choose, Enter opens, Esc gives up").into()]).collect()
@@ -87,7 +87,7 @@ impl Explorer {
                 vec![faint(format!("an index within {shape}; -1 is the last")).into()]
             }
             (_, Some(choices), ..) => vec![panes::prompt::choices(&choices.words, choices.chosen)],
-            (.., Some(forecast), scene) if scene.is_none_or(Scene::is_at_result) => forecast.words.clone(),
+            (.., Some(preview), scene) if scene.is_none_or(Scene::is_at_result) => preview.words.clone(),
             // The list has to shorten long names.
             (.., Some(scene)) if self.focus == Pane::Tensors && self.tree.has_container() => {
                 vec![Line::styled(scene.subject.label.clone(), theme::STRONG)]

@@ -16,7 +16,7 @@ pub const FAINT: Style = Style::new().dimmed();
 impl Worded<'_> {
     pub fn report(self, labels: Labels) -> String {
         let style = if self.diff.is_equal() { GOOD } else { BAD };
-        let verdict = format!("{style}{}{style:#}", text::inert(&self.verdict()));
+        let verdict = format!("{style}{}{style:#}", text::escape_controls(&self.verdict()));
         [verdict].into_iter().chain(self.sections(labels)).join("\n\n")
     }
 
@@ -48,7 +48,7 @@ impl Worded<'_> {
         if gap.mismatches > 0 {
             let region = gap.region.as_deref().filter(|_| diagnosis.is_some());
             let odd = (gap.not_finite > 0).then(|| format!("{} with NaN or infinity", text::grouped(gap.not_finite)));
-            let remarks = [Some(share(gap)), region.map(|region| text::inert(region).into_owned()), odd];
+            let remarks = [Some(share(gap)), region.map(|region| text::escape_controls(region).into_owned()), odd];
             lines.push(field("differ", remarks.into_iter().flatten().join(", ")));
         }
         let element = |found: &Mismatch| {

@@ -4,7 +4,7 @@ use super::Effect::Answers;
 use super::{Builtin, row};
 use crate::error::{Result, bail, error};
 use crate::eval::call::Call;
-use crate::eval::comparison::{self, Comparison, Labels};
+use crate::eval::diff::{self, Comparison, Labels};
 use crate::eval::{Array, Value};
 use crate::inspect::diff::Options;
 use crate::inspect::{self, Tolerance};
@@ -49,7 +49,7 @@ fn torch_assert_close(call: &mut Call) -> Result<Value> {
     if options.rtol.is_some() != options.atol.is_some() {
         bail!("PyTorch takes both rtol and atol, or neither");
     }
-    let (expected, actual) = (comparison::leaves(&a)?, comparison::leaves(&b)?);
+    let (expected, actual) = (diff::leaves(&a)?, diff::leaves(&b)?);
     let arrays = expected.iter().filter_map(|(name, a)| a.as_array().zip(actual.get(name)?.as_array()));
     for (a, b) in arrays {
         let attributes = [
@@ -99,8 +99,8 @@ fn assert_as_library(
     message_parameter: &str,
 ) -> Result<Value> {
     let mut outcome = compare(call.context, &a, &b, options, labels)?.assert();
-    for array in comparison::leaves(&a)?.values().filter_map(Value::as_array).filter(|_| !equal_nan) {
-        if outcome.is_ok() && inspect::health(array, &call.context.watch)?.nan > 0 {
+    for array in diff::leaves(&a)?.values().filter_map(Value::as_array).filter(|_| !equal_nan) {
+        if outcome.is_ok() && inspect::health(array, &call.context.task)?.nan > 0 {
             outcome = Err(error!("both hold NaN, which matches nothing").with_fix("equal_nan=True lets NaN match NaN"));
         }
     }
@@ -136,7 +136,7 @@ fn compare(context: &mut Context, a: &Value, b: &Value, options: Options, labels
         let Tolerance { rtol, atol } = Tolerance::between(a.dtype(), b.dtype(), options);
         context.compared = Some(Compared { a: a.tensor.clone(), b: b.tensor.clone(), rtol, atol });
     }
-    let (a_leaves, b_leaves) = (comparison::leaves(a)?, comparison::leaves(b)?);
+    let (a_leaves, b_leaves) = (diff::leaves(a)?, diff::leaves(b)?);
     for array in a_leaves.values().chain(b_leaves.values()).filter_map(Value::as_array) {
         context.spend(array.count().saturating_mul(COST_OF_AN_ELEMENT));
         context.may_read(array)?;

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::report::{BAD, CODE, FAINT, GOOD, closeness, field, figure, share};
 use super::{Labels, WordedKeys};
-use crate::inspect::diff::{Diff, Item, KeyedDiff, Outcome, Pair};
+use crate::inspect::diff::{Diff, Item, KeyedDiff, Pair, PairResult};
 use crate::text;
 
 const HEADING: anstyle::Style = anstyle::Style::new().bold();
@@ -21,12 +21,12 @@ impl WordedKeys<'_> {
         if labels != ["", ""] {
             sections.push(format!("{}\n{}", field("a", labels[0]), field("b", labels[1])));
         }
-        if let Some(first @ Pair { outcome: Outcome::Tensors(diff), .. }) = self.keyed.differing().next() {
+        if let Some(first @ Pair { outcome: PairResult::Tensors(diff), .. }) = self.keyed.differing().next() {
             let worded = self.worded(first, diff);
-            sections.push(text::inert(&format!("{}: {}", first.a_name, worded.verdict())).into_owned());
+            sections.push(text::escape_controls(&format!("{}: {}", first.a_name, worded.verdict())).into_owned());
             sections.extend(worded.sections(["", ""]));
         }
-        let shown_in_full = |pair: &&Pair| matches!(pair.outcome, Outcome::Tensors(_));
+        let shown_in_full = |pair: &&Pair| matches!(pair.outcome, PairResult::Tensors(_));
         let is_told = self.keyed.differing().exactly_one().ok().filter(shown_in_full).is_some();
         let remarked = |pair: &Pair| (pair.a_name.clone(), self.styled_remark(pair));
         let differing = self.keyed.differing().filter(|_| !is_told).map(remarked);
@@ -66,7 +66,7 @@ impl WordedKeys<'_> {
             .map(|(count, what)| format!("{} {what}", text::grouped(*count)))
             .join(", ");
         match self.keyed.differing().next() {
-            Some(first) => format!("b differs from a, first at {}: {tallies}", text::inert(&first.a_name)),
+            Some(first) => format!("b differs from a, first at {}: {tallies}", text::escape_controls(&first.a_name)),
             None if !self.keyed.is_equal() => format!("b has other names than a: {tallies}"),
             None if tallies.is_empty() => "both are empty".to_owned(),
             None => format!("b matches a: {tallies}"),
@@ -80,9 +80,9 @@ impl WordedKeys<'_> {
 
     fn styled_remark(&self, pair: &Pair) -> String {
         let diff = match &pair.outcome {
-            Outcome::Tensors(diff) => diff,
-            Outcome::Others(items) if pair.outcome.is_equal() != Some(false) => return brief(&items[0]),
-            Outcome::Others(items) => return format!("{} in a, {} in b", brief(&items[0]), brief(&items[1])),
+            PairResult::Tensors(diff) => diff,
+            PairResult::Others(items) if pair.outcome.is_equal() != Some(false) => return brief(&items[0]),
+            PairResult::Others(items) => return format!("{} in a, {} in b", brief(&items[0]), brief(&items[1])),
         };
         let (worded, Diff { gap, diagnosis, .. }) = (self.worded(pair, diff), &**diff);
         match (gap, diagnosis) {
@@ -92,7 +92,7 @@ impl WordedKeys<'_> {
             }
             (Some(gap), _) if gap.mismatches == 0 => format!("equal {}", closeness(gap)),
             (Some(gap), _) => {
-                let region = text::inert(gap.region.as_deref().unwrap_or_default());
+                let region = text::escape_controls(gap.region.as_deref().unwrap_or_default());
                 format!("rel_l2 {}: {}, {region}", figure(gap.rel_l2), share(gap))
             }
             (None, _) => worded.verdict(),
@@ -103,13 +103,13 @@ impl WordedKeys<'_> {
 fn brief(item: &Item) -> String {
     match item {
         Item::Tensor(tensor) => tensor.summary(),
-        Item::Plain(text) | Item::Unread(text) => text::inert(&text::one_line(text, WIDEST)).into_owned(),
+        Item::Plain(text) | Item::Unread(text) => text::escape_controls(&text::one_line(text, WIDEST)).into_owned(),
     }
 }
 
 /// Rows of a name and a remark that is safe to print.
 fn table(title: &str, rows: Vec<(String, String)>) -> Option<String> {
-    let rows = rows.iter().map(|(name, remark)| (text::inert(name), remark)).collect_vec();
+    let rows = rows.iter().map(|(name, remark)| (text::escape_controls(name), remark)).collect_vec();
     let width = rows.iter().map(|(name, _)| name.width()).max()?.min(WIDEST);
     let mut lines = rows
         .iter()
