@@ -132,7 +132,10 @@ impl std::error::Error for Error {}
 
 impl From<std::io::Error> for Error {
     fn from(cause: std::io::Error) -> Self {
-        let words = cause.to_string();
+        let words = match cause.downcast::<Self>() {
+            Ok(own) => return own,
+            Err(cause) => cause.to_string(),
+        };
         Self::new(words.split(" (os error").next().unwrap_or_default().to_lowercase())
     }
 }

@@ -30,11 +30,11 @@ const FAULT_AROUND: usize = 64 << 10;
 /// A range of a file's bytes. Clones and slices share the file.
 #[derive(Clone)]
 pub struct FileBytes {
-    source: Arc<Source>,
+    source: Arc<Shared>,
     range: Range<usize>,
 }
 
-struct Source {
+struct Shared {
     path: PathBuf,
     stamp: Option<Stamp>,
     contents: Contents,
@@ -60,7 +60,7 @@ impl<M: Deref<Target = [u8]>> Guarded<M> {
     }
 }
 
-impl Source {
+impl Shared {
     fn bytes(&self) -> &[u8] {
         match &self.contents {
             Contents::Read(bytes) => bytes,
@@ -90,15 +90,15 @@ impl FileBytes {
             let map = unsafe { MmapOptions::new().len(len).map(&file) };
             Contents::Mapped { map: Guarded::new(map, len)?, file }
         };
-        Ok(Self::whole(Source { path: path.into(), stamp: Some(stamp), contents }))
+        Ok(Self::whole(Shared { path: path.into(), stamp: Some(stamp), contents }))
     }
 
     /// Bytes that were read, or decoded, from the file at `path`.
     pub fn in_memory(path: &Path, bytes: Vec<u8>) -> Self {
-        Self::whole(Source { path: path.into(), stamp: None, contents: Contents::Read(bytes) })
+        Self::whole(Shared { path: path.into(), stamp: None, contents: Contents::Read(bytes) })
     }
 
-    fn whole(source: Source) -> Self {
+    fn whole(source: Shared) -> Self {
         Self { range: 0..source.bytes().len(), source: Arc::new(source) }
     }
 

@@ -8,6 +8,7 @@ mod kernel;
 mod mapping;
 mod plan;
 mod sigbus;
+mod source;
 mod stamps;
 mod storage;
 mod task;
@@ -24,8 +25,10 @@ pub use device::Device;
 pub use host::for_overwrite as host_memory;
 pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};
 pub use mapping::FileBytes;
+#[allow(unused_imports)]
+pub use source::{ChunkCache, Packing, Source};
 pub use stamps::Stamps;
-pub use storage::{Decoder, HostBytes, Packing, Pinning, Storage};
+pub use storage::{HostBytes, Pinning, Storage};
 pub use task::{Progress, Running, TaskHandle};
 pub use transfer::{Wait, goes_through_host, transfer};
 pub use usage::{DeviceFacts, devices};
@@ -96,11 +99,11 @@ pub fn fetch(window: Operand, out: &mut [u8], task: &TaskHandle) -> Result<()> {
             cpu::run(Kernel::Copy, target, &[cpu::Source { bytes: &storage.read(task)?, dtype, layout }], task)?;
         }
         Memory::Cuda(_) => transfer::download(window, out, task)?,
-        Memory::Encoded(decoder) => {
+        Memory::Encoded(source) => {
             let (starts, run) = layout.runs();
             for (start, bytes) in starts.positions().zip(out.chunks_mut(run * dtype.size())) {
                 task.check()?;
-                decoder.decode(start as usize * dtype.size(), bytes)?;
+                source.read_at(start as usize * dtype.size(), bytes)?;
             }
         }
     }

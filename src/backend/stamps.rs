@@ -23,8 +23,9 @@ impl Stamp {
 pub struct Stamps(IndexMap<PathBuf, Option<Stamp>>);
 
 impl Stamps {
-    pub fn insert(&mut self, file: &FileBytes) {
-        self.0.insert(file.path().into(), file.stamp());
+    /// Bytes that are no local file's have no stamp, and are passed over.
+    pub fn insert(&mut self, file: impl Into<Option<FileBytes>>) {
+        self.0.extend(file.into().map(|file| (file.path().into(), file.stamp())));
     }
 
     pub fn extend(&mut self, newer: Self) {

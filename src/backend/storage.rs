@@ -10,7 +10,7 @@ use parking_lot::{
 };
 
 use super::usage::Counted;
-use super::{Device, TaskHandle, cuda, host};
+use super::{Device, Packing, Source, TaskHandle, cuda, host};
 use crate::error::{Error, Result, error};
 
 /// Host memory that some owner keeps alive: an allocation, a mapped file, a caller's buffer.
@@ -33,36 +33,12 @@ pub trait HostBytes: Send + Sync {
     fn release(&self, _range: Range<usize>) {}
 }
 
-/// Bytes that are kept in another form: quantised, big-endian or compressed.
-pub trait Decoder: Send + Sync {
-    /// Fills `out` with the decoded bytes from `start` on. Any range within the storage is valid.
-    fn decode(&self, start: usize, out: &mut [u8]) -> Result<()>;
-
-    /// As [`HostBytes::check`].
-    fn check(&self) -> Result<()>;
-
-    /// As [`HostBytes::release`], for a range of the decoded bytes.
-    fn release(&self, _range: Range<usize>) {}
-
-    fn packing(&self) -> Option<Packing> {
-        None
-    }
-}
-
-/// A quantisation, which keeps each block of `elements` in `bytes`.
-#[derive(Clone, Copy, Debug)]
-pub struct Packing {
-    pub name: &'static str,
-    pub elements: usize,
-    pub bytes: usize,
-}
-
 pub(super) enum Memory {
     Host(Box<dyn HostBytes>),
     /// Host memory that the driver has page-locked.
     Pinned(cuda::Pinned),
     Cuda(cuda::Buffer),
-    Encoded(Box<dyn Decoder>),
+    Encoded(Box<dyn Source>),
     /// On `meta`, or left out by a preview.
     Absent,
 }
@@ -180,8 +156,8 @@ impl Storage {
     }
 
     /// A storage of `len` bytes once decoded.
-    pub fn encoded(len: usize, decoder: impl Decoder + 'static) -> Self {
-        Self::new(Device::Cpu, len, Memory::Encoded(Box::new(decoder)))
+    pub fn encoded(len: usize, source: impl Source + 'static) -> Self {
+        Self::new(Device::Cpu, len, Memory::Encoded(Box::new(source)))
     }
 
     pub fn id(&self) -> u64 {
@@ -211,7 +187,7 @@ impl Storage {
     /// The quantisation of a storage that has not been decoded.
     pub fn packing(&self) -> Option<Packing> {
         match &*self.memory.read() {
-            Memory::Encoded(decoder) => decoder.packing(),
+            Memory::Encoded(source) => source.packing(),
             _ => None,
         }
     }
@@ -220,7 +196,7 @@ impl Storage {
     pub fn release(&self, range: Range<usize>) {
         match &*self.memory.read() {
             Memory::Host(bytes) => bytes.release(range),
-            Memory::Encoded(decoder) => decoder.release(range),
+            Memory::Encoded(source) => source.release(range),
             _ => {}
         }
     }
@@ -257,7 +233,7 @@ impl Storage {
     pub(super) fn check(&self) -> Result<()> {
         match &*self.memory.read() {
             Memory::Host(bytes) => bytes.check(),
-            Memory::Encoded(decoder) => decoder.check(),
+            Memory::Encoded(source) => source.check(),
             Memory::Pinned(_) | Memory::Cuda(_) | Memory::Absent => Ok(()),
         }
     }
@@ -306,13 +282,13 @@ impl Storage {
             return Ok(());
         }
         let mut memory = self.memory.write();
-        if let Memory::Encoded(decoder) = &*memory {
+        if let Memory::Encoded(source) = &*memory {
             let mut decoded = host::for_overwrite(self.len)?;
             for (number, chunk) in decoded.bytes_mut()?.chunks_mut(DECODE_CHUNK).enumerate() {
                 task.check()?;
-                decoder.decode(number * DECODE_CHUNK, chunk)?;
+                source.read_at(number * DECODE_CHUNK, chunk)?;
             }
-            decoder.check()?;
+            source.check()?;
             *memory = Memory::Host(decoded);
             self.count();
         }

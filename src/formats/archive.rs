@@ -1,17 +1,15 @@
 //! The members of a zip archive, as `.npz` and `torch.save` files have them.
 
-use std::io::Cursor;
-
 use indexmap::IndexMap;
 use itertools::Itertools;
+use miniz_oxide::inflate::TINFLStatus;
 use miniz_oxide::inflate::core::{DecompressorOxide, decompress, inflate_flags};
-use miniz_oxide::inflate::{TINFLStatus, decompress_to_vec_with_limit};
 use parking_lot::Mutex;
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::blob::{self, Blob};
-use crate::backend::{Decoder, FileBytes, TaskHandle};
+use crate::backend::{Source, TaskHandle};
 use crate::error::{Error, Result, bail, error};
 use crate::text;
 
@@ -25,28 +23,34 @@ const BOMB_RATIO: usize = 200;
 /// How much is inflated or summed at a time.
 const STEP: usize = 1 << 20;
 
+/// How much more than the output is given to the inflater at a time, which is room for a block's tables.
+const SPARE_INPUT: usize = 1 << 10;
+
 pub type Members = IndexMap<String, Member>;
 
 #[derive(Clone)]
 pub struct Member {
     name: String,
-    packed: FileBytes,
+    packed: Blob,
     pub deflated: bool,
     pub len: usize,
     crc: u32,
 }
 
 /// Reads the directory, and refuses one whose sizes cannot be true.
-pub fn members(file: &FileBytes) -> Result<Members> {
-    let damaged = |cause: ZipError| error!("the zip archive is cut short or damaged").with_detail(cause.to_string());
-    let mut archive = ZipArchive::new(Cursor::new(&**file)).map_err(damaged)?;
+pub fn members(file: &Blob) -> Result<Members> {
+    let damaged = |cause: ZipError| match cause {
+        ZipError::Io(cause) if cause.get_ref().is_some_and(|inner| inner.is::<Error>()) => cause.into(),
+        _ => error!("the zip archive is cut short or damaged").with_detail(cause.to_string()),
+    };
+    let mut archive = ZipArchive::new(file.reader()).map_err(damaged)?;
     let mut members = Members::with_capacity(archive.len());
     let mut extents = Vec::with_capacity(archive.len());
     for index in 0..archive.len() {
         let entry = archive.by_index_raw(index).map_err(damaged)?;
         let name = entry.name().map_err(damaged)?.into_owned();
         let (start, len) = (entry.data_start().unwrap_or(u64::MAX) as usize, entry.size() as usize);
-        let packed = blob::part(file, start, entry.compressed_size() as usize, &format!("{name:?}"))?;
+        let packed = file.part(start, entry.compressed_size() as usize, &format!("{name:?}"))?;
         let deflated = entry.compression() == CompressionMethod::DEFLATE;
         if entry.encrypted() || !(deflated || entry.compression() == CompressionMethod::STORE) {
             bail!("{name:?} is encrypted, or compressed by another method than deflate");
@@ -75,21 +79,19 @@ pub fn members(file: &FileBytes) -> Result<Members> {
 impl Member {
     pub fn contents(&self) -> Blob {
         if !self.deflated {
-            return Blob::Plain(self.packed.clone());
+            return self.packed.clone();
         }
-        Blob::encoded(self.len, Inflater { member: self.clone(), progress: Mutex::default() })
+        self.packed.decoded(self.len, Inflater { member: self.clone(), progress: Mutex::default() })
     }
 
     /// Up to `len` bytes from the start, at no cost that lasts.
-    pub fn head(&self, len: usize) -> Vec<u8> {
+    pub fn head(&self, len: usize) -> Result<Vec<u8>> {
+        let len = len.min(self.len);
         if !self.deflated {
-            return self.packed[..len.min(self.len)].to_vec();
+            return self.packed.head(len);
         }
-        match decompress_to_vec_with_limit(&self.packed, len.min(self.len)) {
-            Ok(bytes) => bytes,
-            Err(stop) if stop.status == TINFLStatus::HasMoreOutput => stop.output,
-            Err(_) => Vec::new(),
-        }
+        let mut progress = Progress::default();
+        progress.inflate_to(len, self).map(|()| progress.inflated)
     }
 
     /// Holds a stored member against its checksum. A deflated one is held to it as it is inflated.
@@ -99,9 +101,10 @@ impl Member {
             return Ok(());
         }
         let mut crc = crc32fast::Hasher::new();
-        for chunk in self.packed.chunks(STEP) {
+        for start in (0..self.len).step_by(STEP) {
             task.check()?;
-            crc.update(chunk);
+            crc.update(&self.packed.after(start).head(STEP)?);
+            self.packed.release(start..start + STEP);
         }
         self.packed.check()?;
         if crc.finalize() == self.crc { Ok(()) } else { Err(self.damaged("its checksum is wrong")) }
@@ -115,7 +118,7 @@ impl Member {
 /// Deflate has no random access, so a member is inflated as far as it has been read, and kept.
 struct Inflater {
     member: Member,
-    progress: Mutex<Option<Result<Box<Progress>>>>,
+    progress: Mutex<Option<Box<Progress>>>,
 }
 
 #[derive(Default)]
@@ -130,13 +133,16 @@ impl Progress {
     fn inflate_to(&mut self, end: usize, member: &Member) -> Result<()> {
         while self.inflated.len() < end {
             let before = self.inflated.len();
-            self.inflated.resize((before + STEP).min(member.len), 0);
-            let flags = inflate_flags::TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF;
-            let input = &member.packed[self.consumed..];
-            let (_, consumed, produced) = decompress(&mut self.state, input, &mut self.inflated, before, flags);
+            self.inflated.resize(end.min(before + STEP), 0);
+            let flags =
+                inflate_flags::TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF | inflate_flags::TINFL_FLAG_HAS_MORE_INPUT;
+            let room = self.inflated.len() - before;
+            let input = member.packed.after(self.consumed).head(room + SPARE_INPUT)?;
+            let (status, consumed, produced) = decompress(&mut self.state, &input, &mut self.inflated, before, flags);
             self.consumed += consumed;
+            self.inflated.truncate(before + produced);
             self.crc.update(&self.inflated[before..]);
-            if before + produced < self.inflated.len() {
+            if produced < room && (status != TINFLStatus::NeedsMoreInput || input.is_empty()) {
                 return Err(member.damaged("it cannot be inflated to its stated size"));
             }
             if self.inflated.len() == member.len && self.crc.clone().finalize() != member.crc {
@@ -147,18 +153,17 @@ impl Progress {
     }
 }
 
-impl Decoder for Inflater {
-    fn decode(&self, start: usize, out: &mut [u8]) -> Result<()> {
+impl Source for Inflater {
+    fn read_at(&self, start: usize, out: &mut [u8]) -> Result<()> {
         let mut lock = self.progress.lock();
-        let outcome = match &mut *lock {
-            Some(outcome) => outcome,
-            None => lock.insert(Ok(Box::new(Progress { inflated: blob::reserve(self.member.len)?, ..<_>::default() }))),
+        let progress = match &mut *lock {
+            Some(progress) => progress,
+            None => lock.insert(Box::new(Progress { inflated: blob::reserve(self.member.len)?, ..<_>::default() })),
         };
-        let progress = outcome.as_mut().map_err(|damage| damage.clone())?;
-        if let Err(damage) = progress.inflate_to(start + out.len(), &self.member) {
-            let damage = self.check().err().unwrap_or(damage);
-            *outcome = Err(damage.clone());
-            return Err(damage);
+        let end = (start + out.len()).next_multiple_of(STEP).min(self.member.len);
+        if let Err(failure) = progress.inflate_to(end, &self.member) {
+            *lock = None;
+            return self.check().and(Err(failure));
         }
         out.copy_from_slice(&progress.inflated[start..][..out.len()]);
         Ok(())

@@ -1,6 +1,6 @@
-//! A tensor's bytes as a file keeps them, and the steps from there to a tensor.
+//! A range of a file's bytes, wherever the file is, and the steps from there to a tensor.
 
-use std::borrow::Cow;
+use std::io::{Read, Seek};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +8,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Entry;
-use crate::backend::{Decoder, FileBytes, Packing, Storage};
+use super::cursor::Reader;
+use crate::backend::{FileBytes, Packing, Source, Storage};
 use crate::dtype::DType;
 use crate::error::{Error, Result, bail, error};
 use crate::layout::Layout;
@@ -17,49 +18,118 @@ use crate::text;
 
 pub const BIG_ENDIAN_NOTE: &str = "the data is big-endian; its values are shown in native byte order";
 
-/// A run of bytes that nothing has read yet.
+/// A run of bytes that nothing has read yet. It lends no slice: another program can change a mapped
+/// file, so a header is copied out before it is parsed.
 #[derive(Clone)]
-pub enum Blob {
-    Plain(FileBytes),
-    Encoded { decoder: Arc<dyn Decoder>, start: usize, len: usize },
+pub struct Blob(Bytes);
+
+#[derive(Clone)]
+enum Bytes {
+    Local(FileBytes),
+    Indirect { source: Arc<dyn Source>, path: Arc<Path>, start: usize, len: usize },
 }
 
 impl Blob {
-    pub fn encoded(len: usize, decoder: impl Decoder + 'static) -> Self {
-        Self::Encoded { decoder: Arc::new(decoder), start: 0, len }
+    pub fn open(path: &Path) -> Result<Self> {
+        FileBytes::open(path).map(|file| Self(Bytes::Local(file)))
+    }
+
+    /// Bytes that were decoded from the file at `path`.
+    pub fn in_memory(path: &Path, bytes: Vec<u8>) -> Self {
+        Self(Bytes::Local(FileBytes::in_memory(path, bytes)))
+    }
+
+    /// The `len` bytes that `source` makes of this file.
+    pub fn decoded(&self, len: usize, source: impl Source + 'static) -> Self {
+        Self(Bytes::Indirect { source: Arc::new(source), path: self.path().into(), start: 0, len })
+    }
+
+    pub fn path(&self) -> &Path {
+        match &self.0 {
+            Bytes::Local(bytes) => bytes.path(),
+            Bytes::Indirect { path, .. } => path,
+        }
     }
 
     pub fn len(&self) -> usize {
-        match self {
-            Self::Plain(bytes) => bytes.len(),
-            Self::Encoded { len, .. } => *len,
+        match &self.0 {
+            Bytes::Local(bytes) => bytes.len(),
+            Bytes::Indirect { len, .. } => *len,
         }
     }
 
     /// The `len` bytes from `start` that `what` needs.
     pub fn part(&self, start: usize, len: usize, what: &str) -> Result<Self> {
-        match self {
-            Self::Plain(bytes) => part(bytes, start, len, what).map(Self::Plain),
-            _ if start.saturating_add(len) > self.len() => Err(cut_short(what, len, self.len().saturating_sub(start))),
-            Self::Encoded { decoder, start: base, .. } => {
-                Ok(Self::Encoded { decoder: Arc::clone(decoder), start: base + start, len })
+        self.slice(start, len).ok_or_else(|| cut_short(what, len, self.len().saturating_sub(start)))
+    }
+
+    /// What follows the first `start` bytes, if anything does.
+    pub fn after(&self, start: usize) -> Self {
+        let start = start.min(self.len());
+        self.slice(start, self.len() - start).expect("the range is within the blob")
+    }
+
+    fn slice(&self, start: usize, len: usize) -> Option<Self> {
+        start.checked_add(len).filter(|&end| end <= self.len())?;
+        Some(Self(match &self.0 {
+            Bytes::Local(bytes) => Bytes::Local(bytes.slice(start, len)?),
+            Bytes::Indirect { source, path, start: base, .. } => {
+                Bytes::Indirect { source: Arc::clone(source), path: Arc::clone(path), start: base + start, len }
             }
+        }))
+    }
+
+    pub fn read_at(&self, start: usize, out: &mut [u8]) -> Result<()> {
+        let left = self.len().saturating_sub(start);
+        match &self.0 {
+            _ if out.len() > left => return Err(cut_short("the data", out.len(), left)),
+            _ if out.is_empty() => {}
+            Bytes::Local(bytes) => out.copy_from_slice(&bytes[start..][..out.len()]),
+            Bytes::Indirect { source, start: base, .. } => source.read_at(base + start, out)?,
+        }
+        Ok(())
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>> {
+        self.head(self.len())
+    }
+
+    /// The first `len` bytes, or as many as there are.
+    pub fn head(&self, len: usize) -> Result<Vec<u8>> {
+        let len = len.min(self.len());
+        let mut bytes = reserve(len)?;
+        bytes.resize(len, 0);
+        self.read_at(0, &mut bytes).map(|()| bytes)
+    }
+
+    /// The last `len` bytes, or as many as there are.
+    pub fn tail(&self, len: usize) -> Result<Vec<u8>> {
+        self.after(self.len().saturating_sub(len)).read()
+    }
+
+    pub fn reader(&self) -> impl Read + Seek + use<> {
+        Reader { blob: self.clone(), position: 0 }
+    }
+
+    /// All of the bytes at once, for text and pictures, which have to be decoded whole.
+    pub fn contents(&self) -> Result<FileBytes> {
+        match &self.0 {
+            Bytes::Local(bytes) => Ok(bytes.clone()),
+            Bytes::Indirect { path, .. } => Ok(FileBytes::in_memory(path, self.read()?)),
         }
     }
 
-    pub fn read(&self) -> Result<Cow<'_, [u8]>> {
-        if let Self::Plain(bytes) = self {
-            return Ok(Cow::Borrowed(bytes));
+    /// Fails if the file has changed since it was opened.
+    pub fn check(&self) -> Result<()> {
+        match &self.0 {
+            Bytes::Local(bytes) => bytes.check(),
+            Bytes::Indirect { source, .. } => source.check(),
         }
-        let mut bytes = reserve(self.len())?;
-        bytes.resize(self.len(), 0);
-        self.decode(0, &mut bytes)?;
-        Ok(Cow::Owned(bytes))
     }
 
     /// The bytes with `change` applied to each `word` of them as it is read.
     pub fn with_each_word(self, word: usize, change: fn(&mut [u8])) -> Self {
-        Self::encoded(self.len(), Wordwise { source: self, word, change })
+        self.decoded(self.len(), Wordwise { source: self.clone(), word, change })
     }
 
     /// Elements of `dtype` in native byte order.
@@ -69,45 +139,47 @@ impl Blob {
     }
 
     pub fn into_storage(self) -> Arc<Storage> {
-        Arc::new(match self {
-            Self::Plain(bytes) => Storage::host(bytes.into_host_bytes()),
-            encoded => Storage::encoded(encoded.len(), encoded),
+        Arc::new(match self.0 {
+            Bytes::Local(bytes) => Storage::host(bytes.into_host_bytes()),
+            Bytes::Indirect { len, .. } => Storage::encoded(len, self),
         })
     }
 
     /// A row-major tensor with a storage of its own.
-    pub fn into_tensor(self, dtype: DType, shape: &[usize], path: &Path) -> Result<Tensor> {
-        loaded(self.into_storage(), dtype, Layout::contiguous(shape)?, path)
+    pub fn into_tensor(self, dtype: DType, shape: &[usize]) -> Result<Tensor> {
+        loaded(self.clone().into_storage(), dtype, Layout::contiguous(shape)?, self.path())
     }
 }
 
-impl Decoder for Blob {
-    fn decode(&self, start: usize, out: &mut [u8]) -> Result<()> {
-        match self {
-            Self::Plain(bytes) => out.copy_from_slice(&bytes[start..][..out.len()]),
-            Self::Encoded { decoder, start: base, .. } => decoder.decode(base + start, out)?,
+impl From<&Blob> for Option<FileBytes> {
+    fn from(blob: &Blob) -> Self {
+        match &blob.0 {
+            Bytes::Local(bytes) => Some(bytes.clone()),
+            Bytes::Indirect { .. } => None,
         }
-        Ok(())
+    }
+}
+
+impl Source for Blob {
+    fn read_at(&self, start: usize, out: &mut [u8]) -> Result<()> {
+        self.read_at(start, out)
     }
 
     fn check(&self) -> Result<()> {
-        match self {
-            Self::Plain(bytes) => bytes.check(),
-            Self::Encoded { decoder, .. } => decoder.check(),
-        }
+        self.check()
     }
 
     fn release(&self, range: Range<usize>) {
-        match self {
-            Self::Plain(bytes) => bytes.release(range),
-            Self::Encoded { decoder, start, .. } => decoder.release(start + range.start..start + range.end),
+        match &self.0 {
+            Bytes::Local(bytes) => bytes.release(range),
+            Bytes::Indirect { source, start, .. } => source.release(start + range.start..start + range.end),
         }
     }
 
     fn packing(&self) -> Option<Packing> {
-        match self {
-            Self::Plain(_) => None,
-            Self::Encoded { decoder, .. } => decoder.packing(),
+        match &self.0 {
+            Bytes::Local(_) => None,
+            Bytes::Indirect { source, .. } => source.packing(),
         }
     }
 }
@@ -118,16 +190,16 @@ struct Wordwise {
     change: fn(&mut [u8]),
 }
 
-impl Decoder for Wordwise {
-    fn decode(&self, start: usize, out: &mut [u8]) -> Result<()> {
+impl Source for Wordwise {
+    fn read_at(&self, start: usize, out: &mut [u8]) -> Result<()> {
         let skipped = start % self.word;
         let end = (start + out.len()).next_multiple_of(self.word).min(self.source.len());
         if skipped == 0 && end == start + out.len() {
-            self.source.decode(start, out)?;
+            self.source.read_at(start, out)?;
             out.chunks_exact_mut(self.word).for_each(self.change);
         } else {
             let mut words = vec![0; end - start + skipped];
-            self.decode(start - skipped, &mut words)?;
+            self.read_at(start - skipped, &mut words)?;
             out.copy_from_slice(&words[skipped..][..out.len()]);
         }
         Ok(())
@@ -147,11 +219,6 @@ pub fn loaded(storage: Arc<Storage>, dtype: DType, layout: Layout, path: &Path) 
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let how = if storage.is_encoded() { "decoded as it is read from" } else { "loaded from" };
     Tensor::from_storage(storage, dtype, layout, "load", &format!("{how} {}", text::escape_controls(&name)))
-}
-
-/// The `len` bytes from `start` that `what` needs.
-pub fn part(file: &FileBytes, start: usize, len: usize, what: &str) -> Result<FileBytes> {
-    file.slice(start, len).ok_or_else(|| cut_short(what, len, file.len().saturating_sub(start)))
 }
 
 pub fn cut_short(what: &str, needed: usize, left: usize) -> Error {
@@ -189,8 +256,8 @@ mod tests {
 
     #[test]
     fn any_range_of_swapped_words_can_be_read() {
-        let file = FileBytes::in_memory(Path::new("x"), (0..10).collect());
-        let swapped = Blob::Plain(file).native(DType::C64, true);
+        let file = Blob::in_memory(Path::new("x"), (0..10).collect());
+        let swapped = file.native(DType::C64, true);
         let expected = [3, 2, 1, 0, 7, 6, 5, 4, 8, 9];
         for (start, end) in itertools::iproduct!(0..=10, 0..=10).filter(|(start, end)| start <= end) {
             assert_eq!(*swapped.part(start, end - start, "it").unwrap().read().unwrap(), expected[start..end]);

@@ -9,7 +9,7 @@ use super::cursor::Cursor;
 use super::quantised::{self, Blocks};
 use super::shards::{self, Numbered};
 use super::{Entry, Opened, limits};
-use crate::backend::{FileBytes, TaskHandle};
+use crate::backend::TaskHandle;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::layout::{Layout, MAX_RANK, rank_limit};
@@ -57,7 +57,7 @@ struct Info {
 }
 
 /// Opens a file, with the others of its series if it is one of a split model.
-pub fn open_with_splits(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
+pub fn open_with_splits(file: &Blob, task: &TaskHandle) -> Result<Opened> {
     let mut opened = super::open_alone(file, task)?;
     let Some(count @ 2..) = number(&opened.metadata, "split.count") else { return Ok(opened) };
     let name = file.path().file_name().unwrap_or_default().to_string_lossy();
@@ -68,7 +68,7 @@ pub fn open_with_splits(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
     Ok(opened)
 }
 
-pub fn open(file: &FileBytes) -> Result<Opened> {
+pub fn open(file: &Blob) -> Result<Opened> {
     let mut header = Header { cursor: Cursor::new(file, 4), big_endian: false, kept: 0 };
     match header.unsigned(4)? {
         2 | 3 => {}
@@ -83,8 +83,8 @@ pub fn open(file: &FileBytes) -> Result<Opened> {
     if !alignment.is_power_of_two() {
         bail!("the header is wrong: its alignment of {alignment} is no power of two");
     }
-    let data_start = header.cursor.position.next_multiple_of(alignment).min(file.len());
-    let data = blob::part(file, data_start, file.len() - data_start, "the data")?;
+    let data_start = header.cursor.position.next_multiple_of(alignment);
+    let data = file.after(data_start);
     let (mut entries, mut extents) = (Vec::new(), Vec::new());
     for info in infos {
         let found = tensor(&info, &data, header.big_endian);
@@ -104,16 +104,16 @@ fn number(metadata: &[(String, Entry)], key: &str) -> Option<usize> {
     }
 }
 
-fn tensor(info: &Info, data: &FileBytes, big_endian: bool) -> Result<(Entry, Range<usize>)> {
+fn tensor(info: &Info, data: &Blob, big_endian: bool) -> Result<(Entry, Range<usize>)> {
     let &Info { ref shape, kind, offset, .. } = info;
     let count = Layout::contiguous(shape)?.count();
     let described = |kind: &str| format!("{kind} {}", text::list(shape));
-    let stored = |kind, len| blob::part(data, offset, len, &format!("{} at offset {offset}", described(kind)));
+    let stored = |kind, len| data.part(offset, len, &format!("{} at offset {offset}", described(kind)));
 
     if let Some(&(_, dtype)) = PLAIN_TYPES.iter().find(|(known, _)| *known == kind) {
-        let bytes = Blob::Plain(stored(dtype.name(), count * dtype.size())?).native(dtype, big_endian);
+        let bytes = stored(dtype.name(), count * dtype.size())?.native(dtype, big_endian);
         let extent = offset..offset + bytes.len();
-        return Ok((Entry::Tensor(bytes.into_tensor(dtype, shape, data.path())?), extent));
+        return Ok((Entry::Tensor(bytes.into_tensor(dtype, shape)?), extent));
     }
     let Some((packing, expand)) = quantised::scheme(kind) else {
         return Ok((Entry::Opaque(format!("an unknown quantisation: {}", described(&format!("type {kind}")))), 0..0));
@@ -125,8 +125,8 @@ fn tensor(info: &Info, data: &FileBytes, big_endian: bool) -> Result<(Entry, Ran
     let extent = offset..offset + bytes.len();
     let entry = match expand {
         Some(expand) if !big_endian => {
-            let blocks = Blob::encoded(count * DType::F32.size(), Blocks { bytes, packing, expand });
-            Entry::Tensor(blocks.into_tensor(DType::F32, shape, data.path())?)
+            let blocks = data.decoded(count * DType::F32.size(), Blocks { bytes, packing, expand });
+            Entry::Tensor(blocks.into_tensor(DType::F32, shape)?)
         }
         Some(_) => Entry::Opaque(format!("big-endian blocks, which tx does not decode: {}", described(packing.name))),
         None => Entry::Opaque(format!("a quantisation that tx does not decode: {}", described(packing.name))),
@@ -134,15 +134,15 @@ fn tensor(info: &Info, data: &FileBytes, big_endian: bool) -> Result<(Entry, Ran
     Ok((entry, extent))
 }
 
-struct Header<'a> {
-    cursor: Cursor<'a>,
+struct Header {
+    cursor: Cursor,
     big_endian: bool,
     /// The values that have been given memory.
     kept: usize,
 }
 
-impl<'a> Header<'a> {
-    fn take(&mut self, len: usize) -> Result<&'a [u8]> {
+impl Header {
+    fn take(&mut self, len: usize) -> Result<&[u8]> {
         limits::check_header_size(self.cursor.position.saturating_add(len))?;
         self.cursor.take(len)
     }
@@ -164,7 +164,7 @@ impl<'a> Header<'a> {
 
     /// How many things follow, each of which takes at least a byte.
     fn count(&mut self, things: &str) -> Result<usize> {
-        let (count, left) = (self.unsigned(8)?, self.cursor.rest().len());
+        let (count, left) = (self.unsigned(8)?, self.cursor.left());
         if count > left {
             bail!("the file is cut short, or its header is wrong: it claims {count} {things} in {left} bytes");
         }
@@ -176,7 +176,7 @@ impl<'a> Header<'a> {
         limits::check_values(self.kept)
     }
 
-    fn string(&mut self) -> Result<&'a [u8]> {
+    fn string(&mut self) -> Result<&[u8]> {
         let len = self.unsigned(8)?;
         self.take(len)
     }
@@ -215,7 +215,7 @@ impl<'a> Header<'a> {
             (0..len).try_for_each(|_| self.string().map(drop))?;
             "strings"
         } else {
-            self.take(len * value_type(kind)?.size())?;
+            self.cursor.skip(len * value_type(kind)?.size())?;
             "numbers"
         };
         Ok(Entry::Opaque(format!("an array of {} {items}", text::grouped(len))))

@@ -15,6 +15,7 @@ mod npy;
 mod npy_header;
 mod onnx;
 mod picture;
+mod place;
 mod quantised;
 pub mod raw;
 mod safetensors;
@@ -34,9 +35,10 @@ pub use library::{load, save as save_named};
 pub use npy_header::{Element, element};
 pub use write::{Format, save};
 
-use crate::backend::{FileBytes, Stamps, TaskHandle};
+use crate::backend::{Stamps, TaskHandle};
 use crate::error::{Result, bail, error};
 use crate::text;
+use blob::Blob;
 use sniff::FileType;
 
 /// What a preview may decode to open a file.
@@ -70,25 +72,25 @@ impl Opened {
 
 /// Opens a file of any format, an index of shards, or the folder of a checkpoint.
 pub fn open(path: &Path, task: &TaskHandle) -> Result<Opened> {
-    naming(path, || if path.is_dir() { shards::open_folder(path, task) } else { open_file(path, task) })
+    naming(path, || if place::is_folder(path) { shards::open_folder(path, task) } else { open_file(path, task) })
 }
 
 /// Whether the file says what it holds, as a raw dump does not.
 pub fn has_header(path: &Path) -> Result<bool> {
-    Ok(path.is_dir() || sniff::kind(&naming(path, || FileBytes::open(path))?, path) != FileType::Unknown)
+    Ok(place::is_folder(path) || naming(path, || sniff::kind(&Blob::open(path)?))? != FileType::Unknown)
 }
 
 /// Whether opening costs no more than a preview can afford.
 pub fn opens_quickly(path: &Path) -> bool {
-    !FileBytes::open(path).is_ok_and(|file| {
+    !Blob::open(path).is_ok_and(|file| {
         file.len() > QUICK_TO_DECODE
-            && matches!(sniff::kind(&file, path), FileType::Png | FileType::Jpeg | FileType::Table | FileType::Unknown)
+            && matches!(sniff::kind(&file), Ok(FileType::Png | FileType::Jpeg | FileType::Table | FileType::Unknown))
     })
 }
 
 fn open_file(path: &Path, task: &TaskHandle) -> Result<Opened> {
-    let file = FileBytes::open(path)?;
-    let mut opened = match sniff::kind(&file, path) {
+    let file = Blob::open(path)?;
+    let mut opened = match sniff::kind(&file)? {
         FileType::Json => shards::open_index(&file, task)?,
         FileType::Gguf => gguf::open_with_splits(&file, task)?,
         _ => open_alone(&file, task)?,
@@ -98,22 +100,22 @@ fn open_file(path: &Path, task: &TaskHandle) -> Result<Opened> {
 }
 
 /// Reads one file, and follows it to no other shard.
-fn open_alone(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
+fn open_alone(file: &Blob, task: &TaskHandle) -> Result<Opened> {
     task.check()?;
-    let opened = match sniff::kind(file, file.path()) {
+    let opened = match sniff::kind(file)? {
         FileType::Npy => npy::open(file),
         FileType::Zip => open_archive(file),
         FileType::Safetensors => safetensors::open(file),
         FileType::Pickle => torch::open_pickle(file),
         FileType::Gguf => gguf::open(file),
         FileType::Onnx => onnx::open(file),
-        FileType::Png => picture::open_png(file, task),
-        FileType::Jpeg => picture::open_jpeg(file, task),
-        FileType::Table => table::open(file, table::Dialect::default(), task),
+        FileType::Png => picture::open_png(&file.contents()?, task),
+        FileType::Jpeg => picture::open_jpeg(&file.contents()?, task),
+        FileType::Table => table::open(&file.contents()?, table::Dialect::default(), task),
         FileType::Json => Err(error!("it is JSON, and holds no tensors")),
         FileType::Foreign(what, fix) => Err(error!("it is {what}").with_fix(fix)),
         FileType::Empty => Err(error!("the file is empty: it was cut short, or is still being written")),
-        FileType::Unknown => Err(sniff::unknown(file, file.path())),
+        FileType::Unknown => Err(sniff::unknown(file)),
     };
     // A file that changed under the reader explains any other failure.
     file.check()?;
@@ -123,17 +125,17 @@ fn open_alone(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
     }
 }
 
-fn open_archive(file: &FileBytes) -> Result<Opened> {
+fn open_archive(file: &Blob) -> Result<Opened> {
     let members = archive::members(file)?;
     let opened = match torch::archive_folder(&members) {
-        Some(folder) => torch::open_archive(file, &members, folder)?,
+        Some(folder) => torch::open_archive(&members, folder)?,
         None if members.keys().any(|name| name.ends_with("/version") || name.ends_with("/.data/serialization_id")) => {
             bail!("it is a PyTorch checkpoint without its data.pkl: torch.save did not finish")
         }
         None if !members.is_empty() && !members.keys().any(|name| name.ends_with(".npy")) => {
             bail!("it is a zip archive that holds no .npy file and no PyTorch checkpoint")
         }
-        None => npy::open_archive(file, &members)?,
+        None => npy::open_archive(&members)?,
     };
     Ok(Opened { checksummed: members.into_values().collect(), ..opened })
 }

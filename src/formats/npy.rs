@@ -11,7 +11,6 @@ use super::blob::{self, Blob};
 use super::npy_header::{self, Element, Header};
 use super::write::Sink;
 use super::{Entry, Opened};
-use crate::backend::FileBytes;
 use crate::dtype::DType;
 use crate::error::{Result, bail, error};
 use crate::layout::{self, Layout};
@@ -21,35 +20,34 @@ use crate::text;
 /// How much more than its array a deflated member may hold.
 const MAX_DEFLATED_SURPLUS: usize = 1 << 20;
 
-pub fn open(file: &FileBytes) -> Result<Opened> {
+pub fn open(file: &Blob) -> Result<Opened> {
     let mut notes = Vec::new();
-    let root = array(npy_header::parse(file)?, &Blob::Plain(file.clone()), file, &mut |note| notes.push(note))?;
+    let root = array(read_header(|len| file.head(len))?, file, false, &mut |note| notes.push(note))?;
     Ok(Opened { numpy: true, notes, ..Opened::new("npy", root) })
 }
 
-pub fn open_archive(file: &FileBytes, members: &Members) -> Result<Opened> {
+pub fn open_archive(members: &Members) -> Result<Opened> {
     let (mut entries, mut notes) = (Vec::new(), Vec::new());
     for (name, member) in members {
         let name = name.strip_suffix(".npy").unwrap_or(name);
-        let entry = member_array(member, file, &mut |note| notes.push(format!("{name:?}: {note}")));
+        let entry = member_array(member, &mut |note| notes.push(format!("{name:?}: {note}")));
         entries.push((name.to_owned(), entry.map_err(|error| error.about(format_args!("{name:?}")))?));
     }
     Ok(Opened { numpy: true, notes, ..Opened::new("npz", Entry::named(entries)?) })
 }
 
-fn member_array(member: &Member, file: &FileBytes, note: &mut dyn FnMut(String)) -> Result<Entry> {
-    let head = member.head(npy_header::PREAMBLE);
-    if head.len() < npy_header::PREAMBLE.min(member.len) {
-        bail!("the member is damaged: it cannot be inflated");
-    }
-    if !head.starts_with(npy_header::MAGIC) {
+fn member_array(member: &Member, note: &mut dyn FnMut(String)) -> Result<Entry> {
+    if member.head(npy_header::MAGIC.len())? != npy_header::MAGIC {
         return Ok(Entry::Opaque("a member that is not a .npy file".into()));
     }
-    let header = npy_header::parse(&member.head(npy_header::extent(&head)?.end))?;
-    array(header, &member.contents(), file, note)
+    array(read_header(|len| member.head(len))?, &member.contents(), member.deflated, note)
 }
 
-fn array(header: Header, contents: &Blob, file: &FileBytes, note: &mut dyn FnMut(String)) -> Result<Entry> {
+fn read_header(head: impl Fn(usize) -> Result<Vec<u8>>) -> Result<Header> {
+    npy_header::parse(&head(npy_header::extent(&head(npy_header::PREAMBLE)?)?.end)?)
+}
+
+fn array(header: Header, contents: &Blob, deflated: bool, note: &mut dyn FnMut(String)) -> Result<Entry> {
     let Header { element, fortran, shape, data_start } = header;
     let Element { dtype, big_endian } = match element {
         Ok(element) => element,
@@ -57,12 +55,12 @@ fn array(header: Header, contents: &Blob, file: &FileBytes, note: &mut dyn FnMut
     };
     let len = blob::byte_size(dtype, &shape)?;
     let data = contents.part(data_start, len, &format!("{dtype} {}", text::list(&shape)))?;
-    match (contents.len() - data_start - len, contents) {
-        (0, _) => {}
-        (surplus, Blob::Encoded { .. }) if surplus > MAX_DEFLATED_SURPLUS => {
+    match contents.len() - data_start - len {
+        0 => {}
+        surplus if deflated && surplus > MAX_DEFLATED_SURPLUS => {
             bail!("it looks like a zip bomb: it inflates to {} more than its array", text::bytes(surplus))
         }
-        (surplus, _) => note(format!(
+        surplus => note(format!(
             "the array is followed by {}",
             text::counted(surplus, "unused trailing byte", "unused trailing bytes")
         )),
@@ -75,7 +73,7 @@ fn array(header: Header, contents: &Blob, file: &FileBytes, note: &mut dyn FnMut
     }
     let order = if fortran { layout::column_major(shape.len()) } else { layout::row_major(shape.len()) };
     let storage = data.native(dtype, big_endian).into_storage();
-    blob::loaded(storage, dtype, Layout::dense(&shape, &order)?, file.path()).map(Entry::Tensor)
+    blob::loaded(storage, dtype, Layout::dense(&shape, &order)?, contents.path()).map(Entry::Tensor)
 }
 
 pub fn write(out: &mut dyn Write, tensor: &Tensor, sink: &Sink) -> Result<()> {

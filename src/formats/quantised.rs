@@ -10,7 +10,8 @@ use std::ops::Range;
 
 use half::f16;
 
-use crate::backend::{Decoder, FileBytes, Packing};
+use super::blob::Blob;
+use crate::backend::{Packing, Source};
 use crate::error::Result;
 
 /// Fills a block's values from its bytes.
@@ -59,7 +60,7 @@ pub fn scheme(kind: usize) -> Option<(Packing, Option<Expand>)> {
 }
 
 pub struct Blocks {
-    pub bytes: FileBytes,
+    pub bytes: Blob,
     pub packing: Packing,
     pub expand: Expand,
 }
@@ -70,15 +71,14 @@ impl Blocks {
     }
 }
 
-impl Decoder for Blocks {
-    fn decode(&self, start: usize, mut out: &mut [u8]) -> Result<()> {
+impl Source for Blocks {
+    fn read_at(&self, start: usize, mut out: &mut [u8]) -> Result<()> {
         let mut values = [0.0; SUPER_BLOCK];
         let values = &mut values[..self.packing.elements];
         let mut skipped = start % self.decoded_block_size();
-        for block in self.bytes.chunks_exact(self.packing.bytes).skip(start / self.decoded_block_size()) {
-            if out.is_empty() {
-                break;
-            }
+        let blocks = (skipped + out.len()).div_ceil(self.decoded_block_size());
+        let stored = self.bytes.after(start / self.decoded_block_size() * self.packing.bytes);
+        for block in stored.head(blocks * self.packing.bytes)?.chunks_exact(self.packing.bytes) {
             (self.expand)(block, values);
             let decoded = &bytemuck::cast_slice(values)[skipped..];
             let (filled, rest) = out.split_at_mut(decoded.len().min(out.len()));

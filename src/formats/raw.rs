@@ -5,7 +5,7 @@ use std::path::Path;
 use super::blob::{self, Blob};
 use super::write::Sink;
 use super::{Element, Entry, Opened, sniff, write_atomically};
-use crate::backend::{FileBytes, TaskHandle};
+use crate::backend::TaskHandle;
 use crate::dtype::DType;
 use crate::error::{Result, bail};
 use crate::tensor::Tensor;
@@ -13,13 +13,13 @@ use crate::text;
 
 /// One axis of `count` elements from byte `offset`, or of as many whole ones as there are.
 pub fn open(path: &Path, dtype: DType, big_endian: bool, count: Option<usize>, offset: usize) -> Result<Tensor> {
-    super::naming(path, || elements(&FileBytes::open(path)?, Element { dtype, big_endian }, count, offset))
+    super::naming(path, || elements(&Blob::open(path)?, Element { dtype, big_endian }, count, offset))
 }
 
 /// As [`open`], with notes on what suggests that the caller is mistaken.
 pub fn open_dump(path: &Path, element: Element, count: Option<usize>, offset: usize) -> Result<Opened> {
     super::naming(path, || {
-        let file = FileBytes::open(path)?;
+        let file = Blob::open(path)?;
         let tensor = elements(&file, element, count, offset)?;
         let (found, unused) = (tensor.count(), file.len() - offset - tensor.nbytes());
         let notes = [
@@ -27,7 +27,7 @@ pub fn open_dump(path: &Path, element: Element, count: Option<usize>, offset: us
             (count.is_none() && unused > 0).then(|| {
                 format!("{} at its end make no whole {}", text::counted(unused, "byte", "bytes"), element.dtype)
             }),
-            (offset == 0 && sniff::kind(&file, path) == sniff::FileType::Npy)
+            (offset == 0 && sniff::kind(&file)? == sniff::FileType::Npy)
                 .then(|| "its .npy header is read as data too; load() reads it as a header".into()),
             element.big_endian.then(|| blob::BIG_ENDIAN_NOTE.into()),
         ];
@@ -38,14 +38,14 @@ pub fn open_dump(path: &Path, element: Element, count: Option<usize>, offset: us
     })
 }
 
-fn elements(file: &FileBytes, element: Element, count: Option<usize>, offset: usize) -> Result<Tensor> {
+fn elements(file: &Blob, element: Element, count: Option<usize>, offset: usize) -> Result<Tensor> {
     let Element { dtype, big_endian } = element;
     let Some(left) = file.len().checked_sub(offset) else {
         bail!("offset {offset} is past the end of its {} bytes", file.len());
     };
     let count = count.unwrap_or(usize::MAX).min(left / dtype.size());
-    let bytes = blob::part(file, offset, count * dtype.size(), "the data")?;
-    Blob::Plain(bytes).native(dtype, big_endian).into_tensor(dtype, &[count], file.path())
+    let bytes = file.part(offset, count * dtype.size(), "the data")?;
+    bytes.native(dtype, big_endian).into_tensor(dtype, &[count])
 }
 
 /// Writes the elements in row-major order.

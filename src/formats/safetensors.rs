@@ -10,7 +10,6 @@ use serde_json::{Map, Value, json};
 use super::blob::{self, Blob};
 use super::write::Sink;
 use super::{Entry, Opened, limits};
-use crate::backend::FileBytes;
 use crate::dtype::DType;
 use crate::error::{Result, bail, error};
 use crate::tensor::Tensor;
@@ -37,15 +36,14 @@ const DTYPES: [(&str, DType); 16] = [
     ("C64", DType::C64),
 ];
 
-pub fn open(file: &FileBytes) -> Result<Opened> {
-    let header_len = file.first_chunk().map_or(0, |len| u64::from_le_bytes(*len) as usize);
+pub fn open(file: &Blob) -> Result<Opened> {
+    let header_len = file.head(8)?.first_chunk().map_or(0, |len| u64::from_le_bytes(*len) as usize);
     limits::check_header_size(header_len)?;
-    let header = blob::part(file, 8, header_len, "the header")?;
+    let header = file.part(8, header_len, "the header")?.read()?;
     limits::check_text(&header)?;
     let header: Map<String, Value> =
         serde_json::from_slice(&header).map_err(|cause| error!("the safetensors header is damaged: {cause}"))?;
-    let data_start = 8 + header_len;
-    let data = blob::part(file, data_start, file.len() - data_start, "the data")?;
+    let data = file.after(8 + header_len);
 
     let (mut entries, mut extents, mut metadata) = (Vec::new(), Vec::new(), Vec::new());
     for (name, description) in header {
@@ -70,7 +68,7 @@ pub fn json_metadata(object: &Value) -> Vec<(String, Entry)> {
     object.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), Entry::Str(shown(value)))).collect()
 }
 
-fn tensor(description: &Value, data: &FileBytes) -> Result<(Entry, Range<usize>)> {
+fn tensor(description: &Value, data: &Blob) -> Result<(Entry, Range<usize>)> {
     let sizes = |field: &str| -> Option<Vec<usize>> {
         description[field].as_array()?.iter().map(|size| size.as_u64()?.try_into().ok()).collect()
     };
@@ -84,15 +82,15 @@ fn tensor(description: &Value, data: &FileBytes) -> Result<(Entry, Range<usize>)
         .ok_or_else(|| error!("the header is wrong: its offsets {start} to {end} run backwards"))?;
     let described = format!("{} {}", text::escape_controls(code), text::list(&shape));
     let Some(&(_, dtype)) = DTYPES.iter().find(|(known, _)| *known == code) else {
-        blob::part(data, start, len, &described)?;
+        data.part(start, len, &described)?;
         return Ok((Entry::Opaque(format!("a tensor of a dtype that tx lacks: {described}")), start..end));
     };
     let needed = blob::byte_size(dtype, &shape)?;
     if needed != len {
         bail!("the header is wrong: {described} takes {needed} bytes, and its offsets {start} to {end} give {len}");
     }
-    let bytes = blob::part(data, start, len, &format!("{described} at offset {start}"))?;
-    Ok((Entry::Tensor(Blob::Plain(bytes).into_tensor(dtype, &shape, data.path())?), start..end))
+    let bytes = data.part(start, len, &format!("{described} at offset {start}"))?;
+    Ok((Entry::Tensor(bytes.into_tensor(dtype, &shape)?), start..end))
 }
 
 pub fn write(

@@ -1,14 +1,15 @@
 //! One checkpoint in several files: an index that names them, or a folder that holds them.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::blob::Blob;
+use super::place::{self, beside};
 use super::{Entry, Key, Opened, limits, safetensors};
-use crate::backend::{FileBytes, TaskHandle};
+use crate::backend::TaskHandle;
 use crate::dtype::Scalar;
 use crate::error::{Result, bail, error};
 use crate::text;
@@ -16,10 +17,12 @@ use crate::text;
 /// How the files that stand for a folder end, from the most telling to the least.
 const FOLDER_CONTENTS: [&str; 5] = [".safetensors.index.json", ".safetensors", ".index.json", ".bin", ".gguf"];
 
-pub fn open_index(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
-    limits::check_text(file)?;
+pub fn open_index(file: &Blob, task: &TaskHandle) -> Result<Opened> {
+    limits::check_header_size(file.len())?;
+    let json = file.read()?;
+    limits::check_text(&json)?;
     let index: Value =
-        serde_json::from_slice(file).map_err(|cause| error!("its JSON is cut short or damaged: {cause}"))?;
+        serde_json::from_slice(&json).map_err(|cause| error!("its JSON is cut short or damaged: {cause}"))?;
     let Some(weight_map) = index["weight_map"].as_object() else {
         bail!("it is JSON, but not an index of shards: it has no \"weight_map\"");
     };
@@ -41,8 +44,7 @@ pub fn open_index(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
 }
 
 pub fn open_folder(folder: &Path, task: &TaskHandle) -> Result<Opened> {
-    let names: Vec<_> =
-        fs::read_dir(folder)?.map_ok(|entry| entry.file_name().to_string_lossy().into_owned()).try_collect()?;
+    let names = place::list(folder)?;
     let is_weights = |name: &&String| !name.starts_with('.') && (!name.ends_with(".bin") || name.contains("model"));
     let ending_in =
         |ending| names.iter().filter(is_weights).filter(|name| name.ends_with(ending)).sorted().collect_vec();
@@ -93,29 +95,15 @@ impl<'a> Numbered<'a> {
     }
 }
 
-/// The file that the one at `path` refers to as `name`. Links are followed, but a name may not leave the folder.
-pub fn beside(path: &Path, name: &str, role: &str) -> Result<PathBuf> {
-    if name.starts_with(['/', '\\']) || name.get(1..2) == Some(":") {
-        bail!("the {role} {name:?} is refused: its path is absolute");
-    }
-    if name.split(['/', '\\']).any(|part| part == "..") {
-        bail!("the {role} {name:?} is refused: its path holds \"..\", and could lead outside the folder");
-    }
-    let path = path.with_file_name(name);
-    if !path.try_exists()? {
-        return Err(error!("the {role} {name:?} is missing").with_fix("put it in the same folder"));
-    }
-    Ok(path)
-}
-
 /// The entries of all the files, in one dict.
 pub fn merge(paths: &[PathBuf], task: &TaskHandle) -> Result<Opened> {
     let mut merged = Opened::new("shards", Entry::None);
     let (mut entries, mut metadata) = (Vec::new(), IndexMap::new());
-    for path in paths.iter().sorted() {
+    let paths = paths.iter().cloned().sorted().collect_vec();
+    let open = |path: &Path| Blob::open(path).and_then(|file| Ok((super::open_alone(&file, task)?, file)));
+    for (path, shard) in paths.iter().zip(place::side_by_side(&paths, open)) {
         let name = Path::new(path.file_name().unwrap_or_default());
-        let file = super::naming(name, || FileBytes::open(path))?;
-        let shard = super::naming(name, || super::open_alone(&file, task))?;
+        let (shard, file) = super::naming(name, || shard)?;
         merged.files.insert(&file);
         let Entry::Dict(dict) = shard.root else { bail!("the shard {name:?} holds no named tensors") };
         entries.extend(dict.into_iter().map(|(key, entry)| (key.to_string(), entry)));

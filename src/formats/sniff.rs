@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use super::blob::Blob;
 use super::npy_header;
-use crate::error::{Error, error};
+use crate::error::{Error, Result, error};
 
 const SAMPLE: usize = 4096;
 
@@ -48,9 +49,12 @@ const SIGNATURES: [(&[u8], FileType); 16] = [
     (b"lmgg", FileType::Foreign("a GGML file from before GGUF", "convert it to GGUF")),
 ];
 
+pub fn kind(file: &Blob) -> Result<FileType> {
+    Ok(kind_of(&file.head(SAMPLE)?, file.path(), || file.tail(1).is_ok_and(|last| last == b".")))
+}
+
 /// The extension settles only what the content leaves open.
-pub fn kind(bytes: &[u8], path: &Path) -> FileType {
-    let sample = &bytes[..bytes.len().min(SAMPLE)];
+fn kind_of(sample: &[u8], path: &Path, is_stopped: impl Fn() -> bool) -> FileType {
     // A header's length comes first here, and could spell any signature.
     if let [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] = sample {
         return FileType::Safetensors;
@@ -61,7 +65,6 @@ pub fn kind(bytes: &[u8], path: &Path) -> FileType {
     let (text, ..) = encoding_rs::UTF_8.decode(sample);
     let is_text = !text.contains(|c: char| c < ' ' && !c.is_whitespace() && c != '\x1a');
     let named = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
-    let is_stopped = bytes.ends_with(b".");
     match sample {
         [] => FileType::Empty,
         [_, _, _, _, _, _, _, ..b'\t' | 0x0e..b' ' | 0x7f.., b'{', b'"' | b'}' | b' ' | b'\n' | b'\r' | b'\t', ..] => {
@@ -70,10 +73,10 @@ pub fn kind(bytes: &[u8], path: &Path) -> FileType {
         // An opcode that can start a pickle follows the protocol.
         [0x80, 2..=5, next, ..] if b"\x8a\x8c\x95c}]()XKMJGN".contains(next) => FileType::Pickle,
         // Before protocol 2 nothing announces a pickle, which starts with a call or a container and ends in a stop.
-        [b'c', ..] if text.lines().nth(2).is_some_and(|line| line.starts_with(['(', 'p', 'q'])) && is_stopped => {
+        [b'c', ..] if text.lines().nth(2).is_some_and(|line| line.starts_with(['(', 'p', 'q'])) && is_stopped() => {
             FileType::Pickle
         }
-        [b'(', b'd' | b'l', b'p', ..] | [b'}' | b']', b'q', 0 | 1, ..] if is_stopped => FileType::Pickle,
+        [b'(', b'd' | b'l', b'p', ..] | [b'}' | b']', b'q', 0 | 1, ..] if is_stopped() => FileType::Pickle,
         // The version is field 1, and another field of the model follows it.
         [0x08, 1..=30, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] => FileType::Onnx,
         _ if is_text => match text.trim_start().as_bytes().first() {
@@ -91,12 +94,13 @@ pub fn kind(bytes: &[u8], path: &Path) -> FileType {
 }
 
 /// Why a file of no known format cannot be opened.
-pub fn unknown(bytes: &[u8], path: &Path) -> Error {
-    if bytes.len() < 10 {
-        return error!("the file is cut short: it has {} bytes, too few for a header", bytes.len());
+pub fn unknown(file: &Blob) -> Error {
+    let (start, path) = (file.head(12).unwrap_or_default(), file.path());
+    if file.len() < 10 {
+        return error!("the file is cut short: it has {} bytes, too few for a header", file.len());
     }
-    let start = bytes[..bytes.len().min(12)].escape_ascii();
+    let start = start.escape_ascii();
     error!("it has no header that tx knows: it is a raw dump, damaged, or in another format")
-        .with_detail(format!("it has {} bytes, and starts with b\"{start}\"", bytes.len()))
+        .with_detail(format!("it has {} bytes, and starts with b\"{start}\"", file.len()))
         .with_fix(format!("for a raw dump, name the dtype: np.fromfile({path:?}, dtype=np.float32)"))
 }

@@ -8,8 +8,7 @@ use std::collections::hash_map::Entry::{Occupied, Vacant};
 use prost::bytes::Bytes;
 
 use super::blob::{self, Blob};
-use super::{Entry, Opened, limits, shards};
-use crate::backend::FileBytes;
+use super::{Entry, Opened, limits, place};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::text;
@@ -41,10 +40,11 @@ const DTYPES: [(i32, DType); 17] = {
     ]
 };
 
-pub fn open(file: &FileBytes) -> Result<Opened> {
-    let model: Model = decode(Bytes::from_owner(file.clone()))?;
+pub fn open(file: &Blob) -> Result<Opened> {
+    let contents = Bytes::from_owner(file.contents()?);
+    let model: Model = decode(contents.clone())?;
     let graph = model.graph.ok_or_else(|| error!("the ONNX model is cut short or damaged: it has no graph"))?;
-    let mut reader = Reader { file, external: HashMap::new(), entries: Vec::new() };
+    let mut reader = Reader { file, contents, external: HashMap::new(), entries: Vec::new() };
     reader.graph(graph, "", 0)?;
 
     let mut opened = Opened::new("onnx", Entry::named(reader.entries)?);
@@ -61,9 +61,10 @@ pub fn open(file: &FileBytes) -> Result<Opened> {
 }
 
 struct Reader<'a> {
-    file: &'a FileBytes,
+    file: &'a Blob,
+    contents: Bytes,
     /// The files of external data, by location.
-    external: HashMap<String, FileBytes>,
+    external: HashMap<String, Blob>,
     entries: Vec<(String, Entry)>,
 }
 
@@ -110,21 +111,21 @@ impl Reader<'_> {
         if bytes.len() != needed {
             bail!("the header is wrong: {described} takes {needed} bytes, and its data has {}", bytes.len());
         }
-        Blob::Plain(bytes).into_tensor(dtype, &shape, self.file.path()).map(Entry::Tensor)
+        bytes.into_tensor(dtype, &shape).map(Entry::Tensor)
     }
 
-    fn own_data(&self, initialiser: &Initialiser, dtype: DType) -> Result<FileBytes> {
+    fn own_data(&self, initialiser: &Initialiser, dtype: DType) -> Result<Blob> {
         let Initialiser { raw_data, float_data, double_data, int32_data, int64_data, uint64_data, .. } = initialiser;
         if let Some(bytes) = [raw_data, float_data, double_data].into_iter().find(|bytes| !bytes.is_empty()) {
-            return blob::part(self.file, bytes.as_ptr().addr() - self.file.as_ptr().addr(), bytes.len(), "the data");
+            return self.file.part(bytes.as_ptr().addr() - self.contents.as_ptr().addr(), bytes.len(), "the data");
         }
         // A narrower element, even a float, is the low bytes of its integer.
         let signed = int32_data.iter().map(|&number| number.into()).chain(int64_data.iter().copied());
         let words = signed.map(i64::to_le_bytes).chain(uint64_data.iter().map(|number| number.to_le_bytes()));
-        Ok(FileBytes::in_memory(self.file.path(), words.flat_map(|word| word.into_iter().take(dtype.size())).collect()))
+        Ok(Blob::in_memory(self.file.path(), words.flat_map(|word| word.into_iter().take(dtype.size())).collect()))
     }
 
-    fn external_data(&mut self, properties: &[Property], needed: usize, described: &str) -> Result<FileBytes> {
+    fn external_data(&mut self, properties: &[Property], needed: usize, described: &str) -> Result<Blob> {
         let get = |key| properties.iter().find(|property| property.key == key).map(|property| &property.value);
         let number = |key, default| {
             get(key).map_or(Ok(default), |text| text.parse().map_err(|_| error!("its external {key} is {text:?}")))
@@ -133,11 +134,11 @@ impl Reader<'_> {
         let file = match self.external.entry(location.clone()) {
             Occupied(opened) => opened.into_mut(),
             Vacant(slot) => {
-                let path = shards::beside(self.file.path(), location, "external data")?;
-                slot.insert(super::naming(location.as_ref(), || FileBytes::open(&path))?)
+                let path = place::beside(self.file.path(), location, "external data")?;
+                slot.insert(super::naming(location.as_ref(), || Blob::open(&path))?)
             }
         };
         let (offset, len) = (number("offset", 0)?, number("length", needed)?);
-        super::naming(location.as_ref(), || blob::part(file, offset, len, &format!("{described} at offset {offset}")))
+        super::naming(location.as_ref(), || file.part(offset, len, &format!("{described} at offset {offset}")))
     }
 }

@@ -35,8 +35,8 @@ pub struct Dialect {
 /// Reads a file as a table, whatever it looks like.
 pub fn open_as(path: &Path, dialect: Dialect, task: &TaskHandle) -> Result<Opened> {
     super::naming(path, || {
-        let file = FileBytes::open(path)?;
-        let mut opened = open(&file, dialect, task)?;
+        let file = blob::Blob::open(path)?;
+        let mut opened = open(&file.contents()?, dialect, task)?;
         file.check()?;
         opened.files.insert(&file);
         Ok(opened)

@@ -20,15 +20,16 @@ use tempfile::TempDir;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
+use super::blob::Blob;
 use super::{Entry, Opened};
-use crate::backend::{FileBytes, TaskHandle};
+use crate::backend::TaskHandle;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::tensor::Tensor;
 
 /// Opens bytes under a name that gives no hint of their format.
 fn try_open(bytes: impl AsRef<[u8]>) -> Result<Opened> {
-    super::open_alone(&FileBytes::in_memory(Path::new("file"), bytes.as_ref().into()), &TaskHandle::default())
+    super::open_alone(&Blob::in_memory(Path::new("file"), bytes.as_ref().into()), &TaskHandle::default())
 }
 
 #[track_caller]

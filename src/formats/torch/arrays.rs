@@ -2,7 +2,6 @@
 
 use super::entries::Reader;
 use super::pickle::{Id, Node};
-use crate::backend::FileBytes;
 use crate::dtype::Scalar;
 use crate::error::{Result, bail};
 use crate::formats::blob::{self, Blob};
@@ -38,7 +37,7 @@ impl Reader<'_> {
                 bytes.len()
             );
         }
-        let bytes = Blob::Plain(bytes).native(dtype, big_endian);
+        let bytes = bytes.native(dtype, big_endian);
         if name == "scalar" {
             return Ok(Some(Entry::Scalar(Scalar::read(dtype, &bytes.read()?))));
         }
@@ -53,16 +52,16 @@ impl Reader<'_> {
         Some(format!("{order:.1}{:.16}", self.graph.text(code)?))
     }
 
-    fn bytes(&mut self, id: Id) -> Result<Option<FileBytes>> {
+    fn bytes(&mut self, id: Id) -> Result<Option<Blob>> {
         let graph = self.graph;
         let copied = match (graph.node(id), graph.call(id)) {
-            (Node::Bytes { range, .. }, _) => return Ok(graph.source.slice(range.start, range.len())),
+            (Node::Bytes { blob, .. }, _) => return Ok(Some(Blob::clone(blob))),
             // Protocol 2 has no bytes: it spells each as the character of that number.
             (_, Some(("_codecs.encode", &[text, _], _))) => graph.text(text),
             (_, Some(("builtins.bytes" | "__builtin__.bytes", [], _))) => Some(""),
             _ => None,
         };
         self.spend(copied.map_or(0, str::len))?;
-        Ok(copied.map(|text| FileBytes::in_memory(graph.source.path(), text.chars().map(|c| c as u8).collect())))
+        Ok(copied.map(|text| Blob::in_memory(graph.source.path(), text.chars().map(|c| c as u8).collect())))
     }
 }

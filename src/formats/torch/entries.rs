@@ -92,9 +92,9 @@ impl<'a> Reader<'a> {
             Node::Int(number) => Entry::Scalar(Scalar::Int(number)),
             Node::Float(number) => Entry::Scalar(Scalar::Float(number)),
             Node::Huge => Entry::Opaque("an integer of more than 128 bits".into()),
-            Node::Bytes { ref range, .. } => {
-                self.spend(range.len())?;
-                Entry::Opaque(format!("a string of {}", text::counted(range.len(), "byte", "bytes")))
+            Node::Bytes { ref blob, .. } => {
+                self.spend(blob.len())?;
+                Entry::Opaque(format!("a string of {}", text::counted(blob.len(), "byte", "bytes")))
             }
             Node::Tuple(ref items) => Entry::Tuple(self.sequence(items)?),
             Node::List(ref items) => Entry::List(self.sequence(items)?),

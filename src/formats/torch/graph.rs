@@ -3,21 +3,21 @@
 use itertools::Itertools;
 
 use super::pickle::{self, Call, Id, Node, Pickle};
-use crate::backend::FileBytes;
 use crate::error::Result;
+use crate::formats::blob::Blob;
 use crate::formats::cursor::Cursor;
 use crate::layout::MAX_RANK;
 
 /// A pickle, with the bytes that it was read from.
 pub struct Graph {
     pickle: Pickle,
-    pub source: FileBytes,
+    pub source: Blob,
     /// The pickle's size in bytes.
     pub len: usize,
 }
 
 impl Graph {
-    pub fn read(source: &FileBytes, input: &mut Cursor) -> Result<Self> {
+    pub fn read(source: &Blob, input: &mut Cursor) -> Result<Self> {
         let start = input.position;
         Ok(Self { pickle: pickle::read(input)?, source: source.clone(), len: input.position - start })
     }
@@ -45,7 +45,7 @@ impl Graph {
     pub fn text(&self, id: Id) -> Option<&str> {
         match self.node(id) {
             Node::Str(text) => Some(text),
-            Node::Bytes { range, may_be_text: true } => str::from_utf8(&self.source[range.clone()]).ok(),
+            Node::Bytes { text, .. } => text.as_deref(),
             _ => None,
         }
     }

@@ -12,10 +12,9 @@ mod tensors;
 use std::collections::HashMap;
 
 use super::archive::Members;
-use super::blob::{self, Blob};
+use super::blob::Blob;
 use super::cursor::Cursor;
 use super::{Opened, limits};
-use crate::backend::FileBytes;
 use crate::error::{Result, error};
 use entries::Reader;
 use graph::Graph;
@@ -32,22 +31,20 @@ pub fn archive_folder(members: &Members) -> Option<&str> {
     folders.filter(|folder| folder.is_empty() || folder.ends_with('/')).min_by_key(|folder| folder.len())
 }
 
-pub fn open_archive(file: &FileBytes, members: &Members, folder: &str) -> Result<Opened> {
+pub fn open_archive(members: &Members, folder: &str) -> Result<Opened> {
     let pickle = &members[&format!("{folder}{PICKLE}")];
     limits::check_header_size(pickle.len)?;
-    let source = match pickle.contents() {
-        Blob::Plain(bytes) => bytes,
-        deflated => FileBytes::in_memory(file.path(), deflated.read()?.into_owned()),
-    };
-    let graph = Graph::read(&source, &mut Cursor::new(&source, 0))?;
+    let graph = Graph::read(&pickle.contents(), &mut Cursor::new(&pickle.contents(), 0))?;
     let stored = |(name, member): (&String, &super::archive::Member)| {
         Some((name.strip_prefix(folder)?.strip_prefix("data/")?.to_owned(), member.contents()))
     };
-    let big_endian = members.get(&format!("{folder}byteorder")).is_some_and(|order| order.head(3) == b"big");
+    let big_endian = members
+        .get(&format!("{folder}byteorder"))
+        .is_some_and(|order| order.head(3).is_ok_and(|order| order == b"big"));
     Reader::new(&graph, members.iter().filter_map(stored).collect(), big_endian).open("torch")
 }
 
-pub fn open_pickle(file: &FileBytes) -> Result<Opened> {
+pub fn open_pickle(file: &Blob) -> Result<Opened> {
     let mut input = Cursor::new(file, 0);
     let first = Graph::read(file, &mut input)?;
     match first.int(first.root()) {
@@ -56,7 +53,7 @@ pub fn open_pickle(file: &FileBytes) -> Result<Opened> {
     }
 }
 
-fn open_legacy(file: &FileBytes, input: &mut Cursor) -> Result<Opened> {
+fn open_legacy(file: &Blob, input: &mut Cursor) -> Result<Opened> {
     let mut next = || Graph::read(file, input);
     let (_version, _system, graph, order) = (next()?, next()?, next()?, next()?);
     let references = graph.persistent_ids().filter_map(|id| Reference::read(&graph, id));
@@ -68,9 +65,9 @@ fn open_legacy(file: &FileBytes, input: &mut Cursor) -> Result<Opened> {
         let known = order.text(key).and_then(|key| item_sizes.get_key_value(key));
         let (&key, &item_size) = known.ok_or_else(|| error!("it lists a storage of no known type"))?;
         let len = input.unsigned(8)?.saturating_mul(item_size);
-        let bytes = blob::part(file, input.position, len, &format!("the storage {key:?}"))?;
+        let bytes = file.part(input.position, len, &format!("the storage {key:?}"))?;
         input.position += len;
-        stored.insert(key.to_owned(), Blob::Plain(bytes));
+        stored.insert(key.to_owned(), bytes);
     }
     Reader::new(&graph, stored, false).open("torch (legacy)")
 }

@@ -5,15 +5,18 @@
 //! refer to each other by number, so sharing and cycles cost nothing here.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use itertools::Itertools;
 
 use crate::error::{Error, Result, bail, error};
+use crate::formats::blob::Blob;
 use crate::formats::cursor::Cursor;
 use crate::formats::limits;
 
 pub type Id = u32;
+
+/// A longer string of Python 2 is taken for data, and left in the file.
+const MAX_BYTE_STRING: usize = 1 << 20;
 
 pub enum Node {
     None,
@@ -23,10 +26,10 @@ pub enum Node {
     Huge,
     Float(f64),
     Str(String),
-    /// Where they lie in the input. Python 2's strings are these too.
+    /// Python 2's strings are these too, and have their `text`.
     Bytes {
-        range: Range<usize>,
-        may_be_text: bool,
+        blob: Box<Blob>,
+        text: Option<Box<str>>,
     },
     Tuple(Vec<Id>),
     List(Vec<Id>),
@@ -176,9 +179,11 @@ impl Machine {
     }
 
     fn bytes(&mut self, input: &mut Cursor, width: usize, may_be_text: bool) -> Result<Node> {
-        let len = counted(input, width)?.len();
+        let len = input.unsigned(width)?;
+        let blob = input.blob(len)?;
         self.skipped += len;
-        Ok(Node::Bytes { range: input.position - len..input.position, may_be_text })
+        let text = (may_be_text && len <= MAX_BYTE_STRING).then(|| blob.read()).transpose()?;
+        Ok(Node::Bytes { blob: Box::new(blob), text: text.and_then(|text| Some(String::from_utf8(text).ok()?.into())) })
     }
 
     fn add(&mut self, node: Node) -> Id {
@@ -236,13 +241,12 @@ fn call(callee: Id, arguments: Id) -> Node {
 }
 
 /// Bytes that follow their length, which takes `width` bytes.
-fn counted<'a>(input: &mut Cursor<'a>, width: usize) -> Result<&'a [u8]> {
+fn counted(input: &mut Cursor, width: usize) -> Result<&[u8]> {
     let len = input.unsigned(width)?;
     input.take(len)
 }
 
 fn string(bytes: &[u8]) -> Result<Node> {
-    limits::check_header_size(bytes.len())?;
     Ok(Node::Str(String::from_utf8_lossy(bytes).into_owned()))
 }
 
@@ -254,9 +258,7 @@ fn signed(bytes: &[u8]) -> Node {
 }
 
 fn line(input: &mut Cursor) -> Result<String> {
-    let len = input.rest().iter().take(limits::MAX_HEADER + 1).take_while(|&&byte| byte != b'\n').count();
-    limits::check_header_size(len)?;
-    Ok(String::from_utf8_lossy(&input.take(len + 1)?[..len]).into_owned())
+    Ok(String::from_utf8_lossy(input.until(b'\n')?).into_owned())
 }
 
 fn decimal<T: std::str::FromStr>(input: &mut Cursor) -> Result<T> {
