@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::backend::TaskHandle;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{self, Entry};
+use crate::formats::{self, Entry, Key, Opened};
 use crate::inspect::{self, Health};
 use crate::tensor::Tensor;
 use crate::{console, text};
@@ -21,19 +21,36 @@ struct Tally {
     infinite: usize,
     zero: usize,
     damaged: usize,
-    skipped: usize,
+    /// Parts that may hold tensors, and could not be read.
+    unread: usize,
 }
 
-/// Goes on after a file that cannot be read, and fails if any has NaN, infinity or damage.
+/// From the best to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    Sound,
+    Incomplete,
+    Faulty,
+}
+
+/// Goes on after a file that cannot be opened, and exits by the worst verdict.
 pub fn run(files: &[PathBuf], json: bool, task: &TaskHandle) -> Result<ExitCode> {
-    let mut is_sound = true;
+    let mut worst = Verdict::Sound;
     for path in files {
-        is_sound &= match console::with_progress(task, || Check { path, json, task }.file()) {
+        worst = worst.max(match console::with_progress(task, || Check { path, json, task }.file()) {
+            Ok(verdict) => verdict,
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
-            outcome => outcome.map_err(|error| console::report(&error.into())) == Ok(true),
-        };
+            Err(error) => {
+                console::report(&error.into());
+                Verdict::Faulty
+            }
+        });
     }
-    Ok(if is_sound { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(ExitCode::from(match worst {
+        Verdict::Sound => 0,
+        Verdict::Faulty => 1,
+        Verdict::Incomplete => 2,
+    }))
 }
 
 struct Check<'a> {
@@ -43,25 +60,12 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
-    fn file(&self) -> Result<bool> {
-        let (mut opened, file) = (formats::open(self.path, self.task)?, text::path(self.path));
-        opened.notes.iter().for_each(|note| console::note(&format!("{file}: {}", text::escape_controls(note))));
+    fn file(&self) -> Result<Verdict> {
+        let (mut opened, file) = (formats::examine(self.path, self.task)?, text::path(self.path));
+        opened.notes.iter().for_each(|note| self.note(note));
         let mut tally = Tally::default();
-        let mut tensors = Vec::new();
-        for (name, entry) in std::mem::replace(&mut opened.root, Entry::None).leaves() {
-            let reason = match entry {
-                Entry::Tensor(tensor) if tensor.has_data() => {
-                    let stem = || self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-                    tensors.push((if name.is_empty() { stem() } else { name }, tensor.clone()));
-                    continue;
-                }
-                Entry::Tensor(_) => "a meta tensor, which has no values",
-                Entry::Opaque(reason) => reason,
-                _ => continue,
-            };
-            console::note(&format!("{file}: {name:?} is not checked: it is {}", text::escape_controls(reason)));
-            tally.skipped += 1;
-        }
+        let tensors = self.take_tensors(&mut opened, &mut tally);
+        opened.damage.drain(..).try_for_each(|error| self.report_damage(error, &mut tally))?;
 
         let total = tensors.iter().map(|(_, tensor)| tensor.nbytes()).fold(0, usize::saturating_add);
         let running = self.task.begin("checking", total);
@@ -78,7 +82,37 @@ impl Check<'_> {
         if !self.json {
             console::print(format_args!("{file}: {}", tally.summary()));
         }
-        Ok(tally.nan + tally.infinite + tally.damaged == 0)
+        Ok(tally.verdict())
+    }
+
+    /// The tensors that have values, those in the metadata too. Everything that is passed over is named.
+    fn take_tensors(&self, opened: &mut Opened, tally: &mut Tally) -> Vec<(String, Tensor)> {
+        let root = std::mem::replace(&mut opened.root, Entry::None);
+        let metadata = Entry::Dict(opened.metadata.drain(..).map(|(key, entry)| (Key::Str(key), entry)).collect());
+        let in_metadata = metadata.leaves().into_iter().filter(|(_, entry)| !matches!(entry, Entry::Opaque(_)));
+        let parts = opened.unread.drain(..).map(|(name, part)| (name, Entry::Unread(part))).collect_vec();
+        let parts = parts.iter().map(|(name, entry)| (name.clone(), entry));
+
+        let mut tensors = Vec::new();
+        for (name, entry) in root.leaves().into_iter().chain(in_metadata).chain(parts) {
+            let stem = || self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            let name = if name.is_empty() { stem() } else { name };
+            match entry {
+                Entry::Tensor(tensor) if tensor.has_data() => tensors.push((name, tensor.clone())),
+                Entry::Tensor(_) => self.note(&format!("{name:?} is a meta tensor, which has no values")),
+                Entry::Opaque(opaque) => self.note(&format!("{name:?} holds no tensor: it is {}", opaque.reason)),
+                Entry::Unread(unread) => {
+                    self.note(&format!("{name:?} is not checked: it is {}", unread.reason));
+                    tally.unread += 1;
+                }
+                _ => {}
+            }
+        }
+        tensors
+    }
+
+    fn note(&self, note: &str) {
+        console::note(&format!("{}: {}", text::path(self.path), text::escape_controls(note)));
     }
 
     fn report(&self, name: &str, tensor: &Tensor, health: Health, tally: &mut Tally) {
@@ -111,13 +145,26 @@ impl Check<'_> {
 }
 
 impl Tally {
+    fn verdict(&self) -> Verdict {
+        match (self.nan + self.infinite + self.damaged, self.unread) {
+            (0, 0) => Verdict::Sound,
+            (0, _) => Verdict::Incomplete,
+            _ => Verdict::Faulty,
+        }
+    }
+
     fn summary(&self) -> String {
-        let Self { read, nan, infinite, zero, damaged, skipped } = *self;
+        let Self { read, nan, infinite, zero, damaged, unread } = *self;
         let findings =
             counts(&[(nan, "with NaN"), (infinite, "with infinity"), (zero, "all zeros"), (damaged, "damaged")]);
-        let findings = if findings.is_empty() { "all sound".into() } else { findings };
-        let skipped = if skipped > 0 { format!("; {skipped} not checked") } else { String::new() };
-        format!("{} read, {findings}{skipped}", text::counted(read, "tensor", "tensors"))
+        let findings = match (findings.is_empty(), read, unread) {
+            (false, ..) => format!(", {findings}"),
+            (true, 0, _) => String::new(),
+            (true, _, 0) => ", all sound".into(),
+            (true, ..) => ", with no fault".into(),
+        };
+        let unread = (unread > 0).then(|| format!("; {} not checked", text::counted(unread, "part", "parts")));
+        format!("{} read{findings}{}", text::counted(read, "tensor", "tensors"), unread.unwrap_or_default())
     }
 }
 

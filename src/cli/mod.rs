@@ -75,7 +75,9 @@ enum Command {
         files: Vec<PathBuf>,
     },
     /// Read every tensor, and report those with NaN, infinity or only zeros
-    #[command(after_help = "Exits with 1 on NaN, infinity or a damaged file.")]
+    #[command(
+        after_help = "Exits with 1 on NaN, infinity or a damaged file, and with 2 if a part that may hold tensors could not be read."
+    )]
     Check {
         /// Tensor files, indexes of shards, or folders of checkpoints
         #[arg(value_name = "FILE", required = true)]
@@ -212,7 +214,8 @@ fn open<'a>(workspace: &mut Workspace, files: &'a [PathBuf]) -> Result<Vec<&'a P
 fn is_script(path: &Path) -> bool {
     let mut start = [0; 3];
     let read_start = |start: &mut [u8]| std::fs::File::open(path).and_then(|mut file| file.read_exact(start)).is_ok();
-    path.extension().is_some_and(|extension| extension == "tx" || extension == "py")
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("tx") || extension.eq_ignore_ascii_case("py"))
         || (path.is_file() && read_start(&mut start) && matches!(&start, b"#!/" | b"#! "))
 }
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::loading::Opaque;
 use super::{Array, Key, Value, show};
+use crate::formats::{Opaque, Unread};
 use crate::text;
 
 /// The most characters of a value that a row or a line of metadata shows.
@@ -19,6 +19,8 @@ pub struct Listing {
     /// The file's metadata, as short lines that are safe to print.
     pub metadata: Vec<(String, String)>,
     pub totals: Totals,
+    /// How many entries and other parts of the file may hold tensors, and were not read.
+    pub unread: usize,
 }
 
 pub struct Row {
@@ -57,7 +59,9 @@ impl Listing {
         collect(value, &mut Vec::new(), &mut rows);
         mark_sharing(&mut rows);
         let metadata = value.origin().into_iter().flat_map(|origin| &origin.metadata);
+        let unread = rows.iter().filter(|row| row.value.as_object::<Unread>().is_some()).count();
         Self {
+            unread: unread + value.origin().map_or(0, |origin| origin.unread.len()),
             format: value.origin().map(|origin| origin.format),
             metadata: metadata.map(|(key, value)| (shortened(key), brief(value))).collect(),
             totals: Totals::of(&rows),
@@ -70,7 +74,8 @@ impl Listing {
         let Totals { tensors, parameters, bytes } = self.totals;
         let count = |count, noun| format!("{} {noun}{}", text::grouped(count), if count == 1 { "" } else { "s" });
         let figures = [count(tensors, "tensor"), count(parameters, "parameter"), text::bytes(bytes)];
-        self.format.map(str::to_owned).into_iter().chain(figures).join(", ")
+        let unread = (self.unread > 0).then(|| format!("{} not read", count(self.unread, "part")));
+        self.format.map(str::to_owned).into_iter().chain(figures).chain(unread).join(", ")
     }
 }
 
@@ -126,7 +131,8 @@ impl Row {
 
     /// Why tx cannot represent the entry, if it cannot.
     pub fn opaque(&self) -> Option<&str> {
-        self.value.as_object::<Opaque>().map(|Opaque(reason)| reason.as_str())
+        let unread = self.value.as_object::<Unread>().map(|unread| unread.reason.as_str());
+        unread.or_else(|| Some(&self.value.as_object::<Opaque>()?.reason))
     }
 
     /// A tensor's sharing and unusual strides, or any other value in brief. It is safe to print.

@@ -8,7 +8,7 @@ use super::convert::FromValue;
 use super::{Key, Object, Rules, Value};
 use crate::error::{Error, Result};
 use crate::formats::table::{self, Dialect};
-use crate::formats::{self, Entry, Opened};
+use crate::formats::{self, Entry, Opaque, Opened, Unread};
 use crate::tensor::{Context, Tensor};
 use crate::text;
 
@@ -19,10 +19,9 @@ const MAX_NOTES: usize = 5;
 pub struct Origin {
     pub format: &'static str,
     pub metadata: Vec<(String, Value)>,
+    /// The parts of the file that were not read, and that have no place in the container.
+    pub unread: Vec<(String, Unread)>,
 }
-
-/// An entry that tx cannot represent, with the reason.
-pub struct Opaque(pub String);
 
 impl Object for Opaque {
     fn type_name(&self) -> &'static str {
@@ -30,7 +29,17 @@ impl Object for Opaque {
     }
 
     fn describe(&self) -> String {
-        format!("<opaque: {}>", text::escape_controls(&self.0))
+        format!("<opaque: {}>", text::escape_controls(&self.reason))
+    }
+}
+
+impl Object for Unread {
+    fn type_name(&self) -> &'static str {
+        "unread"
+    }
+
+    fn describe(&self) -> String {
+        format!("<unread: {}>", text::escape_controls(&self.reason))
     }
 }
 
@@ -55,10 +64,12 @@ fn afford(context: &Context, path: &Path) -> Result<()> {
 pub fn adopt(context: &mut Context, path: &Path, opened: Opened) -> Value {
     let rules = if opened.numpy { Rules::NumPy } else { Rules::Torch };
     let metadata = opened.metadata.into_iter().map(|(key, entry)| (key, to_value(entry, rules))).collect();
-    let origin = Origin { format: opened.format, metadata };
+    let unread = opened.unread.iter().map(|(name, part)| format!("{name:?} is not read: it is {}", part.reason));
+    let notes = unread.chain(opened.notes).collect_vec();
+    let origin = Origin { format: opened.format, metadata, unread: opened.unread };
 
-    let more = opened.notes.len().checked_sub(MAX_NOTES + 1).map(|more| format!("and {} more notes", more + 1));
-    for note in opened.notes.iter().take(MAX_NOTES).chain(&more) {
+    let more = notes.len().checked_sub(MAX_NOTES + 1).map(|more| format!("and {} more notes", more + 1));
+    for note in notes.iter().take(MAX_NOTES).chain(&more) {
         context.note(format!("{}: {}", text::path(path), text::escape_controls(note)));
     }
     context.files.extend(opened.files);
@@ -75,7 +86,8 @@ fn to_value(entry: Entry, rules: Rules) -> Value {
         Entry::Scalar(number) => number.into(),
         Entry::Str(text) => text.into(),
         Entry::None => Value::None,
-        Entry::Opaque(reason) => Value::object(Opaque(reason)),
+        Entry::Opaque(opaque) => Value::object(opaque),
+        Entry::Unread(unread) => Value::object(unread),
     }
 }
 
@@ -91,7 +103,7 @@ pub fn to_entry(context: &mut Context, value: &Value, rules: Rules, stack: bool)
         }
         Value::Array(array) => Entry::Tensor(array.tensor.clone()),
         _ if stack || is_numeric(value) => Entry::Tensor(Tensor::from_value(value, context, rules)?),
-        _ => Entry::Opaque(value.type_name().into()),
+        _ => Entry::opaque(value.type_name(), None),
     })
 }
 

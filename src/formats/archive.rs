@@ -1,5 +1,7 @@
 //! The members of a zip archive, as `.npz` and `torch.save` files have them.
 
+use std::ops::Range;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 use miniz_oxide::inflate::TINFLStatus;
@@ -26,6 +28,9 @@ const STEP: usize = 1 << 20;
 /// How much more than the output is given to the inflater at a time, which is room for a block's tables.
 const SPARE_INPUT: usize = 1 << 10;
 
+/// The most that the sizes and checksum after a member take.
+const MAX_DESCRIPTOR: usize = 24;
+
 pub type Members = IndexMap<String, Member>;
 
 #[derive(Clone)]
@@ -37,8 +42,8 @@ pub struct Member {
     crc: u32,
 }
 
-/// Reads the directory, and refuses one whose sizes cannot be true.
-pub fn members(file: &Blob) -> Result<Members> {
+/// The members, and the bytes that they and the directory take. Sizes that cannot be true are refused.
+pub fn members(file: &Blob) -> Result<(Members, Vec<Range<usize>>)> {
     let damaged = |cause: ZipError| match cause {
         ZipError::Io(cause) if cause.get_ref().is_some_and(|inner| inner.is::<Error>()) => cause.into(),
         _ => error!("the zip archive is cut short or damaged").with_detail(cause.to_string()),
@@ -50,7 +55,7 @@ pub fn members(file: &Blob) -> Result<Members> {
         let entry = archive.by_index_raw(index).map_err(damaged)?;
         let name = entry.name().map_err(damaged)?.into_owned();
         let (start, len) = (entry.data_start().unwrap_or(u64::MAX) as usize, entry.size() as usize);
-        let packed = file.part(start, entry.compressed_size() as usize, &format!("{name:?}"))?;
+        let packed = file.part(start, entry.compressed_size() as usize, format_args!("{name:?}"))?;
         let deflated = entry.compression() == CompressionMethod::DEFLATE;
         if entry.encrypted() || !(deflated || entry.compression() == CompressionMethod::STORE) {
             bail!("{name:?} is encrypted, or compressed by another method than deflate");
@@ -58,7 +63,7 @@ pub fn members(file: &Blob) -> Result<Members> {
         if if deflated { len / MAX_DEFLATE_RATIO > packed.len() } else { len != packed.len() } {
             bail!("{name:?} claims {len} bytes, which its {} cannot give: damage, or a zip bomb", packed.len());
         }
-        extents.push(start..start + packed.len());
+        extents.push(entry.header_start() as usize..start + packed.len());
         if !entry.is_dir() {
             members.insert(name.clone(), Member { name, packed, deflated, len, crc: entry.crc32() });
         }
@@ -73,7 +78,9 @@ pub fn members(file: &Blob) -> Result<Members> {
         return Err(error!("it looks like a zip bomb: {sizes}")
             .with_detail(format!("past {}, the limit is {BOMB_RATIO} to 1", text::bytes(BOMB_SIZE))));
     }
-    Ok(members)
+    extents.iter_mut().for_each(|extent| extent.end += MAX_DESCRIPTOR);
+    extents.push(archive.central_directory_start() as usize..file.len());
+    Ok((members, extents))
 }
 
 impl Member {

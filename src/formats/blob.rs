@@ -1,5 +1,6 @@
 //! A range of a file's bytes, wherever the file is, and the steps from there to a tensor.
 
+use std::fmt::Display;
 use std::io::{Read, Seek};
 use std::ops::Range;
 use std::path::Path;
@@ -59,7 +60,7 @@ impl Blob {
     }
 
     /// The `len` bytes from `start` that `what` needs.
-    pub fn part(&self, start: usize, len: usize, what: &str) -> Result<Self> {
+    pub fn part(&self, start: usize, len: usize, what: impl Display) -> Result<Self> {
         self.slice(start, len).ok_or_else(|| cut_short(what, len, self.len().saturating_sub(start)))
     }
 
@@ -221,7 +222,7 @@ pub fn loaded(storage: Arc<Storage>, dtype: DType, layout: Layout, path: &Path) 
     Tensor::from_storage(storage, dtype, layout, "load", &format!("{how} {}", text::escape_controls(&name)))
 }
 
-pub fn cut_short(what: &str, needed: usize, left: usize) -> Error {
+pub fn cut_short(what: impl Display, needed: usize, left: usize) -> Error {
     error!("the file is cut short: {what} needs {needed} bytes, and {left} are left")
         .with_fix("download or save it again")
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 
+use super::{Opaque, Unread};
 use crate::dtype::Scalar;
 use crate::error::{Result, bail};
 use crate::tensor::Tensor;
@@ -17,8 +18,8 @@ pub enum Entry {
     Scalar(Scalar),
     Str(String),
     None,
-    /// Something that tx cannot represent, with the reason.
-    Opaque(String),
+    Opaque(Opaque),
+    Unread(Unread),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,7 +40,8 @@ impl fmt::Display for Key {
 impl Entry {
     /// A dict of the entries. A repeated name is an error, since one entry would hide the other.
     pub fn named(entries: impl IntoIterator<Item = (String, Self)>) -> Result<Self> {
-        let mut dict = IndexMap::new();
+        let entries = entries.into_iter();
+        let mut dict = IndexMap::with_capacity(entries.size_hint().0);
         for (name, entry) in entries {
             if let (index, Some(_)) = dict.insert_full(Key::Str(name), entry) {
                 bail!("the name {:?} is used twice", dict.keys()[index].to_string());

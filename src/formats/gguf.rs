@@ -94,7 +94,9 @@ pub fn open(file: &Blob) -> Result<Opened> {
     }
     blob::check_disjoint(&extents, &entries)?;
     let notes = Vec::from_iter(header.big_endian.then(|| blob::BIG_ENDIAN_NOTE.into()));
-    Ok(Opened { metadata, notes, ..Opened::new("gguf", Entry::named(entries)?) })
+    let padded = |extent: &Range<usize>| data_start + extent.start..data_start + extent.end.next_multiple_of(alignment);
+    let opened = Opened { metadata, notes, ..Opened::new("gguf", Entry::named(entries)?) };
+    Ok(opened.claiming_up_to(data_start).claiming(extents.iter().map(padded)))
 }
 
 fn number(metadata: &[(String, Entry)], key: &str) -> Option<usize> {
@@ -108,7 +110,7 @@ fn tensor(info: &Info, data: &Blob, big_endian: bool) -> Result<(Entry, Range<us
     let &Info { ref shape, kind, offset, .. } = info;
     let count = Layout::contiguous(shape)?.count();
     let described = |kind: &str| format!("{kind} {}", text::list(shape));
-    let stored = |kind, len| data.part(offset, len, &format!("{} at offset {offset}", described(kind)));
+    let stored = |kind, len| data.part(offset, len, format_args!("{} at offset {offset}", described(kind)));
 
     if let Some(&(_, dtype)) = PLAIN_TYPES.iter().find(|(known, _)| *known == kind) {
         let bytes = stored(dtype.name(), count * dtype.size())?.native(dtype, big_endian);
@@ -116,7 +118,10 @@ fn tensor(info: &Info, data: &Blob, big_endian: bool) -> Result<(Entry, Range<us
         return Ok((Entry::Tensor(bytes.into_tensor(dtype, shape)?), extent));
     }
     let Some((packing, expand)) = quantised::scheme(kind) else {
-        return Ok((Entry::Opaque(format!("an unknown quantisation: {}", described(&format!("type {kind}")))), 0..0));
+        return Ok((
+            Entry::unread(format!("an unknown quantisation: {}", described(&format!("type {kind}"))), None),
+            0..0,
+        ));
     };
     if !shape.last().is_some_and(|row| row.is_multiple_of(packing.elements)) {
         bail!("the header is wrong: rows of {} are not whole blocks of {}", described(packing.name), packing.elements);
@@ -128,8 +133,7 @@ fn tensor(info: &Info, data: &Blob, big_endian: bool) -> Result<(Entry, Range<us
             let blocks = data.decoded(count * DType::F32.size(), Blocks { bytes, packing, expand });
             Entry::Tensor(blocks.into_tensor(DType::F32, shape)?)
         }
-        Some(_) => Entry::Opaque(format!("big-endian blocks, which tx does not decode: {}", described(packing.name))),
-        None => Entry::Opaque(format!("a quantisation that tx does not decode: {}", described(packing.name))),
+        _ => Entry::of_unknown_dtype(described(packing.name), bytes)?,
     };
     Ok((entry, extent))
 }
@@ -218,7 +222,7 @@ impl Header {
             self.cursor.skip(len * value_type(kind)?.size())?;
             "numbers"
         };
-        Ok(Entry::Opaque(format!("an array of {} {items}", text::grouped(len))))
+        Ok(Entry::opaque(format!("an array of {} {items}", text::grouped(len)), None))
     }
 
     fn info(&mut self) -> Result<Info> {

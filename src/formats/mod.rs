@@ -3,6 +3,7 @@
 //! A reader looks at the header alone, holds every size in it against the file, and leaves the data
 //! where it lies. Only text and pictures have to be decoded to be opened.
 
+mod account;
 mod archive;
 mod atomic;
 mod blob;
@@ -11,6 +12,7 @@ mod entry;
 mod gguf;
 mod library;
 mod limits;
+mod narrow;
 mod npy;
 mod npy_header;
 mod onnx;
@@ -27,8 +29,10 @@ mod tests;
 mod torch;
 mod write;
 
+use std::ops::Range;
 use std::path::Path;
 
+pub use account::{Opaque, Stored, Unread};
 pub use atomic::write_atomically;
 pub use entry::{Entry, Key};
 pub use library::{load, save as save_named};
@@ -36,7 +40,7 @@ pub use npy_header::{Element, element};
 pub use write::{Format, save};
 
 use crate::backend::{Stamps, TaskHandle};
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
 use crate::text;
 use blob::Blob;
 use sniff::FileType;
@@ -52,15 +56,21 @@ pub struct Opened {
     pub numpy: bool,
     pub metadata: Vec<(String, Entry)>,
     pub notes: Vec<String>,
+    /// The unread parts that have no place in `root`, by name.
+    pub unread: Vec<(String, Unread)>,
+    /// What is wrong with parts that the rest could be opened without.
+    pub damage: Vec<Error>,
     /// The files that were read, as they were then.
     pub files: Stamps,
     checksummed: Vec<archive::Member>,
+    /// The bytes of the file that the reader has explained.
+    claimed: Vec<Range<usize>>,
 }
 
 impl Opened {
     fn new(format: &'static str, root: Entry) -> Self {
-        let (metadata, notes, files, checksummed) = Default::default();
-        Self { root, format, numpy: false, metadata, notes, files, checksummed }
+        let (metadata, notes, unread, damage, files, checksummed, claimed) = Default::default();
+        Self { root, format, numpy: false, metadata, notes, unread, damage, files, checksummed, claimed }
     }
 
     /// Holds the data against the checksums that the format keeps, if any.
@@ -72,6 +82,16 @@ impl Opened {
 
 /// Opens a file of any format, an index of shards, or the folder of a checkpoint.
 pub fn open(path: &Path, task: &TaskHandle) -> Result<Opened> {
+    match examine(path, task)? {
+        Opened { root: Entry::Opaque(Opaque { reason, .. }) | Entry::Unread(Unread { reason, .. }), .. } => {
+            bail!("{}: it holds {reason}, which tx cannot represent", text::path(path))
+        }
+        opened => Ok(opened),
+    }
+}
+
+/// As [`open`], but a file that holds nothing that tx can represent is no error.
+pub fn examine(path: &Path, task: &TaskHandle) -> Result<Opened> {
     naming(path, || if place::is_folder(path) { shards::open_folder(path, task) } else { open_file(path, task) })
 }
 
@@ -111,7 +131,8 @@ fn open_alone(file: &Blob, task: &TaskHandle) -> Result<Opened> {
         FileType::Onnx => onnx::open(file),
         FileType::Png => picture::open_png(&file.contents()?, task),
         FileType::Jpeg => picture::open_jpeg(&file.contents()?, task),
-        FileType::Table => table::open(&file.contents()?, table::Dialect::default(), task),
+        FileType::Table => table::open(&file.contents()?, table::Dialect::default(), task)
+            .map(|table| table.claiming_up_to(file.len())),
         FileType::Json => Err(error!("it is JSON, and holds no tensors")),
         FileType::Foreign(what, fix) => Err(error!("it is {what}").with_fix(fix)),
         FileType::Empty => Err(error!("the file is empty: it was cut short, or is still being written")),
@@ -119,25 +140,23 @@ fn open_alone(file: &Blob, task: &TaskHandle) -> Result<Opened> {
     };
     // A file that changed under the reader explains any other failure.
     file.check()?;
-    match opened? {
-        Opened { root: Entry::Opaque(reason), .. } => bail!("it holds {reason}, which tx cannot represent"),
-        opened => Ok(opened),
-    }
+    opened?.settle(file)
 }
 
 fn open_archive(file: &Blob) -> Result<Opened> {
-    let members = archive::members(file)?;
-    let opened = match torch::archive_folder(&members) {
-        Some(folder) => torch::open_archive(&members, folder)?,
+    let (mut members, extents) = archive::members(file)?;
+    let checksummed = members.values().cloned().collect();
+    let opened = match torch::archive_folder(&members).map(str::to_owned) {
+        Some(folder) => torch::open_archive(&mut members, &folder)?,
         None if members.keys().any(|name| name.ends_with("/version") || name.ends_with("/.data/serialization_id")) => {
             bail!("it is a PyTorch checkpoint without its data.pkl: torch.save did not finish")
         }
         None if !members.is_empty() && !members.keys().any(|name| name.ends_with(".npy")) => {
             bail!("it is a zip archive that holds no .npy file and no PyTorch checkpoint")
         }
-        None => npy::open_archive(&members)?,
+        None => npy::open_archive(std::mem::take(&mut members))?,
     };
-    Ok(Opened { checksummed: members.into_values().collect(), ..opened })
+    Opened { checksummed, ..opened }.claiming(extents).settle_members(members)
 }
 
 /// Puts the path in front of a failure.

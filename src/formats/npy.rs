@@ -10,7 +10,7 @@ use super::archive::{Member, Members};
 use super::blob::{self, Blob};
 use super::npy_header::{self, Element, Header};
 use super::write::Sink;
-use super::{Entry, Opened};
+use super::{Entry, Opened, Stored};
 use crate::dtype::DType;
 use crate::error::{Result, bail, error};
 use crate::layout::{self, Layout};
@@ -21,59 +21,69 @@ use crate::text;
 const MAX_DEFLATED_SURPLUS: usize = 1 << 20;
 
 pub fn open(file: &Blob) -> Result<Opened> {
-    let mut notes = Vec::new();
-    let root = array(read_header(|len| file.head(len))?, file, false, &mut |note| notes.push(note))?;
-    Ok(Opened { numpy: true, notes, ..Opened::new("npy", root) })
+    array(read_header(|len| file.head(len))?, file, false)
 }
 
-pub fn open_archive(members: &Members) -> Result<Opened> {
-    let (mut entries, mut notes) = (Vec::new(), Vec::new());
-    for (name, member) in members {
-        let name = name.strip_suffix(".npy").unwrap_or(name);
-        let entry = member_array(member, &mut |note| notes.push(format!("{name:?}: {note}")));
-        entries.push((name.to_owned(), entry.map_err(|error| error.about(format_args!("{name:?}")))?));
+pub fn open_archive(members: Members) -> Result<Opened> {
+    let mut opened = Opened { numpy: true, ..Opened::new("npz", Entry::None) };
+    let mut entries = Vec::new();
+    for (name, member) in &members {
+        let stem = name.strip_suffix(".npy").unwrap_or(name);
+        let part = open_member(name, member).map_err(|error| error.about(format_args!("{stem:?}")))?;
+        entries.push((stem.to_owned(), opened.absorb(stem, part)));
     }
-    Ok(Opened { numpy: true, notes, ..Opened::new("npz", Entry::named(entries)?) })
+    Ok(Opened { root: Entry::named(entries)?, ..opened })
 }
 
-fn member_array(member: &Member, note: &mut dyn FnMut(String)) -> Result<Entry> {
+fn open_member(name: &str, member: &Member) -> Result<Opened> {
+    let contents = member.contents();
     if member.head(npy_header::MAGIC.len())? != npy_header::MAGIC {
-        return Ok(Entry::Opaque("a member that is not a .npy file".into()));
+        return Ok(Opened::new("npy", Entry::of_unknown_file(name, "a member that is not a .npy file", contents)?));
     }
-    array(read_header(|len| member.head(len))?, &member.contents(), member.deflated, note)
+    array(read_header(|len| member.head(len))?, &contents, member.deflated)?.settle(&contents)
 }
 
 fn read_header(head: impl Fn(usize) -> Result<Vec<u8>>) -> Result<Header> {
     npy_header::parse(&head(npy_header::extent(&head(npy_header::PREAMBLE)?)?.end)?)
 }
 
-fn array(header: Header, contents: &Blob, deflated: bool, note: &mut dyn FnMut(String)) -> Result<Entry> {
-    let Header { element, fortran, shape, data_start } = header;
-    let Element { dtype, big_endian } = match element {
-        Ok(element) => element,
-        Err(reason) => return Ok(Entry::Opaque(reason)),
+fn array(header: Header, contents: &Blob, deflated: bool) -> Result<Opened> {
+    let Header { descr, fortran, shape, data_start } = header;
+    let opened = |root, end| Opened { numpy: true, ..Opened::new("npy", root) }.claiming_up_to(end);
+    let Ok(Element { dtype, big_endian }) = npy_header::element(&descr) else {
+        let root = undecoded(&descr, &shape, fortran, Some(contents.after(data_start)))?;
+        return Ok(opened(root, contents.len()));
     };
     let len = blob::byte_size(dtype, &shape)?;
-    let data = contents.part(data_start, len, &format!("{dtype} {}", text::list(&shape)))?;
-    match contents.len() - data_start - len {
-        0 => {}
-        surplus if deflated && surplus > MAX_DEFLATED_SURPLUS => {
-            bail!("it looks like a zip bomb: it inflates to {} more than its array", text::bytes(surplus))
-        }
-        surplus => note(format!(
-            "the array is followed by {}",
-            text::counted(surplus, "unused trailing byte", "unused trailing bytes")
-        )),
-    }
-    if big_endian {
-        note(blob::BIG_ENDIAN_NOTE.into());
-    }
-    if dtype == DType::BF16 {
-        note("two-byte void elements are read as bfloat16, which NumPy saves that way".into());
+    let data = contents.part(data_start, len, format_args!("{dtype} {}", text::list(&shape)))?;
+    let surplus = contents.len() - data_start - len;
+    if deflated && surplus > MAX_DEFLATED_SURPLUS {
+        bail!("it looks like a zip bomb: it inflates to {} more than its array", text::bytes(surplus));
     }
     let order = if fortran { layout::column_major(shape.len()) } else { layout::row_major(shape.len()) };
     let storage = data.native(dtype, big_endian).into_storage();
-    blob::loaded(storage, dtype, Layout::dense(&shape, &order)?, contents.path()).map(Entry::Tensor)
+    let tensor = blob::loaded(storage, dtype, Layout::dense(&shape, &order)?, contents.path())?;
+    let notes = [
+        big_endian.then_some(blob::BIG_ENDIAN_NOTE),
+        (dtype == DType::BF16).then_some("two-byte void elements are read as bfloat16, which NumPy saves that way"),
+    ];
+    let notes = notes.into_iter().flatten().map(str::to_owned).collect();
+    Ok(Opened { notes, ..opened(Entry::Tensor(tensor), data_start + len) })
+}
+
+/// An array whose dtype string names no dtype of tx's.
+pub fn undecoded(descr: &str, shape: &[usize], fortran: bool, bytes: Option<Blob>) -> Result<Entry> {
+    let form = format!("{descr} {}{}", text::list(shape), if fortran { " in Fortran order" } else { "" });
+    let stored = bytes.map(|bytes| Stored::new(form, bytes)).transpose()?;
+    let array_of = |kind: &str| format!("an array of {kind} (dtype {descr:?})");
+    Ok(match descr.trim_start_matches(npy_header::BYTE_ORDERS).chars().next() {
+        Some('U' | 'S' | 'a' | 'T') => Entry::opaque(array_of("strings"), stored),
+        Some('M' | 'm') => Entry::opaque(array_of("dates or times"), stored),
+        Some('[') => Entry::unread("an array of records (a structured dtype)", stored),
+        Some('O') => Entry::unread(array_of("Python objects"), stored),
+        Some('V') => Entry::unread(array_of("untyped bytes or records"), stored),
+        _ => Entry::unread(array_of("a type that tx lacks"), stored),
+    })
 }
 
 pub fn write(out: &mut dyn Write, tensor: &Tensor, sink: &Sink) -> Result<()> {

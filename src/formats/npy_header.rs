@@ -16,6 +16,8 @@ use crate::text;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
+pub const BYTE_ORDERS: [char; 4] = ['<', '>', '|', '='];
+
 /// The most that the magic, the version and the header's length can take.
 pub const PREAMBLE: usize = 12;
 
@@ -23,8 +25,8 @@ pub const PREAMBLE: usize = 12;
 const MAX_DEPTH: usize = 32;
 
 pub struct Header {
-    /// The elements, or why tx cannot represent them.
-    pub element: Result<Element, String>,
+    /// The dtype string, or for records the list of their fields.
+    pub descr: String,
     pub fortran: bool,
     pub shape: Vec<usize>,
     pub data_start: usize,
@@ -67,17 +69,17 @@ pub fn parse(head: &[u8]) -> Result<Header> {
     let Some(Literal::Sequence(sizes)) = get("shape") else { return Err(damaged("it has no shape")) };
     let size = |size: &Literal| if let Literal::Int(size) = *size { usize::try_from(size).ok() } else { None };
     let shape = sizes.iter().map(size).collect::<Option<_>>().ok_or_else(|| damaged("its shape is impossible"))?;
-    let element = match get("descr") {
-        Some(Literal::Str(descr)) => element(descr),
-        Some(Literal::Sequence(_)) => Err("an array of records (a structured dtype)".into()),
+    let descr = match get("descr") {
+        Some(&Literal::Str(descr)) => descr.into(),
+        Some(Literal::Sequence(fields)) => format!("{fields:?}"),
         _ => return Err(damaged("it has no descr")),
     };
-    Ok(Header { element, fortran, shape, data_start: extent.end })
+    Ok(Header { descr, fortran, shape, data_start: extent.end })
 }
 
 /// Reads a NumPy dtype string, such as `<f4`.
-pub fn element(descr: &str) -> Result<Element, String> {
-    let code = descr.trim_start_matches(['<', '>', '|', '=']);
+pub fn element(descr: &str) -> Result<Element> {
+    let code = descr.trim_start_matches(BYTE_ORDERS);
     let sized = match code {
         "?" => "b1",
         "b" => "i1",
@@ -93,20 +95,13 @@ pub fn element(descr: &str) -> Result<Element, String> {
         "d" | "float" | "double" => "f8",
         "F" => "c8",
         "D" | "complex" => "c16",
+        // How `ml_dtypes` saves these two. Its other floats all become `V1`.
+        "f1" => "float8_e5m2",
         "V2" => "bfloat16",
         sized => sized,
     };
     let dtype = DType::from_type_code(sized).or_else(|| DType::ALL.into_iter().find(|dtype| dtype.name() == sized));
-    let dtype = dtype.ok_or_else(|| {
-        let kind = match code.chars().next() {
-            Some('U' | 'S' | 'a' | 'T') => "strings",
-            Some('O') => "Python objects",
-            Some('M' | 'm') => "dates or times",
-            Some('V') => "untyped bytes",
-            _ => "a type that tx lacks",
-        };
-        format!("an array of {kind} (dtype {descr:?})")
-    })?;
+    let dtype = dtype.ok_or_else(|| error!("{descr:?} is no dtype"))?;
     Ok(Element { dtype, big_endian: descr.starts_with('>') && dtype.size() > 1 })
 }
 
@@ -119,7 +114,7 @@ pub fn encode(dtype: DType, fortran: bool, shape: &[usize]) -> Vec<u8> {
     [MAGIC, &[1, 0], &(len as u16).to_le_bytes(), format!("{dict:0$}\n", len - 1).as_bytes()].concat()
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 enum Literal<'a> {
     Bool(bool),
     Int(i128),

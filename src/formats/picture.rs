@@ -55,8 +55,11 @@ pub fn open_png(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
         pixels.chunks_exact_mut(dtype.size()).filter(|_| dtype == DType::U16).for_each(<[u8]>::reverse);
         reader.finish().map_err(damaged)
     })?;
-    let animated = reader.info().is_animated().then(|| "it is animated, and only its first frame is read".into());
-    Ok(Opened { notes: widened.into_iter().chain(animated).collect(), ..Opened::new("png", root) })
+    let mut opened = Opened { notes: widened.into_iter().collect(), ..Opened::new("png", root) };
+    if reader.info().is_animated() {
+        opened.add_unread("later frames", "the rest of an animated picture", None);
+    }
+    Ok(opened.claiming_up_to(file.len()))
 }
 
 pub fn open_jpeg(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
@@ -76,7 +79,7 @@ pub fn open_jpeg(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
     decoder.set_cancel(move || own_watch.check().is_err());
     let shape = [height, width, colours.num_components()];
     let root = picture(file, DType::U8, shape, |pixels| decoder.decode_into(pixels).map_err(damaged))?;
-    Ok(Opened { notes, ..Opened::new("jpeg", root) })
+    Ok(Opened { notes, ..Opened::new("jpeg", root) }.claiming_up_to(file.len()))
 }
 
 fn damaged(format: &str, cause: impl ToString) -> Error {

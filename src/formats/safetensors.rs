@@ -1,6 +1,7 @@
 //! Safetensors: the length of a JSON header, the header, and then every tensor's bytes.
 
 use std::cmp::Reverse;
+use std::fmt;
 use std::io::Write;
 use std::ops::Range;
 
@@ -8,10 +9,12 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::blob::{self, Blob};
+use super::narrow::{self, Narrow, StoredType};
 use super::write::Sink;
 use super::{Entry, Opened, limits};
 use crate::dtype::DType;
 use crate::error::{Result, bail, error};
+use crate::layout::Layout;
 use crate::tensor::Tensor;
 use crate::text;
 
@@ -36,6 +39,8 @@ const DTYPES: [(&str, DType); 16] = [
     ("C64", DType::C64),
 ];
 
+static NARROW_TYPES: [&Narrow; 4] = [&narrow::E8M0, &narrow::E4M3_FNUZ, &narrow::E5M2_FNUZ, &narrow::E2M1];
+
 pub fn open(file: &Blob) -> Result<Opened> {
     let header_len = file.head(8)?.first_chunk().map_or(0, |len| u64::from_le_bytes(*len) as usize);
     limits::check_header_size(header_len)?;
@@ -57,9 +62,9 @@ pub fn open(file: &Blob) -> Result<Opened> {
     }
 
     blob::check_disjoint(&extents, &entries)?;
-    let unused = data.len() - extents.iter().map(Range::len).sum::<usize>();
-    let notes = Vec::from_iter((unused > 0).then(|| format!("no tensor uses {} of the data", text::bytes(unused))));
-    Ok(Opened { metadata, notes, ..Opened::new("safetensors", Entry::named(entries)?) })
+    let start = 8 + header_len;
+    let opened = Opened { metadata, ..Opened::new("safetensors", Entry::named(entries)?) };
+    Ok(opened.claiming_up_to(start).claiming(extents.iter().map(|extent| start + extent.start..start + extent.end)))
 }
 
 /// The fields of a JSON object, as text.
@@ -80,17 +85,19 @@ fn tensor(description: &Value, data: &Blob) -> Result<(Entry, Range<usize>)> {
     let len = end
         .checked_sub(start)
         .ok_or_else(|| error!("the header is wrong: its offsets {start} to {end} run backwards"))?;
-    let described = format!("{} {}", text::escape_controls(code), text::list(&shape));
-    let Some(&(_, dtype)) = DTYPES.iter().find(|(known, _)| *known == code) else {
-        data.part(start, len, &described)?;
-        return Ok((Entry::Opaque(format!("a tensor of a dtype that tx lacks: {described}")), start..end));
+    let form = || format!("{} {}", text::escape_controls(code), text::list(&shape));
+    let plain = DTYPES.iter().find(|(known, _)| *known == code).map(|&(_, dtype)| StoredType::Plain(dtype));
+    let narrow = || NARROW_TYPES.into_iter().find(|narrow| narrow.name == code).map(StoredType::Narrow);
+    let Some(element) = plain.or_else(narrow) else {
+        return Ok((Entry::of_unknown_dtype(form(), data.part(start, len, form())?)?, start..end));
     };
-    let needed = blob::byte_size(dtype, &shape)?;
+    let count = Layout::contiguous(&shape)?.count();
+    let needed = element.bytes(count);
     if needed != len {
-        bail!("the header is wrong: {described} takes {needed} bytes, and its offsets {start} to {end} give {len}");
+        bail!("the header is wrong: {} takes {needed} bytes, and its offsets {start} to {end} give {len}", form());
     }
-    let bytes = data.part(start, len, &format!("{described} at offset {start}"))?;
-    Ok((Entry::Tensor(bytes.into_tensor(dtype, &shape)?), start..end))
+    let bytes = data.part(start, len, format_args!("{} at offset {start}", fmt::from_fn(|f| f.write_str(&form()))))?;
+    Ok((Entry::Tensor(element.decode(bytes, count).into_tensor(element.dtype(), &shape)?), start..end))
 }
 
 pub fn write(

@@ -103,16 +103,16 @@ pub fn merge(paths: &[PathBuf], task: &TaskHandle) -> Result<Opened> {
     let open = |path: &Path| Blob::open(path).and_then(|file| Ok((super::open_alone(&file, task)?, file)));
     for (path, shard) in paths.iter().zip(place::side_by_side(&paths, open)) {
         let name = Path::new(path.file_name().unwrap_or_default());
-        let (shard, file) = super::naming(name, || shard)?;
+        let (mut shard, file) = super::naming(name, || shard)?;
         merged.files.insert(&file);
-        let Entry::Dict(dict) = shard.root else { bail!("the shard {name:?} holds no named tensors") };
-        entries.extend(dict.into_iter().map(|(key, entry)| (key.to_string(), entry)));
-        for (key, value) in shard.metadata {
+        for (key, value) in shard.metadata.drain(..) {
             metadata.entry(key).or_insert(value);
         }
-        merged.notes.extend(shard.notes.iter().map(|note| format!("{name:?}: {note}")));
-        merged.checksummed.extend(shard.checksummed);
         merged.format = shard.format;
+        let Entry::Dict(dict) = merged.absorb(&name.to_string_lossy(), shard) else {
+            bail!("the shard {name:?} holds no named tensors");
+        };
+        entries.extend(dict.into_iter().map(|(key, entry)| (key.to_string(), entry)));
     }
     metadata.insert("shards".into(), Entry::Scalar(Scalar::Int(paths.len() as i128)));
     Ok(Opened { root: Entry::named(entries)?, metadata: metadata.into_iter().collect(), ..merged })

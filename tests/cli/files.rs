@@ -89,3 +89,14 @@ fn a_save_that_runs_out_of_room_leaves_the_old_file() {
         assert_eq!(std::fs::read_dir(sandbox.path("")).unwrap().count(), 1);
     }
 }
+
+#[test]
+fn check_exits_with_2_when_a_part_was_not_read() {
+    let sandbox = after("save(ones(2), 'one.npy'); save(ones(2) / 0, 'inf.npy')");
+    let [one, infinite] = ["one.npy", "inf.npy"].map(|name| std::fs::read(sandbox.path(name)).unwrap());
+    sandbox.write("two.npy", [one, infinite].concat());
+    let partial = sandbox.tx(&["check", "two.npy"]);
+    assert_eq!(partial.out, "two.npy: 1 tensor read, with no fault; 1 part not checked\n");
+    partial.failure(2, "136 unused trailing bytes");
+    assert_eq!(sandbox.tx(&["check", "inf.npy", "two.npy"]).code, Some(1));
+}

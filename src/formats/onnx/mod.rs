@@ -57,7 +57,7 @@ pub fn open(file: &Blob) -> Result<Opened> {
     }
     opened.metadata.extend(model.properties.into_iter().map(|Property { key, value }| (key, Entry::Str(value))));
     reader.external.values().for_each(|file| opened.files.insert(file));
-    Ok(opened)
+    Ok(opened.claiming_up_to(file.len()))
 }
 
 struct Reader<'a> {
@@ -80,7 +80,7 @@ impl Reader<'_> {
         }
         for sparse in graph.sparse_initialisers {
             let name = format!("{prefix}{}", decode::<Initialiser>(sparse.values)?.name);
-            self.entries.push((name, Entry::Opaque("a sparse tensor".into())));
+            self.entries.push((name, Entry::unread("a sparse tensor", None)));
         }
         for bytes in graph.nodes {
             let Node { outputs, attributes } = decode(bytes)?;
@@ -99,8 +99,10 @@ impl Reader<'_> {
         let dtype = match (initialiser.data_type, DTYPES.iter().find(|(code, _)| *code == initialiser.data_type)) {
             (_, Some(&(_, dtype))) => dtype,
             (..=0, _) => bail!("the header is damaged: it has no data type"),
-            (STRING, _) => return Ok(Entry::Opaque("a tensor of strings".into())),
-            (code, _) => return Ok(Entry::Opaque(format!("a tensor of a dtype that tx lacks: ONNX type {code}"))),
+            (STRING, _) => return Ok(Entry::opaque("a tensor of strings", None)),
+            (code, _) => {
+                return Ok(Entry::unread(format!("a tensor of a dtype that tx lacks: ONNX type {code}"), None));
+            }
         };
         let needed = blob::byte_size(dtype, &shape)?;
         let described = format!("{dtype} {}", text::list(&shape));
@@ -139,6 +141,6 @@ impl Reader<'_> {
             }
         };
         let (offset, len) = (number("offset", 0)?, number("length", needed)?);
-        super::naming(location.as_ref(), || file.part(offset, len, &format!("{described} at offset {offset}")))
+        super::naming(location.as_ref(), || file.part(offset, len, format_args!("{described} at offset {offset}")))
     }
 }

@@ -51,7 +51,7 @@ fn shapes_are_reversed_and_metadata_is_typed() {
     let opened = open(&samples()[0]);
     assert_eq!(opened.tensor("w").summary(), "f32 [2, 4]");
     assert_eq!(opened.values("w")[7], 7.0);
-    opened.assert_opaque("new", "unknown quantisation: type 999 [32]");
+    opened.assert_unread("new", "unknown quantisation: type 999 [32]");
     assert!(matches!(opened.metadata[1].1, Entry::Scalar(Scalar::Float(1e-5))));
     assert!(matches!(&opened.metadata[2].1, Entry::List(tokens) if tokens.len() == 2));
 }

@@ -21,7 +21,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::blob::Blob;
-use super::{Entry, Opened};
+use super::{Entry, Opened, Unread};
 use crate::backend::TaskHandle;
 use crate::dtype::DType;
 use crate::error::Result;
@@ -71,7 +71,19 @@ impl Opened {
     #[track_caller]
     fn assert_opaque(&self, name: &str, words: &str) {
         let entry = self.entry(name);
-        assert!(matches!(entry, Entry::Opaque(reason) if reason.contains(words)), "{entry:?}\nlacks: {words}");
+        assert!(matches!(entry, Entry::Opaque(it) if it.reason.contains(words)), "{entry:?}\nlacks: {words}");
+    }
+
+    /// An entry, or another part of the file.
+    #[track_caller]
+    fn assert_unread(&self, name: &str, words: &str) -> &Unread {
+        let unread = match self.unread.iter().find(|(own, _)| own == name) {
+            Some((_, part)) => part,
+            None if let Entry::Unread(unread) = self.entry(name) => unread,
+            None => panic!("{name:?} is {:?}", self.entry(name)),
+        };
+        assert!(unread.reason.contains(words), "{unread:?}\nlacks: {words}");
+        unread
     }
 
     #[track_caller]
@@ -147,6 +159,20 @@ fn a_file_that_is_cut_short_says_so() {
         for len in [sample.len() / 3, sample.len() / 2, sample.len() * 3 / 4] {
             assert_refused(&sample[..len], "cut short");
         }
+    }
+}
+
+#[test]
+fn a_sound_file_is_claimed_whole_and_what_follows_it_is_unread() {
+    for sample in samples() {
+        let opened = open(&sample);
+        assert!(opened.unread.is_empty() && !opened.notes.iter().any(|note| note.contains("unused")), "{sample:?}");
+    }
+    for sample in [numpy::samples, safetensors::samples].map(|samples| samples().remove(0)) {
+        let opened = open([&sample[..], &counting(9)].concat());
+        let stored = opened.assert_unread("the end of the file", "36 unused trailing bytes").stored.as_ref().unwrap();
+        assert_eq!(stored.bytes.to_bytes().unwrap(), counting(9));
+        assert!(open([&sample[..], &[0; 36]].concat()).unread.is_empty());
     }
 }
 

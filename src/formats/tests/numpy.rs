@@ -94,10 +94,9 @@ fn members_that_tx_cannot_represent_do_not_stop_the_others() {
     let members = [("words.npy", &words[..]), ("objects.npy", &objects), ("notes.txt", b"hi"), ("x.npy", &matrix())];
     let opened = open(zip(CompressionMethod::STORE, &members));
     opened.assert_opaque("words", "strings");
-    opened.assert_opaque("objects", "Python objects");
+    opened.assert_unread("objects", "Python objects");
     opened.assert_opaque("notes.txt", "not a .npy file");
     assert_eq!(opened.values("x")[5], 5.0);
-    assert_refused(objects, "Python objects");
 }
 
 #[test]

@@ -26,17 +26,19 @@ pub fn samples() -> Vec<Vec<u8>> {
         "unaligned": row("F32", &[2, 2], [1, 17]),
         "empty": row("BF16", &[0, 3], [17, 17]),
         "packed": row("F4", &[2], [17, 18]),
+        "new": row("F5", &[2], [18, 20]),
     });
-    vec![file(header, &[&[1], &counting(4)[..], &[0]].concat())]
+    vec![file(header, &[&[1], &counting(4)[..], &[0xf3, 0, 0]].concat())]
 }
 
 #[test]
 fn tensors_keep_their_order_and_need_no_alignment() {
     let opened = open(&samples()[0]);
-    assert_eq!(opened.names(), ["flag", "unaligned", "empty", "packed"]);
+    assert_eq!(opened.names(), ["flag", "unaligned", "empty", "packed", "new"]);
     assert_eq!(opened.values("unaligned"), [0.0, 1.0, 2.0, 3.0]);
     assert_eq!(opened.tensor("empty").summary(), "bf16 [0, 3]");
-    opened.assert_opaque("packed", "F4 [2]");
+    assert_eq!(opened.values("packed"), [1.5, -6.0]);
+    opened.assert_unread("new", "F5 [2]");
     assert!(matches!(&opened.metadata[..], [(key, Entry::Str(value))] if key == "step" && value == "7"));
 }
 

@@ -85,7 +85,7 @@ fn a_checkpoint_keeps_its_nesting_strides_offsets_and_sharing() {
         assert_eq!(opened.values("optimiser.0.step"), [5.0]);
         assert_eq!(opened.values("scores"), [1.0, 2.0]);
         assert!(matches!(opened.entry("history.0"), Entry::Scalar(Scalar::Int(-3))));
-        opened.assert_opaque("arguments", "argparse.Namespace");
+        opened.assert_unread("arguments", "argparse.Namespace");
         opened.assert_noted("saved from cuda:0");
     }
 }
@@ -96,15 +96,15 @@ fn a_pickle_that_names_a_command_runs_nothing() {
     let command = format!("touch {}", folder.path("ran").display());
     let hostile = call("os.system", &[string(&command)]);
     let opened = open(zipped(&dict(&[("payload", hostile.clone()), ("w", view(&[6], &[1], 0))])));
-    opened.assert_opaque("payload", "os.system");
+    opened.assert_unread("payload", "os.system");
     assert_eq!(opened.values("w").len(), 6);
 
     let as_text = format!("cos\nsystem\n(S'{command}'\ntR.").into();
     let from_the_stack = [b"\x80\x04\x8c\x02os\x8c\x06system\x93", &string(&command)[..], b"\x85R."].concat();
     open(legacy(&dict(&[("payload", hostile.clone()), ("w", view(&[6], &[1], 0))])))
-        .assert_opaque("payload", "os.system");
+        .assert_unread("payload", "os.system");
     for file in [zipped(&hostile), pickle(&hostile), as_text, from_the_stack] {
-        assert_refused(file, "os.system");
+        open(file).assert_unread("", "os.system");
     }
     assert_eq!(folder.names(), [""; 0]);
 }

@@ -26,7 +26,7 @@ impl Reader<'_> {
         let Some((shape, code)) = shape.zip(self.type_string(dtype)) else { return Ok(None) };
         let Element { dtype, big_endian } = match element(&code) {
             Ok(element) => element,
-            Err(reason) => return Ok(Some(Entry::Opaque(reason))),
+            Err(_) => return crate::formats::npy::undecoded(&code, &shape, fortran, None).map(Some),
         };
         let Some(bytes) = self.bytes(data)? else { return Ok(None) };
         let needed = blob::byte_size(dtype, &shape)?;

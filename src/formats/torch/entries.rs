@@ -56,7 +56,7 @@ impl<'a> Reader<'a> {
             return Ok(tensor.clone());
         }
         if self.open.contains(&id) {
-            return Ok(Entry::Opaque("a reference to a container around it".into()));
+            return Ok(Entry::opaque("a reference to a container around it", None));
         }
         limits::check_nesting(self.open.len() + 1)?;
         self.open.push(id);
@@ -91,17 +91,17 @@ impl<'a> Reader<'a> {
             Node::Bool(truth) => Entry::Scalar(Scalar::Bool(truth)),
             Node::Int(number) => Entry::Scalar(Scalar::Int(number)),
             Node::Float(number) => Entry::Scalar(Scalar::Float(number)),
-            Node::Huge => Entry::Opaque("an integer of more than 128 bits".into()),
+            Node::Huge => Entry::opaque("an integer of more than 128 bits", None),
             Node::Bytes { ref blob, .. } => {
                 self.spend(blob.len())?;
-                Entry::Opaque(format!("a string of {}", text::counted(blob.len(), "byte", "bytes")))
+                Entry::unread(format!("a string of {}", text::counted(blob.len(), "byte", "bytes")), None)
             }
             Node::Tuple(ref items) => Entry::Tuple(self.sequence(items)?),
             Node::List(ref items) => Entry::List(self.sequence(items)?),
             Node::Global(ref name) if name.strip_prefix("torch.").is_some_and(|name| !name.contains('.')) => {
                 Entry::Str(name.clone())
             }
-            Node::Global(ref name) => Entry::Opaque(format!("a Python class or function ({name})")),
+            Node::Global(ref name) => Entry::opaque(format!("a Python class or function ({name})"), None),
             Node::Persistent(_) => self.whole_storage(id)?,
             _ => self.object(id)?,
         })
@@ -134,7 +134,7 @@ impl<'a> Reader<'a> {
     fn object(&mut self, id: Id) -> Result<Entry> {
         let graph = self.graph;
         let Some((callee, arguments, call)) = graph.call(id) else {
-            return Ok(Entry::Opaque("a Python object".into()));
+            return Ok(Entry::unread("a Python object", None));
         };
         let (module, name) = callee.rsplit_once('.').unwrap_or_default();
         let found = match (module, name, arguments) {
@@ -152,10 +152,10 @@ impl<'a> Reader<'a> {
                 (&Node::Float(re), &Node::Float(im)) => Some(Entry::Scalar(Scalar::Complex(Complex64::new(re, im)))),
                 _ => None,
             },
-            ("_codecs", "encode", _) => Some(Entry::Opaque("a string of bytes".into())),
+            ("_codecs", "encode", _) => Some(Entry::unread("a string of bytes", None)),
             _ => call.state.map(|state| self.module(callee, state)).transpose()?.flatten(),
         };
-        Ok(found.unwrap_or_else(|| Entry::Opaque(format!("a Python object ({callee})"))))
+        Ok(found.unwrap_or_else(|| Entry::unread(format!("a Python object ({callee})"), None)))
     }
 
     /// A whole `nn.Module` as its `state_dict()` would name it, or the attributes of a scripted one.

@@ -31,7 +31,7 @@ pub fn archive_folder(members: &Members) -> Option<&str> {
     folders.filter(|folder| folder.is_empty() || folder.ends_with('/')).min_by_key(|folder| folder.len())
 }
 
-pub fn open_archive(members: &Members, folder: &str) -> Result<Opened> {
+pub fn open_archive(members: &mut Members, folder: &str) -> Result<Opened> {
     let pickle = &members[&format!("{folder}{PICKLE}")];
     limits::check_header_size(pickle.len)?;
     let graph = Graph::read(&pickle.contents(), &mut Cursor::new(&pickle.contents(), 0))?;
@@ -41,16 +41,19 @@ pub fn open_archive(members: &Members, folder: &str) -> Result<Opened> {
     let big_endian = members
         .get(&format!("{folder}byteorder"))
         .is_some_and(|order| order.head(3).is_ok_and(|order| order == b"big"));
-    Reader::new(&graph, members.iter().filter_map(stored).collect(), big_endian).open("torch")
+    let opened = Reader::new(&graph, members.iter().filter_map(stored).collect(), big_endian).open("torch");
+    members.retain(|name, _| !["data", ".data"].iter().any(|known| name.starts_with(&format!("{folder}{known}"))));
+    opened
 }
 
 pub fn open_pickle(file: &Blob) -> Result<Opened> {
     let mut input = Cursor::new(file, 0);
     let first = Graph::read(file, &mut input)?;
-    match first.int(first.root()) {
+    let opened = match first.int(first.root()) {
         Some(LEGACY_MAGIC) => open_legacy(file, &mut input),
         _ => Reader::new(&first, HashMap::new(), false).open("pickle"),
-    }
+    };
+    Ok(opened?.claiming_up_to(input.position))
 }
 
 fn open_legacy(file: &Blob, input: &mut Cursor) -> Result<Opened> {
@@ -65,7 +68,7 @@ fn open_legacy(file: &Blob, input: &mut Cursor) -> Result<Opened> {
         let known = order.text(key).and_then(|key| item_sizes.get_key_value(key));
         let (&key, &item_size) = known.ok_or_else(|| error!("it lists a storage of no known type"))?;
         let len = input.unsigned(8)?.saturating_mul(item_size);
-        let bytes = file.part(input.position, len, &format!("the storage {key:?}"))?;
+        let bytes = file.part(input.position, len, format_args!("the storage {key:?}"))?;
         input.position += len;
         stored.insert(key.to_owned(), bytes);
     }

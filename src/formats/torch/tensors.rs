@@ -76,7 +76,7 @@ impl<'a> Reader<'a> {
             }
             plain => plain,
         };
-        let opaque = |what: &str| Entry::Opaque(what.into());
+        let opaque = |what: &str| Entry::unread(what, None);
         Ok(Some(match (name, arguments) {
             ("_rebuild_tensor" | "_rebuild_tensor_v2", &[storage, offset, shape, strides, ref rest @ ..]) => {
                 self.view(storage, [offset, shape, strides], None, rest.get(2))?
@@ -119,15 +119,16 @@ impl<'a> Reader<'a> {
                 let storage = self.storage(&reference, dtype, Flips::default())?;
                 self.bind(storage, dtype, Layout::contiguous(&[count])?)
             }
-            _ => Ok(Entry::Opaque("a reference to something outside the pickle".into())),
+            _ => Ok(Entry::unread("a reference to something outside the pickle", None)),
         }
     }
 
     /// The dtype, or the entry that stands for a tensor of one that tx lacks.
+    #[allow(clippy::result_large_err)]
     fn dtype(&self, id: Id) -> Result<DType, Entry> {
         let name = self.graph.global(id).unwrap_or("unnamed");
         let dtype = DType::ALL.into_iter().find(|dtype| name.strip_prefix("torch.") == Some(dtype.name()));
-        dtype.ok_or_else(|| Entry::Opaque(format!("a tensor of a dtype that tx lacks: {name}")))
+        dtype.ok_or_else(|| Entry::unread(format!("a tensor of a dtype that tx lacks: {name}"), None))
     }
 
     fn layout(&self, shape: Id, strides: Id, offset: isize) -> Result<Layout> {
@@ -138,7 +139,7 @@ impl<'a> Reader<'a> {
     fn view(&mut self, storage: Id, placement: [Id; 3], dtype: Option<DType>, flags: Option<&Id>) -> Result<Entry> {
         let (graph, [offset, shape, strides]) = (self.graph, placement);
         if let Some(("torch.storage._load_from_bytes", ..)) = graph.call(storage) {
-            return Ok(Entry::Opaque("a tensor saved by pickle.dump instead of torch.save".into()));
+            return Ok(Entry::unread("a tensor saved by pickle.dump instead of torch.save", None));
         }
         let reference = Reference::read(graph, storage).ok_or_else(damaged)?;
         let dtype = dtype.or(reference.dtype).ok_or_else(damaged)?;
@@ -149,7 +150,7 @@ impl<'a> Reader<'a> {
         let is_set = |flag| flags.and_then(|&flags| graph.int(graph.field(flags, flag)?)) == Some(1);
         let (negated, conjugated) = (is_set("neg"), is_set("conj") && dtype.family() == Family::Complex);
         if negated && !dtype.is_inexact() {
-            return Ok(Entry::Opaque("an integer tensor with a pending negation".into()));
+            return Ok(Entry::unread("an integer tensor with a pending negation", None));
         }
         let storage = self.storage(&reference, dtype, [negated, negated != conjugated])?;
         self.bind(storage, dtype, layout)
