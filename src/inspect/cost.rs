@@ -9,16 +9,17 @@
 use itertools::Itertools;
 use num_integer::gcd;
 
+use super::warp::Warp;
 use crate::layout::Layout;
+use crate::layout::nested::AddressMap;
 
 pub const CACHE_LINE: usize = 64;
-const SECTOR: usize = 32;
-const WARP: usize = 32;
-const BANKS: usize = 32;
-const WORD: usize = 4;
 
 /// The most positions that a direct count may handle.
 const COUNTING_BUDGET: usize = 1 << 20;
+
+/// The most addresses of a swizzled layout that are visited.
+const SAMPLE: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cost {
@@ -29,32 +30,51 @@ pub struct Cost {
     pub efficiency: f64,
     /// The distinct sectors under the first warp of elements.
     pub warp_sectors: usize,
-    /// The most distinct words of that warp in one bank.
+    /// The turns that shared memory takes for that warp's worst phase.
     pub bank_conflicts: usize,
-    /// Whether `cache_lines` and `efficiency` are estimates. The others are always exact.
+    /// Whether `cache_lines` and `efficiency` are estimates.
     pub estimated: bool,
 }
 
-pub fn cost(layout: &Layout, item_size: usize) -> Cost {
-    if layout.count() == 0 {
+pub fn cost(map: &AddressMap, item_size: usize) -> Cost {
+    let count: usize = map.shape().iter().product();
+    if count == 0 {
         return Cost { run: 0, cache_lines: 0, efficiency: 1.0, warp_sectors: 0, bank_conflicts: 0, estimated: false };
     }
     let per_line = CACHE_LINE / item_size;
-    let start = layout.extent().start.rem_euclid(per_line as isize) as usize;
-    let axes = merged_axes(layout);
-    let exact = nested(&axes, start, per_line).or_else(|| counted(&axes, start, per_line));
-    let Footprint { elements, lines } = exact.unwrap_or_else(|| estimate(&axes, start, per_line));
-
-    let warp = layout.positions().take(WARP).map(|position| position as usize * item_size).collect_vec();
-    let words = warp.iter().flat_map(|byte| byte / WORD..(byte + item_size).div_ceil(WORD)).unique();
+    let (run, Footprint { elements, lines }, is_exact) = match map.lowered() {
+        Some(layout) => {
+            let (start, axes) = (layout.extent().start.rem_euclid(per_line as isize) as usize, merged_axes(&layout));
+            let exact = nested(&axes, start, per_line).or_else(|| counted(&axes, start, per_line));
+            (layout.runs().1, exact.unwrap_or_else(|| estimate(&axes, start, per_line)), exact.is_some())
+        }
+        None => {
+            let (run, footprint) = sampled(map, count, per_line);
+            (run, footprint, count <= SAMPLE)
+        }
+    };
+    let warp = Warp::of_elements(map.addresses(), item_size);
     Cost {
-        run: layout.runs().1,
+        run,
         cache_lines: lines,
         efficiency: elements as f64 / (lines as f64 * per_line as f64),
-        warp_sectors: warp.iter().map(|byte| byte / SECTOR).unique().count(),
-        bank_conflicts: words.counts_by(|word| word % BANKS).into_values().max().unwrap_or(0),
-        estimated: exact.is_none(),
+        warp_sectors: warp.sectors().len(),
+        bank_conflicts: warp.bank_conflicts(),
+        estimated: !is_exact,
     }
+}
+
+/// The run and the footprint of addresses that no strides give, scaled up from the first of them.
+fn sampled(map: &AddressMap, count: usize, per_line: usize) -> (usize, Footprint) {
+    let mut addresses = map.addresses().take(SAMPLE).map(isize::unsigned_abs).collect_vec();
+    let run = 1 + addresses.iter().tuple_windows().take_while(|&(at, next)| at + 1 == *next).count();
+    addresses.sort_unstable();
+    let scaled = |found: usize| (found as u128 * count as u128 / addresses.len() as u128) as usize;
+    let room = map.bounds();
+    let elements = scaled(addresses.iter().dedup().count()).min(room.len());
+    let lines = scaled(addresses.iter().map(|address| address / per_line).dedup().count());
+    let lines = lines.min((room.end as usize - 1) / per_line - room.start as usize / per_line + 1);
+    (run, Footprint { elements, lines })
 }
 
 #[derive(Clone, Copy)]
@@ -159,13 +179,18 @@ mod tests {
             let bytes = positions.iter().take(elements).flat_map(|at| at * item_size..(at + 1) * item_size);
             bytes.map(|byte| byte / unit).collect()
         };
-        let (cache_lines, words) = (units(usize::MAX, 64).len(), units(32, 4));
+        let cache_lines = units(usize::MAX, 64).len();
+        let turns = |phase: &[usize]| {
+            let words = phase.iter().flat_map(|at| at * item_size..(at + 1) * item_size).map(|byte| byte / 4);
+            words.unique().counts_by(|word| word % 32).into_values().max().unwrap()
+        };
+        let phases = positions[..positions.len().min(32)].chunks(128 / item_size.max(4));
         Cost {
             run: positions.iter().zip(positions[0]..).take_while(|(found, next)| *found == next).count(),
             cache_lines,
             efficiency: units(usize::MAX, 1).len() as f64 / (64 * cache_lines) as f64,
             warp_sectors: units(32, 32).len(),
-            bank_conflicts: (0..32).map(|bank| words.iter().filter(|&word| word % 32 == bank).count()).max().unwrap(),
+            bank_conflicts: phases.map(turns).max().unwrap(),
             estimated: false,
         }
     }
@@ -181,13 +206,18 @@ mod tests {
             let lowest = Layout::new(&shape, &strides, 0).unwrap().extent().start;
             let layout = Layout::new(&shape, &strides, random.random_range(0..70) as isize - lowest).unwrap();
             let item_size = 1 << random.random_range(0..5);
-            assert_eq!(cost(&layout, item_size), brute_force(&layout, item_size), "{layout:?} × {item_size}");
+            assert_eq!(
+                cost(&AddressMap::new(&layout, None), item_size),
+                brute_force(&layout, item_size),
+                "{layout:?} × {item_size}"
+            );
         }
     }
 
     #[test]
     fn a_trillion_elements_are_exact_unless_their_strides_tangle() {
-        let of = |strides: [isize; 2]| cost(&Layout::new(&[1_000_000; 2], &strides, 0).unwrap(), 4);
+        let of =
+            |strides: [isize; 2]| cost(&AddressMap::new(&Layout::new(&[1_000_000; 2], &strides, 0).unwrap(), None), 4);
         let transposed = of([1, 1_000_000]);
         assert_eq!((transposed.run, transposed.cache_lines, transposed.estimated), (1, 62_500_000_000, false));
         assert_eq!((of([2_000_000, 2]).efficiency, of([1, 1]).cache_lines), (0.5, 125_000));

@@ -1,12 +1,18 @@
 //! Questions about tensors that change nothing: what reading one costs, what it holds, how two differ.
 
+#[allow(dead_code)]
+mod conflict_fix;
 mod cost;
 pub mod diff;
 mod histogram;
 mod lanes;
 mod stats;
 mod tiles;
+#[allow(dead_code)]
+pub mod warp;
 
+#[allow(unused_imports)]
+pub use conflict_fix::{Padding, Read};
 pub use cost::{CACHE_LINE, cost};
 pub use diff::Tolerance;
 pub use stats::{Health, Stats, health, stats};

@@ -91,7 +91,7 @@ impl Tile {
             let layout = Layout::contiguous(decoded.shape())?.permute(&inverse(&order));
             window = Tensor::wrap(decoded.fetch(task)?, tensor.dtype(), layout)?;
         }
-        backend::peek(window.operand(), scratch, task, visit)
+        window.peek(scratch, task, visit)
     }
 
     /// Lets a mapped file's pages under this box of `tensor` go.

@@ -124,6 +124,6 @@ impl Tensor {
     /// Marks values that were worked out on the host as coming from `sources`.
     pub(crate) fn computed_from(self, sources: &[&Self]) -> Result<Self> {
         let record = Record::new(StepKind::Compute, "compute", NEW_VALUES);
-        Self::bind(Arc::clone(&self.storage), self.dtype, self.layout, record, sources)
+        Self::bind_with(Arc::clone(&self.storage), self.dtype, self.layout, self.remap, record, sources)
     }
 }

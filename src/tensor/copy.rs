@@ -15,13 +15,23 @@ impl Tensor {
 
     /// This tensor if its axes lie in `order` without gaps, or else a copy where they do.
     pub(crate) fn packed(&self, context: &mut Context, order: &[usize]) -> Result<Self> {
-        if self.layout.is_dense_in(order) {
+        if self.is_dense_in(order) {
             return self.alias("contiguous", "already in that order, so nothing moves");
         }
         let layout = Layout::dense(self.shape(), order)?;
-        let reason = format!("strides {} become {}", text::list(self.layout.strides()), text::list(layout.strides()));
-        let cause = layout.is_contiguous().then(|| self.cause_of_disorder()).flatten();
+        let reason = self.restriding(&layout);
+        let cause = (layout.is_contiguous() && !self.is_remapped()).then(|| self.cause_of_disorder()).flatten();
         self.copy_recorded(context, self.dtype, layout, Record { cause, ..Record::new(StepKind::Copy, "copy", reason) })
+    }
+
+    /// What a copy into `layout` does, in words.
+    pub(crate) fn restriding(&self, layout: &Layout) -> String {
+        let strides = text::list(layout.strides());
+        match self.strided() {
+            Ok(old) if old.strides() == layout.strides() => "a copy was asked for; the strides stay".to_owned(),
+            Ok(old) => format!("strides {} become {strides}", text::list(old.strides())),
+            Err(_) => format!("strides {strides} take the place of {}", self.address_map()),
+        }
     }
 
     /// A copy with a dense `layout` of the same shape, converted to `dtype`.
@@ -71,7 +81,7 @@ impl Tensor {
 
     /// This fresh result as one step from `sources`, whatever working steps made it.
     pub(crate) fn retold(self, record: Record, sources: &[&Self]) -> Result<Self> {
-        let result = Self::bind(self.storage, self.dtype, self.layout, record, sources)?;
+        let result = Self::bind_with(self.storage, self.dtype, self.layout, self.remap, record, sources)?;
         Ok(sources.first().into_iter().fold(result, |result, source| result.named_after(source)))
     }
 

@@ -56,7 +56,7 @@ impl Tensor {
         let window =
             |(part, end): (&Self, usize)| result.layout.slice(axis, end - part.shape()[axis], part.shape()[axis], 1);
         let windows: Vec<_> = parts.iter().zip(ends).map(window).try_collect()?;
-        let is_alike = |part: &Self| part.device() == device && part.dtype == dtype;
+        let is_alike = |part: &Self| part.device() == device && part.dtype == dtype && !part.is_remapped();
         if result.has_data() && !device.is_cuda() && parts.iter().all(is_alike) {
             let operands = parts.iter().map(Self::operand).collect_vec();
             backend::join(result.operand(), axis, &windows, &operands, &context.task)?;

@@ -133,7 +133,7 @@ impl Mirror {
 
 /// `x` itself, if a write to its storage is always a write to it; or else a copy.
 fn own_storage(context: &mut Context, x: &Tensor) -> Result<Tensor> {
-    let is_whole = x.nbytes() == x.storage.len() && x.layout.is_dense();
+    let is_whole = x.nbytes() == x.storage.len() && x.layout.is_dense() && !x.is_remapped();
     if is_whole && x.read_only.is_none() {
         return Ok(x.clone());
     }

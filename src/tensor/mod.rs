@@ -11,6 +11,8 @@ mod create;
 mod join;
 mod mirror;
 mod names;
+#[allow(dead_code)]
+mod nested;
 mod placement;
 mod random;
 mod read;
@@ -36,6 +38,7 @@ use crate::backend::{Device, Operand, Storage};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::Layout;
+use crate::layout::nested::Remap;
 use crate::text;
 use names::Names;
 use placement::Place;
@@ -46,6 +49,8 @@ pub struct Tensor {
     storage: Arc<Storage>,
     dtype: DType,
     layout: Layout,
+    /// If set, the layout only numbers the elements, and this gives their addresses.
+    remap: Option<Arc<Remap>>,
     names: Names,
     /// Why writes are refused, if they are.
     read_only: Option<&'static str>,
@@ -65,15 +70,23 @@ impl Tensor {
     }
 
     fn bind(storage: Arc<Storage>, dtype: DType, layout: Layout, record: Record, sources: &[&Self]) -> Result<Self> {
-        layout.check_within(dtype.size(), storage.len())?;
-        let step = Step::new(
-            record,
-            sources.iter().map(|source| Arc::clone(&source.step)).collect(),
-            &storage,
-            dtype,
-            &layout,
-        );
-        Ok(Self { storage, dtype, layout, names: Names::default(), read_only: None, step })
+        Self::bind_with(storage, dtype, layout, None, record, sources)
+    }
+
+    /// A remap has been checked against the storage when it was made.
+    fn bind_with(
+        storage: Arc<Storage>,
+        dtype: DType,
+        layout: Layout,
+        remap: Option<Arc<Remap>>,
+        record: Record,
+        sources: &[&Self],
+    ) -> Result<Self> {
+        layout
+            .check_within(dtype.size(), remap.as_ref().map_or(storage.len(), |remap| remap.count() * dtype.size()))?;
+        let sources = sources.iter().map(|source| Arc::clone(&source.step)).collect();
+        let step = Step::new(record, sources, &storage, dtype, &layout, remap.clone());
+        Ok(Self { storage, dtype, layout, remap, names: Names::default(), read_only: None, step })
     }
 
     /// A result that is about to be written whole. It has no data where the context only plans.
@@ -94,13 +107,15 @@ impl Tensor {
         Self::bind(Arc::new(storage), dtype, layout, record, sources)
     }
 
-    pub(crate) fn operand(&self) -> Operand<'_> {
+    /// For a kernel, which takes only a [plain](Tensor::plain) tensor.
+    fn operand(&self) -> Operand<'_> {
         Operand { storage: &self.storage, dtype: self.dtype, layout: &self.layout }
     }
 
     /// Another layout over the same storage, for a kernel or a reader. It is no step in a history.
     pub(crate) fn window(&self, layout: Layout) -> Result<Self> {
-        layout.check_within(self.dtype.size(), self.storage.len())?;
+        let size = self.dtype.size();
+        layout.check_within(size, self.remap.as_ref().map_or(self.storage.len(), |remap| remap.count() * size))?;
         Ok(Self { layout, names: Names::default(), ..self.clone() })
     }
 
@@ -144,7 +159,8 @@ impl Tensor {
 
     /// The bytes of the storage from the lowest that this view touches to just past the highest.
     pub(crate) fn span(&self) -> Range<isize> {
-        let (extent, size) = (self.layout.extent(), self.dtype.size() as isize);
+        let extent = if self.is_remapped() { self.address_map().bounds() } else { self.layout.extent() };
+        let size = self.dtype.size() as isize;
         extent.start * size..extent.end * size
     }
 
@@ -164,6 +180,9 @@ impl Tensor {
     pub(crate) fn overlaps(&self, other: &Self) -> Option<bool> {
         if !self.shares_storage(other) {
             return Some(false);
+        }
+        if self.is_remapped() || other.is_remapped() {
+            return self.remapped_overlaps(other);
         }
         self.layout.overlaps(self.dtype.size(), &other.layout, other.dtype.size())
     }

@@ -163,7 +163,7 @@ impl Tensor {
         let moved = self.transfer(&mut context.unaccounted(), device, Layout::contiguous(self.shape())?)?;
         let Step { record, sources, .. } = &*self.step;
         Ok(Self {
-            step: Step::new(record.clone(), sources.clone(), &moved.storage, self.dtype, &moved.layout),
+            step: Step::new(record.clone(), sources.clone(), &moved.storage, self.dtype, &moved.layout, None),
             ..moved
         })
     }
@@ -179,7 +179,9 @@ impl Tensor {
         let source = source.converted(&mut scratch, self.dtype)?;
         context.absorb(scratch);
         let time = match self.has_data() {
-            true => backend::transfer(self.operand(), source.operand(), context.wait, &context.task)?,
+            true => {
+                backend::transfer(self.operand(), source.plain(&context.task)?.operand(), context.wait, &context.task)?
+            }
             false => None,
         };
         let pinned = self.is_pinned() || source.is_pinned();
@@ -197,6 +199,10 @@ impl Tensor {
 
     /// Runs a kernel into this tensor, unless it is only planned.
     pub(super) fn run(&self, context: &mut Context, kernel: Kernel, inputs: &[&Self]) -> Result<()> {
+        if self.has_data() && inputs.iter().any(|input| input.is_remapped()) {
+            let copies = inputs.iter().map(|input| input.plain(&context.task)).collect::<Result<Vec<_>>>()?;
+            return self.run(context, kernel, &copies.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+        }
         let operands: Vec<_> = inputs.iter().map(|input| input.operand()).collect();
         if self.has_data() {
             backend::run(kernel, self.operand(), &operands, &context.task)?;

@@ -27,8 +27,18 @@ impl Tensor {
             }
             bytes.resize(self.nbytes(), 0);
         }
-        backend::fetch(self.operand(), &mut bytes, task)?;
+        backend::fetch(self.plain(task)?.operand(), &mut bytes, task)?;
         Ok(bytes)
+    }
+
+    /// Shows `visit` the elements' bytes in row-major order: in place if they lie that way, or else in `scratch`.
+    pub(crate) fn peek<T>(
+        &self,
+        scratch: &mut Vec<u8>,
+        task: &TaskHandle,
+        visit: impl FnOnce(&[u8]) -> T,
+    ) -> Result<T> {
+        backend::peek(self.plain(task)?.operand(), scratch, task, visit)
     }
 
     /// Streams the elements' bytes in row-major order, in constant memory.
@@ -38,7 +48,7 @@ impl Tensor {
             task.check()?;
             let piece = self.window(piece?)?;
             buffer.resize(piece.nbytes(), 0);
-            backend::fetch(piece.operand(), &mut buffer, task)?;
+            backend::fetch(piece.plain(task)?.operand(), &mut buffer, task)?;
             visit(&buffer)?;
         }
         Ok(())

@@ -75,6 +75,9 @@ impl Tensor {
     fn conflict(&self, Unmergeable { outer, inner }: Unmergeable) -> String {
         let (has, size, stride) = (self.layout.strides()[outer], self.shape()[inner], self.layout.strides()[inner]);
         let (first, second) = (self.axis_label(outer.min(inner)), self.axis_label(outer.max(inner)));
+        if self.is_remapped() {
+            return format!("axes {first} and {second} were not neighbours in the nested layout, and cannot merge");
+        }
         let needs = size as isize * stride;
         format!("axes {first} and {second} cannot merge (stride {has}, but {size}×{stride} = {needs} is needed)")
     }
@@ -97,7 +100,8 @@ impl Tensor {
         let remake = format!("this layout is empty_strided({}, {})", text::tuple(self.shape()), text::tuple(strides));
         let refusal = error!("no view has shape {}: {}", text::list(shape), self.conflict(axes));
         let (sizes, bytes) = (shape.iter().join(", "), text::bytes(self.nbytes()));
-        (table.chain(cause(&self.step, axes)).chain([remake]).fold(refusal, Error::with_detail))
+        let details = table.chain(cause(&self.step, axes)).chain([remake]).filter(|_| !self.is_remapped());
+        (details.fold(refusal, Error::with_detail))
             .with_fix(format!("a plain .reshape({sizes}) makes a contiguous copy, of {bytes}"))
     }
 }

@@ -92,6 +92,41 @@ impl Selection {
         Ok(Self { base, offsets: Some(offsets), sources: vec![tensor.clone(), index.clone()] })
     }
 
+    /// The first `count` elements' positions in the flat layout of the tensor that was indexed.
+    #[allow(dead_code)]
+    pub fn positions(&self, count: usize, task: &TaskHandle) -> Result<Vec<isize>> {
+        let jump = |nth| match &self.offsets {
+            Some(offsets) => task.check().and_then(|()| offsets.value_at(&offsets.layout.unravel(nth))),
+            None => Ok(Scalar::Int(0)),
+        };
+        let positions = self.base.layout.positions().take(count).enumerate();
+        positions.map(|(nth, position)| Ok(position + jump(nth)?.as_integer().unwrap_or(0) as isize)).collect()
+    }
+
+    /// The same elements of a remapped tensor, with the address of each as its offset.
+    pub(super) fn in_storage(&self, context: &mut Context) -> Result<Self> {
+        let (base, everywhere) = (&self.base, Layout::scalar().broadcast_to(self.base.shape())?);
+        let bytes = base.count().saturating_mul(size_of::<i64>());
+        let inputs = [base].into_iter().chain(&self.offsets).collect_vec();
+        let addresses = if context.unaccounted().will_compute(base.device(), bytes.saturating_mul(4), &inputs) {
+            let mut memory = backend::host_memory(bytes)?;
+            let jumps = self.offsets.as_ref().map(|offsets| offsets.fetch(&context.task)).transpose()?;
+            let jumps = jumps.iter().flat_map(|bytes| bytes.as_chunks().0).map(|&jump| i64::from_le_bytes(jump));
+            let positions = base.layout.positions().zip(jumps.chain(std::iter::repeat(0)));
+            for (slot, (position, jump)) in memory.bytes_mut()?.as_chunks_mut().0.iter_mut().zip(positions) {
+                context.task.check()?;
+                *slot = (base.address_of(position + jump as isize) as i64).to_le_bytes();
+            }
+            let (storage, layout) = (Arc::new(Storage::boxed(memory)), Layout::contiguous(base.shape())?);
+            Tensor::from_storage(storage, DType::I64, layout, "offsets", NEW_STORAGE)?
+                .on_device(context, base.device())?
+        } else {
+            let storage = Arc::new(Storage::absent(base.device(), size_of::<i64>()));
+            Tensor::from_storage(storage, DType::I64, everywhere.clone(), "offsets", NEW_STORAGE)?
+        };
+        Ok(Self { base: base.window_of_storage(everywhere)?, offsets: Some(addresses), sources: self.sources.clone() })
+    }
+
     /// What each selected element becomes once every value of `source` that lands on it is added, in order.
     pub fn totals(&self, context: &mut Context, source: &Tensor) -> Result<Tensor> {
         let Self { base, offsets, .. } = self;
@@ -158,6 +193,9 @@ impl Selection {
         let Self { base, offsets, sources } = self;
         let layout = Layout::dense(base.shape(), order)?;
         let Some(offsets) = offsets else { return base.copy(context, base.dtype, layout, "a working copy") };
+        if base.is_remapped() {
+            return self.in_storage(context)?.gather(context, order);
+        }
         if !offsets.has_data() {
             context.spend(usize::MAX);
         }

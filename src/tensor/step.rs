@@ -10,6 +10,7 @@ use super::{Names, Tensor};
 use crate::backend::{Device, Storage};
 use crate::dtype::DType;
 use crate::layout::Layout;
+use crate::layout::nested::Remap;
 
 /// Ordered by how much a step does, so that the greatest of several describes them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +76,7 @@ pub struct Step {
     pub sources: Vec<Arc<Step>>,
     pub dtype: DType,
     pub layout: Layout,
+    pub remap: Option<Arc<Remap>>,
     pub device: Device,
     pub storage_id: u64,
     storage: Weak<Storage>,
@@ -93,11 +95,12 @@ impl Step {
         storage: &Arc<Storage>,
         dtype: DType,
         layout: &Layout,
+        remap: Option<Arc<Remap>>,
     ) -> Arc<Self> {
         let (id, device, storage_id) = (NEXT_ID.fetch_add(1, Relaxed), storage.device(), storage.id());
         let (name, code) = Default::default();
         let (layout, storage) = (layout.clone(), Arc::downgrade(storage));
-        Arc::new(Self { id, record, sources, dtype, layout, device, storage_id, storage, name, code })
+        Arc::new(Self { id, record, sources, dtype, layout, remap, device, storage_id, storage, name, code })
     }
 
     /// Every step made from now on has at least this id.
@@ -174,16 +177,30 @@ impl Drop for Step {
 impl Tensor {
     /// The tensor that an earlier step of this one's lineage made.
     pub(crate) fn as_it_was(&self, step: &Arc<Step>) -> Self {
-        let (dtype, layout, step) = (step.dtype, step.layout.clone(), Arc::clone(step));
-        Self { storage: Arc::clone(&self.storage), dtype, layout, names: Names::default(), read_only: None, step }
+        let (dtype, layout, remap, step) = (step.dtype, step.layout.clone(), step.remap.clone(), Arc::clone(step));
+        Self {
+            storage: Arc::clone(&self.storage),
+            dtype,
+            layout,
+            remap,
+            names: Names::default(),
+            read_only: None,
+            step,
+        }
     }
 
     /// This empty result, made by the same step, with strides of 0.
     pub(crate) fn with_zero_strides(mut self) -> Self {
         let zeroed = Layout::scalar().broadcast_to(self.shape()).ok().filter(|zeroed| *zeroed != self.layout);
         if let Some(layout) = zeroed {
-            self.step =
-                Step::new(self.step.record.clone(), self.step.sources.clone(), &self.storage, self.dtype, &layout);
+            self.step = Step::new(
+                self.step.record.clone(),
+                self.step.sources.clone(),
+                &self.storage,
+                self.dtype,
+                &layout,
+                self.remap.clone(),
+            );
             self.layout = layout;
         }
         self
@@ -191,10 +208,11 @@ impl Tensor {
 
     /// A step's result again, to be looked at. It has no data if its storage has been freed.
     pub(crate) fn at(step: &Arc<Step>) -> Self {
-        let (dtype, layout) = (step.dtype, step.layout.clone());
-        let freed = || Arc::new(Storage::absent(step.device, layout.extent().end.max(0) as usize * dtype.size()));
+        let (dtype, layout, remap) = (step.dtype, step.layout.clone(), step.remap.clone());
+        let freed =
+            || Arc::new(Storage::absent(step.device, step.address_map().bounds().end.max(0) as usize * dtype.size()));
         let storage = step.storage.upgrade().unwrap_or_else(freed);
-        Self { storage, dtype, layout, names: Default::default(), read_only: None, step: Arc::clone(step) }
+        Self { storage, dtype, layout, remap, names: Default::default(), read_only: None, step: Arc::clone(step) }
     }
 
     /// Folds the steps made since `mark` into one named `op`: the user asked for one operation,
@@ -216,7 +234,7 @@ impl Tensor {
         if sources.is_empty() && record.kind != StepKind::Source {
             record = Record { bytes: record.bytes, ..Record::new(StepKind::Source, op, super::create::NEW_STORAGE) };
         }
-        self.step = Step::new(record, sources, &self.storage, self.dtype, &self.layout);
+        self.step = Step::new(record, sources, &self.storage, self.dtype, &self.layout, self.remap.clone());
         self
     }
 }

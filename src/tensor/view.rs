@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use super::{Record, StepKind, Tensor};
 use crate::dtype::DType;
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
+use crate::layout::nested::{AddressMap, Remap};
 use crate::layout::{Layout, row_major};
 use crate::text;
 
@@ -21,13 +22,40 @@ impl Tensor {
     }
 
     pub(crate) fn view_as_dtype(&self, dtype: DType, layout: Layout, record: Record) -> Result<Self> {
-        let view = Self::bind(Arc::clone(&self.storage), dtype, layout, record, &[self])?;
+        let Some(remap) = &self.remap else { return self.view_of_storage(dtype, layout, record) };
+        if dtype.size() != self.dtype.size() {
+            return Err(error!(
+                "{} counts elements of {} B, not of {} B",
+                remap.layout,
+                self.dtype.size(),
+                dtype.size()
+            )
+            .with_fix("make it contiguous first"));
+        }
+        // The operation's own reason speaks of strides that only number the elements.
+        let reason = format!("the view has {}", AddressMap::new(&layout, Some(remap)));
+        self.view_with(dtype, layout, self.remap.clone(), Record { reason, ..record })
+    }
+
+    /// A view whose layout gives addresses in the storage, even if this tensor's does not.
+    pub(crate) fn view_of_storage(&self, dtype: DType, layout: Layout, record: Record) -> Result<Self> {
+        self.view_with(dtype, layout, None, record)
+    }
+
+    pub(super) fn view_with(
+        &self,
+        dtype: DType,
+        layout: Layout,
+        remap: Option<Arc<Remap>>,
+        record: Record,
+    ) -> Result<Self> {
+        let view = Self::bind_with(Arc::clone(&self.storage), dtype, layout, remap, record, &[self])?;
         Ok(Self { read_only: self.read_only, ..view.named_after(self) })
     }
 
     /// A view with any strides and offset into the same storage.
     pub fn as_strided(&self, layout: Layout) -> Result<Self> {
-        self.view(layout, view_record("as_strided", "the strides and the offset are as given"))
+        self.view_of_storage(self.dtype, layout, view_record("as_strided", "the strides and the offset are as given"))
     }
 
     /// A view whose axis `n` is this tensor's axis `order[n]`.
@@ -142,7 +170,7 @@ impl Tensor {
     /// The whole storage as elements of `dtype`, less any bytes left over at its end.
     pub(crate) fn whole_storage(&self, dtype: DType) -> Result<Self> {
         let layout = Layout::contiguous(&[self.storage.len() / dtype.size()])?;
-        self.view_as_dtype(dtype, layout, view_record("bytes", "the whole storage, in the order of its addresses"))
+        self.view_of_storage(dtype, layout, view_record("bytes", "the whole storage, in the order of its addresses"))
     }
 
     /// A view that refuses writes; `why` completes "it is read-only: …".

@@ -76,6 +76,9 @@ impl Selection {
     /// Writes `source` to the selected elements, from any device.
     pub fn write(&self, context: &mut Context, source: &Tensor) -> Result<()> {
         let target = &self.base;
+        if target.is_remapped() {
+            return self.in_storage(context)?.write(context, source);
+        }
         if let Some(why) = target.read_only {
             return Err(error!("this view is read-only: {why}")
                 .with_fix("write to a .copy() of it, or to the array that it views"));

@@ -53,7 +53,7 @@ fn history(call: &mut Call) -> Result<Value> {
 
 fn cost(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let cost = inspect::cost(x.layout(), x.dtype().size());
+    let cost = inspect::cost(&x.address_map(), x.dtype().size());
     if cost.estimated {
         call.context.note("cache_lines and efficiency are estimates: this layout is too tangled to count exactly");
     }

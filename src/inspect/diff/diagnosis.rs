@@ -6,7 +6,7 @@ use super::candidate::Candidate;
 use super::probes::{self, Probe};
 use super::search::Search;
 use super::{Cause, Diff, Explanation, Gap, Motion, Move, Reading, Rounding};
-use crate::backend::{self, Device, TaskHandle};
+use crate::backend::{Device, TaskHandle};
 use crate::error::Result;
 use crate::inspect::stats::{Summary, summary};
 use crate::layout::Layout;
@@ -47,9 +47,8 @@ pub fn diagnose(diff: &Diff, effort: usize, task: &TaskHandle) -> Result<Option<
         judge.hear_all(a_bytes, effort)?;
         Ok(judge.best().map(|verdict| verdict.diagnosis.clone()))
     };
-    let with_a =
-        |a_bytes: &[u8]| backend::peek(b.operand(), &mut Vec::new(), task, |b_bytes| with_both(a_bytes, b_bytes));
-    backend::peek(a.operand(), &mut Vec::new(), task, with_a)??
+    let with_a = |a_bytes: &[u8]| b.peek(&mut Vec::new(), task, |b_bytes| with_both(a_bytes, b_bytes));
+    a.peek(&mut Vec::new(), task, with_a)??
 }
 
 /// Whether an error this small, between tensors like this one, shows that they are related.

@@ -147,7 +147,7 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &Subject, chosen: Option<F
 }
 
 fn cost(layout: &Layout, item_size: usize) -> [Line<'static>; 3] {
-    let cost = inspect::cost(layout, item_size);
+    let cost = inspect::cost(&crate::layout::nested::AddressMap::new(layout, None), item_size);
     let about = if cost.estimated { "≈" } else { "" };
     let lines = format!(
         "{about}{} line{}, {about}{:.0}% used",
