@@ -1,0 +1,145 @@
+//! Tensors whose addresses come from a nested or swizzled layout.
+//!
+//! Such a tensor has a [`Remap`], and its flat layout only numbers its elements. Views need no more than
+//! that. Kernels know strides alone, so they read a plain copy, and writes become scatters.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{Context, Record, Selection, Step, Tensor};
+use crate::backend::{Device, Storage, TaskHandle};
+use crate::dtype::DType;
+use crate::error::{Result, error};
+use crate::layout::nested::{AddressMap, ComposedLayout, NestedLayout, Remap};
+use crate::layout::{Layout, row_major};
+
+/// The most elements whose addresses are compared one by one.
+const MOST_COMPARED: usize = 1 << 18;
+
+impl Tensor {
+    /// This storage through `layout`, whose offset 0 lies at element `origin`.
+    pub(crate) fn through(&self, origin: isize, layout: ComposedLayout, record: Record) -> Result<Self> {
+        let remap = Remap::new(origin, layout)?;
+        let (Range { start, end }, elements) = (remap.extent(), self.storage.len() / self.dtype.size());
+        if start < 0 || end as usize > elements {
+            let refusal = error!(
+                "the layout leaves its storage: it spans elements {start} to {end}, and the storage has {elements}"
+            );
+            return Err(refusal.with_detail(format!("layout {}, from element {origin}", remap.layout)));
+        }
+        match remap.layout.as_plain().filter(|layout| layout.tree().depth() <= 1).and(remap.lowered()) {
+            Some(flat) => self.view_of_storage(self.dtype, flat, record),
+            None => self.view_with(self.dtype, remap.whole()?, Some(Arc::new(remap)), record),
+        }
+    }
+
+    /// A layout as a tensor without data, so that whatever shows or explains tensors can show it.
+    pub(crate) fn of_layout(layout: ComposedLayout, dtype: DType, record: Record, sources: &[&Self]) -> Result<Self> {
+        let Range { start, end } = layout.extent()?;
+        let remap = Remap::new(-start.min(0), layout)?;
+        let storage = Storage::absent(Device::Meta, (remap.origin + end) as usize * dtype.size());
+        Self::bind_with(Arc::new(storage), dtype, remap.whole()?, Some(Arc::new(remap)), record, sources)
+    }
+
+    pub(crate) fn is_remapped(&self) -> bool {
+        self.remap.is_some()
+    }
+
+    pub(crate) fn address_map(&self) -> AddressMap {
+        AddressMap::new(&self.layout, self.remap.as_deref())
+    }
+
+    /// The element of the storage that a position of the flat layout stands for.
+    pub(crate) fn address_of(&self, position: isize) -> isize {
+        self.remap.as_ref().map_or(position, |remap| remap.address(position))
+    }
+
+    /// The element of the storage at which the tensor starts.
+    pub(crate) fn first_address(&self) -> isize {
+        self.address_of(self.layout.offset())
+    }
+
+    /// The strides and offset in the storage, unless none give these addresses.
+    pub(crate) fn strided(&self) -> Result<Cow<'_, Layout>> {
+        if self.remap.is_none() {
+            return Ok(Cow::Borrowed(&self.layout));
+        }
+        let map = self.address_map();
+        map.strided().map(Cow::Owned).ok_or_else(|| {
+            error!("no strides describe this tensor: it has {map}")
+                .with_fix("cute.layout_of(x) gives its layout, and x.contiguous() a copy that has strides")
+        })
+    }
+
+    /// Whether the axes lie in the storage in `order`, outermost first, without gaps.
+    pub(crate) fn is_dense_in(&self, order: &[usize]) -> bool {
+        self.strided().is_ok_and(|layout| layout.is_dense_in(order))
+    }
+
+    pub(crate) fn is_contiguous(&self) -> bool {
+        self.is_dense_in(&row_major(self.rank()))
+    }
+
+    /// The layout as CuTe would state it, with the element that it counts from.
+    pub(crate) fn nested(&self) -> Result<Remap> {
+        if self.remap.is_none() || self.count() == 0 {
+            return Remap::new(self.layout.offset(), NestedLayout::from_flat(&self.layout)?.into());
+        }
+        let map = self.address_map();
+        map.nested().cloned().ok_or_else(|| {
+            error!("tx finds no layout for this view: it has {map}")
+                .with_fix("slice at the borders of its tiles, or take .contiguous()")
+        })
+    }
+
+    /// Any flat layout over the storage itself. It is no step in a history.
+    pub(crate) fn window_of_storage(&self, layout: Layout) -> Result<Self> {
+        Self { remap: None, ..self.clone() }.window(layout)
+    }
+
+    /// The same values where strides alone describe them: this tensor, or else a working copy.
+    pub(super) fn plain(&self, task: &TaskHandle) -> Result<Cow<'_, Self>> {
+        if self.remap.is_none() {
+            return Ok(Cow::Borrowed(self));
+        }
+        if !self.has_data() {
+            return self.window_of_storage(Layout::scalar().broadcast_to(self.shape())?).map(Cow::Owned);
+        }
+        let unrepeated = self.layout.axes().map(|(size, stride)| if stride == 0 { size.min(1) } else { size });
+        let once = self.window(Layout::new(&unrepeated.collect_vec(), self.layout.strides(), self.layout.offset())?)?;
+        let mut context = Context::default();
+        context.task = task.clone();
+        let copy = match once.address_map().lowered() {
+            Some(flat) => self.window_of_storage(flat)?.merged_copy(&mut context, Layout::contiguous(once.shape())?)?,
+            None => Selection::whole(&once).in_storage(&mut context)?.read(&mut context)?,
+        };
+        copy.window(copy.layout.broadcast_to(self.shape())?).map(Cow::Owned)
+    }
+
+    /// [`Tensor::overlaps`] for two views of one storage, of which one is remapped.
+    pub(super) fn remapped_overlaps(&self, other: &Self) -> Option<bool> {
+        let (maps, sizes) = ([self, other].map(Self::address_map), [self, other].map(|x| x.dtype.size()));
+        if let [Some(a), Some(b)] = maps.each_ref().map(AddressMap::lowered) {
+            return a.overlaps(sizes[0], &b, sizes[1]);
+        }
+        if self.span().start.max(other.span().start) >= self.span().end.min(other.span().end) {
+            return Some(false);
+        }
+        // Sizes are powers of two, so an element of either lies within one of the wider.
+        let wider = sizes[0].max(sizes[1]);
+        let units = |nth: usize| maps[nth].addresses().map(move |address| address as usize * sizes[nth] / wider);
+        (self.count().max(other.count()) <= MOST_COMPARED).then(|| {
+            let own = units(0).sorted().collect_vec();
+            units(1).any(|unit| own.binary_search(&unit).is_ok())
+        })
+    }
+}
+
+impl Step {
+    pub fn address_map(&self) -> AddressMap {
+        AddressMap::new(&self.layout, self.remap.as_deref())
+    }
+}
