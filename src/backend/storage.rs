@@ -160,6 +160,11 @@ impl Storage {
         Self::new(Device::Cpu, len, Memory::Encoded(Box::new(source)))
     }
 
+    /// Every storage made from now on has at least this id.
+    pub fn next_id() -> u64 {
+        CLOCK.load(Relaxed)
+    }
+
     pub fn id(&self) -> u64 {
         self.id
     }

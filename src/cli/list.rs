@@ -24,7 +24,7 @@ const BATCH: usize = 1024;
 
 /// Lists the files that the workspace has opened.
 pub fn run(workspace: &mut Workspace) {
-    std::mem::take(&mut workspace.context_mut().notes).iter().for_each(|note| console::note(note));
+    std::mem::take(&mut workspace.context_mut().transaction.notes).iter().for_each(|note| console::note(note));
     let files = workspace.files().map(|(name, path, value)| (name.to_owned(), path.to_owned(), Listing::of(value)));
     for (number, (stem, path, mut listing)) in files.collect_vec().into_iter().enumerate() {
         listing.rows.iter_mut().filter(|row| row.keys.is_empty()).for_each(|lone| lone.name.clone_from(&stem));

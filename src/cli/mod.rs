@@ -123,7 +123,7 @@ impl Options {
         let mut workspace = Workspace::new();
         workspace.json = self.json;
         let context = workspace.context_mut();
-        context.device = eval::device_named(context, &self.device).unwrap_or_else(|error| wrong_call(error));
+        context.state.device = eval::device_named(context, &self.device).unwrap_or_else(|error| wrong_call(error));
         workspace
     }
 }

@@ -7,13 +7,8 @@ use crate::backend::Device;
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Result, bail, error};
 use crate::layout::{MAX_RANK, rank_limit};
-use crate::tensor::{Context, Step, StepKind, Tensor};
+use crate::tensor::{Context, Tensor};
 use crate::text;
-
-/// The calls that hand back the tensor itself when they have nothing to do.
-const MAY_RETURN_SELF: &str = "contiguous to type type_as cpu cuda float double half bfloat16 long int short bool \
-    positive asarray as_tensor ascontiguousarray asfortranarray astype asanyarray char byte cfloat cdouble flatten pin_memory requires_grad_ \
-    detach_ real atleast_1d atleast_2d atleast_3d dropout Dropout Identity";
 
 #[derive(Clone, Debug)]
 pub struct Array {
@@ -38,6 +33,7 @@ impl Array {
         dtype: Option<DType>,
         device: Device,
     ) -> Result<Self> {
+        data.check_nesting()?;
         let shape = nested_shape(data)?;
         let mut flat = Flattened { rules, values: Vec::new(), dtype: None, wanted: dtype };
         flat.push(context, data, &shape)?;
@@ -57,11 +53,6 @@ impl Array {
         self.rules == Rules::NumPy && self.rank() == 0
     }
 
-    /// Python's `is`.
-    pub fn is(&self, other: &Self) -> bool {
-        self.rules == other.rules && identity(self.step()) == identity(other.step())
-    }
-
     /// The value of a tensor of one element.
     pub fn item(&self, context: &mut Context) -> Result<Scalar> {
         if self.count() != 1 {
@@ -73,27 +64,15 @@ impl Array {
     }
 }
 
-/// The step that made what Python would call this object.
-fn identity(mut step: &Step) -> u64 {
-    while let [source] = &step.sources[..]
-        && step.record.kind == StepKind::View
-        && step.layout == source.layout
-        && MAY_RETURN_SELF.split(' ').any(|op| op == step.record.op)
-    {
-        step = source;
-    }
-    step.id
-}
-
 /// The shape that the first item at each level suggests.
-fn nested_shape(mut data: &Value) -> Result<Vec<usize>> {
-    let mut shape = Vec::new();
+fn nested_shape(data: &Value) -> Result<Vec<usize>> {
+    let (mut data, mut shape) = (data.clone(), Vec::new());
     while let Some(items) = data.as_sequence() {
         shape.push(items.len());
         let Some(first) = items.first() else { break };
-        data = first;
+        data = first.clone();
     }
-    shape.extend(data.as_array().map_or(&[][..], |array| array.shape()));
+    shape.extend(data.as_array().iter().flat_map(|array| array.shape()));
     if shape.len() > MAX_RANK { Err(rank_limit(shape.len())) } else { Ok(shape) }
 }
 
@@ -118,7 +97,7 @@ impl Flattened {
     }
 
     fn push(&mut self, context: &mut Context, data: &Value, shape: &[usize]) -> Result<()> {
-        let dtype = match (data, data.as_scalar(), data.as_sequence()) {
+        let dtype = match (data.as_array(), data.as_scalar(), data.as_sequence()) {
             (_, Some(number), _) if shape.is_empty() => {
                 self.check_range(number)?;
                 self.values.push(number);
@@ -127,19 +106,21 @@ impl Flattened {
             (_, _, Some(items)) if shape.first() == Some(&items.len()) => {
                 return items.iter().try_for_each(|item| self.push(context, item, &shape[1..]));
             }
-            (Value::Array(array), ..) if array.shape() == shape => {
-                context.may_read(array)?;
+            (Some(array), ..) if array.shape() == shape => {
+                context.may_read(&array)?;
                 self.values.extend(array.values(&context.task)?);
                 array.dtype()
             }
-            (Value::Array(_), ..) | (_, Some(_), _) | (_, _, Some(_)) => {
+            (Some(_), ..) | (_, Some(_), _) | (_, _, Some(_)) => {
                 bail!(
                     "the rows are ragged: shape {} where {} is expected",
                     text::list(nested_shape(data)?),
                     text::list(shape)
                 )
             }
-            (Value::Ellipsis, ..) => bail!("this printout was shortened with \"...\", so values are missing"),
+            _ if matches!(data, Value::Ellipsis) => {
+                bail!("this printout was shortened with \"...\", so values are missing")
+            }
             _ => bail!("a tensor holds numbers, not {}", data.type_name()),
         };
         self.dtype = Some(self.dtype.map_or(dtype, |so_far| self.rules.promote(so_far, dtype)));

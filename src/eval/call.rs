@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::convert::{self, FromValue};
-use super::{Object, Rules, Value};
+use super::{Object, Rules, Runtime, Value};
 use crate::backend::Device;
 use crate::error::{Error, Result, bail, error};
 use crate::tensor::{Context, Tensor};
@@ -27,13 +27,12 @@ impl<const N: usize> From<[Value; N]> for Arguments {
 /// What a callee may touch besides its arguments.
 pub struct Site<'a> {
     pub context: &'a mut Context,
-    /// Lines for standard output.
-    pub printed: &'a mut Vec<String>,
+    pub runtime: &'a Runtime<'a>,
 }
 
 pub struct Call<'a> {
     pub context: &'a mut Context,
-    pub printed: &'a mut Vec<String>,
+    pub runtime: &'a Runtime<'a>,
     /// Those of the module that was named, or else of the first tensor. Results take them.
     pub rules: Rules,
     /// The name that was typed, without its module: rows with several spellings tell them by it.
@@ -77,7 +76,7 @@ impl<'a> Call<'a> {
     ) -> Result<Self> {
         let usage = |problem: Error| problem.with_detail(format!("{name}({signature})"));
         let bound = bind(name, signature, arguments).map_err(usage)?;
-        Ok(Self { context: site.context, printed: site.printed, rules, name, is_method: false, bound })
+        Ok(Self { context: site.context, runtime: site.runtime, rules, name, is_method: false, bound })
     }
 
     /// The argument as given; `None` if it was left out or is Python's `None`.
@@ -125,7 +124,7 @@ impl<'a> Call<'a> {
 
     /// The `device` argument, or else the default for new tensors.
     pub fn device(&mut self) -> Result<Device> {
-        self.get_or("device", self.context.device)
+        self.get_or("device", self.context.default_device())
     }
 
     /// One axis of `x`, by number or name; `default` if the argument was left out.
@@ -136,6 +135,11 @@ impl<'a> Call<'a> {
     /// Distinct axes of `x`, given as one, a sequence, or a string of names.
     pub fn axes(&mut self, parameter: &str, x: &Tensor) -> Result<Option<Vec<usize>>> {
         self.given(parameter).map(|value| convert::axes(self.context, &value, x, x.rank())).transpose()
+    }
+
+    /// For calling a value, or editing one.
+    pub fn site(&mut self) -> Site<'_> {
+        Site { context: self.context, runtime: self.runtime }
     }
 
     /// Tags a result with this call's rules.

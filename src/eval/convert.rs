@@ -1,11 +1,12 @@
 //! Reading a value as the Rust type that a builtin wants.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::value::Owner;
-use super::{Array, Key, Rules, Value};
+use super::{Array, Items, Key, Rules, Value};
 use crate::backend::{self, Device};
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Error, Result, bail, error};
@@ -34,7 +35,7 @@ impl FromValue for Value {
 impl FromValue for Scalar {
     fn from_value(value: &Value, context: &mut Context, _: Rules) -> Result<Self> {
         match value {
-            Value::Array(array) => array.item(context),
+            Value::Array(array) => array.get().item(context),
             _ => value.as_scalar().ok_or_else(|| expected("a number", value)),
         }
     }
@@ -83,9 +84,10 @@ impl FromValue for bool {
         Ok(match value {
             Value::None => false,
             Value::Str(text) => !text.is_empty(),
-            Value::Tuple(items) | Value::List(items) => !items.is_empty(),
-            Value::Dict(items) => !items.is_empty(),
-            Value::Array(array) => array.item(context)?.is_nonzero(),
+            Value::Tuple(items) => !items.is_empty(),
+            Value::List(items) => !items.get().is_empty(),
+            Value::Dict(items) | Value::Set(items) => !items.get().is_empty(),
+            Value::Array(array) => array.get().item(context)?.is_nonzero(),
             _ => value.as_scalar().is_none_or(Scalar::is_nonzero),
         })
     }
@@ -117,11 +119,7 @@ pub fn typed_path(typed: &str) -> Result<PathBuf> {
 
 impl FromValue for Key {
     fn from_value(value: &Value, _: &mut Context, _: Rules) -> Result<Self> {
-        match value {
-            Value::Str(text) => Ok(Self::Str(text.to_string())),
-            Value::Int(number) => Ok(Self::Int(*number)),
-            _ => Err(expected("a string or an int as a key", value)),
-        }
+        Self::new(value)
     }
 }
 
@@ -136,21 +134,18 @@ impl<T: FromValue> FromValue for Vec<T> {
 
 /// The numbers of a vector that is given as a shape, strides or axes.
 fn listed(context: &mut Context, value: &Value) -> Result<Option<Value>> {
-    match spread(value) {
-        [Value::Array(vector)] if vector.rank() == 1 && vector.count() <= MAX_RANK => {
-            context.may_read(vector)?;
+    match &spread(value)[..] {
+        [only] if let Some(vector) = only.as_array().filter(|x| x.rank() == 1 && x.count() <= MAX_RANK) => {
+            context.may_read(&vector)?;
             Ok(Some(Value::list(vector.values(&context.task)?)))
         }
         _ => Ok(None),
     }
 }
 
-fn spread(value: &Value) -> &[Value] {
-    match value.as_sequence() {
-        Some(items @ [only]) => only.as_sequence().unwrap_or(items),
-        Some(items) => items,
-        None => std::slice::from_ref(value),
-    }
+fn spread(value: &Value) -> Arc<Items> {
+    let items = value.parts();
+    if let [only] = &items[..] { only.parts() } else { items }
 }
 
 /// A tensor; numbers and nested sequences become one.
@@ -163,7 +158,7 @@ impl FromValue for Tensor {
 impl FromValue for Array {
     fn from_value(value: &Value, context: &mut Context, rules: Rules) -> Result<Self> {
         match value {
-            Value::Array(array) => Ok(Self::clone(array)),
+            Value::Array(array) => Ok(Self::clone(&array.get())),
             _ if value.as_scalar().is_some() || value.as_sequence().is_some() => {
                 Self::from_data(context, value, rules, None, context.device_for_numbers())
             }
@@ -255,8 +250,8 @@ pub fn device_named(context: &mut Context, text: &str) -> Result<Device> {
 
 /// An int, a bool, or an integer tensor of one element.
 pub fn integer(context: &mut Context, value: &Value) -> Result<i128> {
-    let number = match value {
-        Value::Array(array) if array.dtype().family() <= Family::Integer => Some(array.item(context)?),
+    let number = match value.as_array() {
+        Some(array) if array.dtype().family() <= Family::Integer => Some(array.item(context)?),
         _ => value.as_scalar(),
     };
     number.and_then(Scalar::as_integer).ok_or_else(|| match value {
@@ -285,7 +280,7 @@ pub fn axis(context: &mut Context, value: &Value, x: &Tensor, rank: usize) -> Re
 pub fn axes(context: &mut Context, value: &Value, x: &Tensor, rank: usize) -> Result<Vec<usize>> {
     let mut axes = Vec::new();
     let listed = listed(context, value)?;
-    for item in spread(listed.as_ref().unwrap_or(value)) {
+    for item in spread(listed.as_ref().unwrap_or(value)).iter() {
         match item {
             Value::Str(names) => axes.extend(x.axes_named(names)?),
             _ => axes.push(axis(context, item, x, rank)?),

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::builtins::{self, Builtin, Effect};
 use super::call::{Arguments, Call, Site};
 use super::value::{Function, Owner};
-use super::{Array, Key, Rules, Value, modules};
+use super::{Array, Rules, TensorRef, Value, modules};
 use crate::error::{Error, Result, bail, error};
-use crate::tensor::{Context, Step};
+use crate::tensor::{Context, Mode, Step};
 
 /// These exist to cross from one library to the other, so mixing is no news.
 const BRIDGES: [&str; 6] = ["from_numpy", "as_tensor", "tensor", "asarray", "array", "from_dlpack"];
@@ -66,18 +66,23 @@ pub fn names_in(owner: &str) -> impl Iterator<Item = &'static str> {
 
 fn first_rules(arguments: &Arguments) -> Option<Rules> {
     let values = arguments.positional.iter().chain(arguments.keywords.iter().map(|(_, value)| value));
-    operands(values).next().map(|array| array.rules)
+    operands(values).next().map(|tensor| tensor.get().rules)
 }
 
 /// The tensors among some values, and in sequences of them such as `cat` takes.
-fn operands<'a>(values: impl IntoIterator<Item = &'a Value>) -> impl Iterator<Item = &'a Array> {
-    let opened = values.into_iter().flat_map(|value| value.as_sequence().unwrap_or(std::slice::from_ref(value)));
-    opened.filter_map(Value::as_array)
+fn operands<'a>(values: impl IntoIterator<Item = &'a Value>) -> impl Iterator<Item = TensorRef> {
+    values.into_iter().flat_map(|value| {
+        let items = value.as_sequence();
+        let count = items.as_ref().map_or(1, |items| items.len());
+        // A sequence that starts with a number is a shape or data.
+        let count = if items.as_ref().and_then(|items| items.first()?.as_scalar()).is_some() { 0 } else { count };
+        (0..count).filter_map(move |nth| items.as_ref().map_or(value, |items| &items[nth]).as_tensor_ref().cloned())
+    })
 }
 
 /// Says so if an operation under `rules` is given a tensor of the other library.
 pub fn note_mixing<'a>(context: &mut Context, rules: Rules, values: impl IntoIterator<Item = &'a Value>) {
-    if operands(values).any(|array| array.rules != rules && !array.is_numpy_scalar()) {
+    if operands(values).map(|tensor| tensor.get()).any(|array| array.rules != rules && !array.is_numpy_scalar()) {
         let (own, bridge) = (rules.library(), rules.either("torch.from_numpy(…)", ".numpy()"));
         context.note(format!("this mixes PyTorch and NumPy, and follows {own}'s rules; convert with {bridge} first"));
     }
@@ -107,9 +112,10 @@ fn field(value: &Value, name: &str) -> Option<Value> {
     match value {
         // NumPy's flags are keys in capitals, and attributes in small letters.
         Value::Dict(items) => {
-            [name.to_owned(), name.to_uppercase()].into_iter().find_map(|key| items.get(&Key::Str(key))).cloned()
+            items.with(|items| items.field(name).or_else(|| items.field(&name.to_uppercase())).cloned())
         }
         Value::Tuple(items) => items.get(items.fields.iter().position(|field| *field == name)?).cloned(),
+        Value::Object(object) if let Some(attributes) = object.attributes() => attributes.get().field(name).cloned(),
         Value::Object(object) => object.fields().into_iter().find(|(field, _)| *field == name).map(|(_, value)| value),
         _ => None,
     }
@@ -117,17 +123,14 @@ fn field(value: &Value, name: &str) -> Option<Value> {
 
 /// What may follow a dot after this value.
 pub fn attributes_of(value: &Value) -> Vec<String> {
-    let mut names: Vec<&str> = match value {
+    let fields = match value {
         Value::Module(module) => return names_in(module).map(str::to_owned).collect(),
-        Value::Tuple(items) => items.fields.to_vec(),
+        Value::Tuple(items) => items.fields.iter().map(|&name| name.to_owned()).collect(),
         Value::Object(object) => object.fields().into_iter().map(|(name, _)| name).collect(),
-        Value::Dict(items) => {
-            items.keys().filter_map(|key| if let Key::Str(name) = key { Some(&**name) } else { None }).collect()
-        }
+        Value::Dict(items) => items.get().keys().filter_map(|key| Some(key.as_str()?.to_owned())).collect(),
         _ => Vec::new(),
     };
-    names_in(method_owner(value)).for_each(|name| names.push(name));
-    names.into_iter().map(str::to_owned).collect()
+    fields.into_iter().chain(names_in(method_owner(value)).map(str::to_owned)).collect()
 }
 
 fn no_attribute(value: &Value, name: &str) -> Error {
@@ -157,9 +160,11 @@ pub fn call(site: &mut Site, callee: &Value, arguments: Arguments) -> Result<Val
     match (callee, arguments.positional.as_slice()) {
         (Value::Function(function), _) => call_function(site, function, arguments),
         (Value::Object(object), _) => object.call(site, arguments),
-        (Value::DType(dtype), [Value::Array(array)]) => Ok(Rules::NumPy.value(array.converted(site.context, *dtype)?)),
+        (Value::DType(dtype), [Value::Array(array)]) => {
+            Ok(Rules::NumPy.value(array.get().converted(site.context, *dtype)?))
+        }
         (Value::DType(dtype), [data]) => {
-            let device = site.context.device;
+            let device = site.context.default_device();
             let scalar = Array::from_data(site.context, data, Rules::NumPy, Some(*dtype), device)?;
             Ok(as_one_step(scalar.into(), mark, dtype.name()))
         }
@@ -197,8 +202,8 @@ fn call_method(site: &mut Site, receiver: &Value, name: &str, mut arguments: Arg
 /// Runs the row `owner.name` on behalf of another builtin, under that one's rules.
 pub fn call_member(caller: &mut Call, owner: &str, name: &str, arguments: Arguments) -> Result<Value> {
     let (builtin, _) = member(owner, name).ok_or_else(|| error!("tx has no {owner}.{name}"))?;
-    let mut site = Site { context: caller.context, printed: caller.printed };
-    run(&mut site, builtin, caller.rules, name, false, arguments)
+    let rules = caller.rules;
+    run(&mut caller.site(), builtin, rules, name, false, arguments)
 }
 
 fn note_lent(context: &mut Context, rules: Rules, spelling: &str) {
@@ -215,34 +220,46 @@ fn run(
     is_method: bool,
     arguments: Arguments,
 ) -> Result<Value> {
-    if !matches!(builtin.effect, Effect::Answers | Effect::Acts) && !BRIDGES.contains(&name) {
+    if !matches!(builtin.effect, Effect::Answers | Effect::Handles | Effect::Acts) && !BRIDGES.contains(&name) {
         note_mixing(site.context, rules, &arguments.positional);
+    }
+    site.context.tick(4)?;
+    let given = || arguments.positional.iter().chain(arguments.keywords.iter().map(|(_, value)| value));
+    let mut inputs = Vec::new();
+    if builtin.effect != Effect::Handles {
+        given().try_for_each(|value| value.check_nesting().map(drop))?;
+        inputs.extend(operands(given()));
     }
     let mut call = Call::new(site, rules, name, builtin.signature, arguments)?;
     call.is_method = is_method;
     if builtin.effect == Effect::Acts && call.context.is_preview() {
         return Err(Error::known_after_enter());
     }
-    if builtin.effect == Effect::Acts && call.context.sealed {
+    if builtin.effect == Effect::Acts && call.context.mode == Mode::Grade {
         return Ok(Value::None);
     }
     let mark = Step::mark();
-    let result = (builtin.run)(&mut call)?.within_limits()?;
+    let result = (builtin.run)(&mut call)?;
+    let related = |result| map_tensors(result, |tensor| tensor.related_to(&inputs, mark));
     Ok(match builtin.effect {
-        Effect::Steps | Effect::Answers | Effect::Acts => result,
-        _ => as_one_step(result, mark, name),
+        Effect::Handles | Effect::Acts => result,
+        Effect::Answers if !matches!(result, Value::Array(_)) => result,
+        Effect::Steps | Effect::Answers => related(result),
+        _ => as_one_step(related(result), mark, name),
     })
 }
 
 /// Folds what each tensor of a result went through since `mark` into one step named `op`.
 pub fn as_one_step(result: Value, mark: u64, op: &str) -> Value {
-    let fold = |value: &Value| match value {
-        Value::Array(array) => array.rules.value(array.tensor.clone().into_one_step(mark, op)),
-        other => other.clone(),
-    };
+    map_tensors(result, |tensor| tensor.retold(|tensor| tensor.into_one_step(mark, op)))
+}
+
+/// A fresh result, with `change` made to it if it is a tensor, or to its items that are.
+fn map_tensors(result: Value, change: impl Fn(TensorRef) -> TensorRef) -> Value {
+    let each = |value| if let Value::Array(tensor) = value { Value::Array(change(tensor)) } else { value };
     match &result {
-        Value::Tuple(items) => Value::named_tuple(items.fields, items.iter().map(fold)),
-        Value::List(items) => Value::list(items.iter().map(fold)),
-        single => fold(single),
+        Value::Tuple(items) => Value::named_tuple(items.fields, items.iter().cloned().map(each)),
+        Value::List(list) => Value::list(list.get().iter().cloned().map(each)),
+        _ => each(result),
     }
 }

@@ -1,6 +1,7 @@
 //! What a container holds, row by row: the model behind the piped listing and the explorer's tree.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -29,6 +30,7 @@ pub struct Row {
     /// The keys between dots, as the file has them: print it through `text::escape_controls`.
     pub name: String,
     pub value: Value,
+    array: Option<Arc<Array>>,
     pub sharing: Option<Sharing>,
     /// Elements that no other row counts.
     own: usize,
@@ -56,9 +58,12 @@ pub struct Totals {
 impl Listing {
     pub fn of(value: &Value) -> Self {
         let mut rows = Vec::new();
-        collect(value, &mut Vec::new(), &mut rows);
+        if value.check_nesting().is_ok() {
+            collect(value, &mut Vec::new(), &mut rows);
+        }
         mark_sharing(&mut rows);
-        let metadata = value.origin().into_iter().flat_map(|origin| &origin.metadata);
+        let origin = value.origin();
+        let metadata = origin.iter().flat_map(|origin| &origin.metadata);
         let unread = rows.iter().filter(|row| row.value.as_object::<Unread>().is_some()).count();
         Self {
             unread: unread + value.origin().map_or(0, |origin| origin.unread.len()),
@@ -91,14 +96,14 @@ impl Totals {
 
 impl Row {
     pub fn array(&self) -> Option<&Array> {
-        self.value.as_array()
+        self.array.as_deref()
     }
 
     /// What follows the container's name to reach this value: `["model"]["0.weight"]`.
     pub fn subscript(&self) -> String {
         let subscript = |key: &Key| match key {
             Key::Str(name) => format!("[{}]", show::quoted(name)),
-            Key::Int(index) => format!("[{index}]"),
+            _ => format!("[{key}]"),
         };
         self.keys.iter().map(subscript).collect()
     }
@@ -152,14 +157,14 @@ impl Row {
 }
 
 fn collect(value: &Value, keys: &mut Vec<Key>, rows: &mut Vec<Row>) {
-    let mut descend = |key, value| {
+    let mut descend = |key, value: &Value| {
         keys.push(key);
         collect(value, keys, rows);
         keys.pop();
     };
     match value {
-        Value::Dict(dict) => dict.iter().for_each(|(key, value)| descend(key.clone(), value)),
-        Value::List(items) | Value::Tuple(items) if !is_plain(value) => {
+        Value::Dict(dict) => dict.get().iter().for_each(|(key, value)| descend(key.clone(), value)),
+        _ if let Some(items) = value.as_sequence().filter(|_| !is_plain(value)) => {
             (0..).zip(items.iter()).for_each(|(index, value)| descend(Key::Int(index), value));
         }
         _ => {
@@ -168,6 +173,7 @@ fn collect(value: &Value, keys: &mut Vec<Key>, rows: &mut Vec<Row>) {
                 keys: keys.clone(),
                 name: keys.iter().join("."),
                 value: value.clone(),
+                array: value.as_array(),
                 sharing: None,
                 own,
             });

@@ -5,7 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::convert::FromValue;
-use super::{Key, Object, Rules, Value};
+use super::{Object, Rules, Value};
 use crate::error::{Error, Result};
 use crate::formats::table::{self, Dialect};
 use crate::formats::{self, Entry, Opaque, Opened, Unread};
@@ -47,7 +47,7 @@ impl Object for Unread {
 pub fn load(context: &mut Context, path: &Path) -> Result<Value> {
     afford(context, path)?;
     let opened = formats::open(path, &context.task)?;
-    adopt(context, path, opened).within_limits()
+    Ok(adopt(context, path, opened))
 }
 
 pub fn load_table(context: &mut Context, path: &Path, dialect: Dialect) -> Result<Value> {
@@ -72,7 +72,7 @@ pub fn adopt(context: &mut Context, path: &Path, opened: Opened) -> Value {
     for note in notes.iter().take(MAX_NOTES).chain(&more) {
         context.note(format!("{}: {}", text::path(path), text::escape_controls(note)));
     }
-    context.files.extend(opened.files);
+    context.state.files.extend(opened.files);
     to_value(opened.root, rules).with_origin(origin)
 }
 
@@ -80,7 +80,7 @@ fn to_value(entry: Entry, rules: Rules) -> Value {
     let inner = |entry| to_value(entry, rules);
     match entry {
         Entry::Tensor(tensor) => rules.value(tensor),
-        Entry::Dict(dict) => Value::dict(dict.into_iter().map(|(key, entry)| (key, inner(entry)))),
+        Entry::Dict(dict) => Value::dict(dict.into_iter().map(|(key, entry)| (key.into(), inner(entry)))),
         Entry::List(items) => Value::list(items.into_iter().map(inner)),
         Entry::Tuple(items) => Value::tuple(items.into_iter().map(inner)),
         Entry::Scalar(number) => number.into(),
@@ -93,15 +93,15 @@ fn to_value(entry: Entry, rules: Rules) -> Value {
 
 /// A number, or a sequence of numbers, becomes a tensor. So does a sequence of tensors if `stack` is set.
 pub fn to_entry(context: &mut Context, value: &Value, rules: Rules, stack: bool) -> Result<Entry> {
-    let mut inner = |value| to_entry(context, value, rules, stack);
+    let mut inner = |value: &Value| to_entry(context, value, rules, stack);
     Ok(match value {
         Value::Dict(dict) => Entry::Dict(
-            dict.iter().map(|(key, value)| Ok::<(Key, _), Error>((key.clone(), inner(value)?))).try_collect()?,
+            dict.get().iter().map(|(key, value)| Ok::<_, Error>((key.into(), inner(value)?))).try_collect()?,
         ),
-        Value::List(items) | Value::Tuple(items) if !stack && !is_numeric(value) => {
+        _ if let Some(items) = value.as_sequence().filter(|_| !stack && !is_numeric(value)) => {
             Entry::List(items.iter().map(inner).try_collect()?)
         }
-        Value::Array(array) => Entry::Tensor(array.tensor.clone()),
+        Value::Array(array) => Entry::Tensor(array.get().tensor.clone()),
         _ if stack || is_numeric(value) => Entry::Tensor(Tensor::from_value(value, context, rules)?),
         _ => Entry::opaque(value.type_name(), None),
     })

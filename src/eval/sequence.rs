@@ -1,10 +1,17 @@
 //! Subscripts and iteration, for containers and tensors alike.
 
-use super::convert::{FromValue, integer};
-use super::value::MAX_ITEMS;
-use super::{Key, Rules, Value, indexing};
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::call::Site;
+use super::collections::{DictEdit, Splice};
+use super::convert::integer;
+use super::heap::Shared;
+use super::walk::MAX_ITEMS;
+use super::{Dict, Items, Key, TensorRef, Value, dispatch, indexing};
 use crate::error::{Error, Result, bail, error};
-use crate::tensor::Context;
+use crate::tensor::{Context, Step};
 use crate::text;
 
 /// The most rows of a tensor that are handed out one by one.
@@ -13,14 +20,17 @@ const MAX_ROWS: usize = 1 << 20;
 /// The items that unpacking, or `list(…)`, finds in a value.
 pub fn items(context: &mut Context, value: &Value) -> Result<Vec<Value>> {
     match value {
-        Value::Tuple(items) | Value::List(items) => afford(context, items.len()).map(|()| items.to_vec()),
-        Value::Dict(items) => afford(context, items.len()).map(|()| items.keys().map(Value::from).collect()),
+        _ if let Some(items) = value.as_sequence() => afford(context, items.len()).map(|()| items.to_vec()),
+        Value::Dict(items) | Value::Set(items) => {
+            let items = items.get();
+            afford(context, items.len()).map(|()| items.keys().map(Value::from).collect())
+        }
         Value::Str(text) => {
             // Each letter is a value and a string of its own.
             find_room(context, 2 * text.len())?;
             Ok(text.chars().map(|letter| letter.to_string().into()).collect())
         }
-        Value::Array(array) => match array.shape().first() {
+        Value::Array(array) => match array.get().shape().first() {
             None => bail!("a 0-d tensor has no items to go through"),
             Some(&rows) if rows > MAX_ROWS => bail!("{rows} rows is past the limit of {MAX_ROWS} taken one by one"),
             Some(&rows) => {
@@ -57,14 +67,18 @@ pub fn find_room(context: &mut Context, count: usize) -> Result<()> {
 /// `container[index]`.
 pub fn read(context: &mut Context, container: &Value, index: &Value) -> Result<Value> {
     match (container, index) {
-        (Value::Array(array), _) => Ok(indexing::read(context, array, index)?.into()),
-        (Value::Dict(items), _) => {
-            let key = Key::from_value(index, context, Rules::Torch)?;
-            items.get(&key).cloned().ok_or_else(|| missing_key(&key, items.keys()))
+        (Value::Array(tensor), _) => {
+            let mark = index.check_nesting().map(|_| Step::mark())?;
+            let item = TensorRef::new(indexing::read(context, &tensor.get(), index)?).related_to([tensor], mark);
+            Ok(dispatch::as_one_step(Value::Array(item), mark, "index"))
+        }
+        (Value::Dict(dict), _) => {
+            let (dict, key) = (dict.get(), Key::new(index)?);
+            dict.get(&key).cloned().ok_or_else(|| missing_key(&key, &dict))
         }
         (Value::Tuple(items), Value::Slice(_)) => Ok(Value::tuple(sliced(context, items, index)?)),
-        (Value::List(items), Value::Slice(_)) => Ok(Value::list(sliced(context, items, index)?)),
-        (Value::Tuple(items) | Value::List(items), _) => Ok(items[position(context, index, items.len())?].clone()),
+        (Value::List(list), Value::Slice(_)) => Ok(Value::list(sliced(context, &list.get(), index)?)),
+        _ if let Some(items) = container.as_sequence() => Ok(items[position(context, index, items.len())?].clone()),
         (Value::Str(text), _) => {
             let letters: Vec<char> = text.chars().collect();
             Ok(match index {
@@ -78,33 +92,66 @@ pub fn read(context: &mut Context, container: &Value, index: &Value) -> Result<V
     }
 }
 
-/// A list or dict with one item replaced, or removed if `item` is `None`.
-pub fn with_item(context: &mut Context, container: &Value, index: &Value, item: Option<Value>) -> Result<Value> {
-    match container {
-        Value::Dict(items) => {
-            afford(context, items.len())?;
-            let (key, mut items) = (Key::from_value(index, context, Rules::Torch)?, (***items).clone());
-            match item {
-                Some(item) => drop(items.insert(key, item)),
-                None => drop(items.shift_remove(&key).ok_or_else(|| missing_key(&key, items.keys()))?),
+/// `container[index] = item`, or `del container[index]`.
+pub fn write(site: &mut Site, container: &Value, index: &Value, item: Option<Value>) -> Result<()> {
+    match (container, item) {
+        (Value::Array(tensor), Some(item)) => {
+            let array = index.check_nesting().map(|_| tensor.get())?;
+            if !array.is_numpy_scalar() {
+                dispatch::note_mixing(site.context, array.rules, [&item]);
             }
-            Value::dict(items).within_limits()
+            indexing::write(site.context, &array, index, &item)
         }
-        Value::List(_) => {
-            let mut list = items(context, container)?;
-            let (range, new) = match index {
-                Value::Slice(slice) => match slice.resolve(list.len())? {
-                    (start, count, 1) => (start..start + count, item.map(|item| items(context, &item)).transpose()?),
-                    _ => bail!("only a slice with step 1 can be replaced in a list"),
-                },
-                _ => position(context, index, list.len()).map(|at| (at..at + 1, item.map(|item| vec![item])))?,
-            };
-            list.splice(range, new.unwrap_or_default());
-            Value::list(list).within_limits()
-        }
-        Value::Tuple(_) => Err(error!("a tuple cannot be changed").with_fix("make a list of it first: list(…)")),
+        (Value::Dict(dict), Some(item)) => insert(site, dict, Key::new(index)?, item),
+        (Value::Dict(dict), None) => remove(site, dict, &Key::new(index)?).map(drop),
+        (Value::List(list), item) => write_to_list(site, list, index, item),
+        (Value::Tuple(_), _) => Err(error!("a tuple cannot be changed").with_fix("make a list of it first: list(…)")),
         _ => bail!("the items of this {} cannot be replaced or deleted", container.type_name()),
     }
+}
+
+fn write_to_list(site: &mut Site, list: &Shared<Items>, index: &Value, item: Option<Value>) -> Result<()> {
+    let Value::Slice(slice) = index else {
+        let at = position(site.context, index, list.with(|items| items.len()))?;
+        return splice(site, list, at..at + 1, Vec::from_iter(item));
+    };
+    let new = item.map(|item| items(site.context, &item)).transpose()?;
+    let (start, count, step) = slice.resolve(list.with(|items| items.len()))?;
+    if step == 1 {
+        return splice(site, list, start..start + count, new.unwrap_or_default());
+    } else if let Some(new) = new.as_ref().filter(|new| new.len() != count) {
+        bail!("a slice with a step has {count} places, and cannot take {}", text::counted(new.len(), "item", "items"));
+    }
+    let (mut slots, mut new) = (list.get().iter().cloned().map(Some).collect_vec(), new.into_iter().flatten());
+    (0..count).for_each(|nth| slots[start.wrapping_add_signed(nth as isize * step)] = new.next());
+    splice(site, list, 0..slots.len(), slots.into_iter().flatten().collect())
+}
+
+/// Replaces a range of a list's items.
+pub fn splice(site: &mut Site, list: &Shared<Items>, range: Range<usize>, items: Vec<Value>) -> Result<()> {
+    let (length, capacity) = list.with(|items| (items.len(), items.capacity()));
+    let grown = length - range.len() + items.len();
+    within_limit(grown)?;
+    find_room(site.context, if grown > capacity { grown.max(2 * capacity) } else { items.len() })?;
+    list.edit(site.runtime.heap, Splice { range, items });
+    Ok(())
+}
+
+pub fn insert(site: &mut Site, dict: &Shared<Dict>, key: Key, value: Value) -> Result<()> {
+    let (length, capacity) = dict.with(|items| (items.len(), items.capacity()));
+    within_limit(length + 1)?;
+    // An entry takes the room of about two values.
+    find_room(site.context, 2 * if length == capacity { 2 * capacity } else { 1 })?;
+    dict.edit(site.runtime.heap, DictEdit::Set(key, value));
+    Ok(())
+}
+
+/// Takes a key out of a dict or a set, and gives its value.
+pub fn remove(site: &mut Site, dict: &Shared<Dict>, key: &Key) -> Result<Value> {
+    let found = dict.with(|items| items.get_full(key).map(|(at, _, value)| (at, value.clone())));
+    let (at, value) = found.ok_or_else(|| missing_key(key, &dict.get()))?;
+    dict.edit(site.runtime.heap, DictEdit::Remove(at));
+    Ok(value)
 }
 
 fn sliced<T: Clone>(context: &mut Context, items: &[T], index: &Value) -> Result<Vec<T>> {
@@ -114,7 +161,7 @@ fn sliced<T: Clone>(context: &mut Context, items: &[T], index: &Value) -> Result
     Ok((0..count).map(|nth| items[start.wrapping_add_signed(nth as isize * step)].clone()).collect())
 }
 
-fn position(context: &mut Context, index: &Value, length: usize) -> Result<usize> {
+pub fn position(context: &mut Context, index: &Value, length: usize) -> Result<usize> {
     let (index, count) = (integer(context, index)?, length as i128);
     if !(-count..count).contains(&index) {
         bail!("index {index} is out of range for {}", text::counted(length, "item", "items"));
@@ -122,33 +169,12 @@ fn position(context: &mut Context, index: &Value, length: usize) -> Result<usize
     Ok(index.rem_euclid(count) as usize)
 }
 
-fn missing_key<'a>(key: &Key, keys: impl Iterator<Item = &'a Key> + Clone) -> Error {
-    let names = keys.filter_map(|key| if let Key::Str(name) = key { Some(name.as_str()) } else { None });
-    match key {
-        Key::Int(number) => error!("there is no key {number}"),
-        Key::Str(typed) => {
-            let refusal = error!("there is no key {typed:?}");
-            match text::nearest(typed, names.clone()).or_else(|| names.clone().find(|name| name.contains(typed))) {
-                Some(nearest) => refusal.with_fix(format!("did you mean {nearest:?}?")),
-                None => refusal,
-            }
-        }
-    }
-}
-
-/// What a method such as `append` gives. Values never change, so the interpreter stores the new
-/// container where the old one was found, and goes on with the result.
-pub struct Edited {
-    pub container: Value,
-    pub result: Value,
-}
-
-impl super::Object for Edited {
-    fn type_name(&self) -> &'static str {
-        "edit"
-    }
-
-    fn describe(&self) -> String {
-        format!("an edited {}", self.container.type_name())
+fn missing_key(key: &Key, dict: &Dict) -> Error {
+    let names = || dict.keys().filter_map(Key::as_str);
+    let Some(typed) = key.as_str() else { return error!("there is no key {key}") };
+    let refusal = error!("there is no key {typed:?}");
+    match text::nearest(typed, names()).or_else(|| names().find(|name| name.contains(typed))) {
+        Some(nearest) => refusal.with_fix(format!("did you mean {nearest:?}?")),
+        None => refusal,
     }
 }

@@ -1,16 +1,26 @@
 //! Runs tx code in a unit test.
 
-use super::{Interpreter, Scope, Value, show};
+use std::cell::RefCell;
+
+use super::{Heap, Interpreter, Runtime, Scope, Value, show};
 use crate::error::{Error, Result};
 use crate::syntax;
 use crate::tensor::Context;
 
+/// The value of the last statement, and the lines that were printed.
+pub fn run_in(context: &mut Context, code: &str) -> Result<(Value, Vec<String>)> {
+    let (scope, heap, printed) = (Scope::default(), Heap::default(), RefCell::new(Vec::new()));
+    let print = |line: &str| printed.borrow_mut().push(line.to_owned());
+    let runtime = Runtime::new(&scope, &heap, &print);
+    let mut interpreter = Interpreter::new(context, &runtime, code);
+    let last = syntax::statements(code).try_fold(None, |_, statement| interpreter.execute(&statement?))?;
+    Ok((last.into(), printed.take()))
+}
+
 /// The value of the last statement, and the context that it leaves.
 pub fn try_run(code: &str) -> Result<(Value, Context)> {
-    let (scope, mut context) = (Scope::default(), Context::default());
-    let mut interpreter = Interpreter::new(&scope, &mut context, code);
-    let last = syntax::statements(code).try_fold(None, |_, statement| interpreter.execute(&statement?))?;
-    Ok((last.into(), context))
+    let mut context = Context::default();
+    Ok((run_in(&mut context, code)?.0, context))
 }
 
 #[track_caller]
@@ -35,7 +45,7 @@ pub fn shown(code: &str) -> String {
 
 #[track_caller]
 pub fn notes(code: &str) -> Vec<String> {
-    succeed(code).1.notes
+    succeed(code).1.take_notes()
 }
 
 #[track_caller]

@@ -1,24 +1,20 @@
-//! What an expression evaluates to. Values are immutable and cheap to clone; only a tensor's
-//! storage is ever written in place.
+//! What an expression evaluates to. A value is cheap to clone, and a clone of a list, dict, set,
+//! tensor or object is the same object.
 
 use std::any::Any;
-use std::ops::Deref;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use num_complex::Complex64;
 
-use super::Array;
 use super::call::{Arguments, Site};
+use super::cycles::{Holder, Node};
+use super::heap::Shared;
 use super::loading::Origin;
+use super::{Array, Dict, Items, Key, TensorRef};
 use crate::backend::Device;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail};
-pub use crate::formats::Key;
-
-/// The most values that one list, tuple or dict may hold, counting those inside others.
-pub const MAX_ITEMS: usize = 1 << 26;
-const MAX_DEPTH: usize = 200;
 
 #[derive(Clone)]
 pub enum Value {
@@ -30,12 +26,13 @@ pub enum Value {
     Complex(Complex64),
     Str(Arc<str>),
     Slice(Slice),
-    Tuple(Arc<Nested<Vec<Value>>>),
-    List(Arc<Nested<Vec<Value>>>),
-    Dict(Arc<Nested<IndexMap<Key, Value>>>),
+    Tuple(Arc<Items>),
+    List(Shared<Items>),
+    Dict(Shared<Dict>),
+    Set(Shared<Dict>),
     DType(DType),
     Device(Device),
-    Array(Arc<Array>),
+    Array(TensorRef),
     /// A constant that is only a name, such as `channels_last`.
     Symbol(&'static str),
     /// A module, by the name that the builtin table knows it under: `torch`, `np.linalg`, `F`.
@@ -52,18 +49,6 @@ pub struct Slice {
     pub step: Option<isize>,
 }
 
-/// A container that knows its own bulk, so that a limit can be checked without walking it.
-pub struct Nested<Items> {
-    items: Items,
-    /// The attribute names of a named tuple's items.
-    pub fields: &'static [&'static str],
-    origin: Option<Box<Origin>>,
-    /// What a person is shown instead of the items.
-    pub caption: Option<Box<str>>,
-    depth: usize,
-    total: usize,
-}
-
 /// A builtin by name. Which row of the table it means can depend on its arguments.
 pub struct Function {
     pub name: String,
@@ -76,22 +61,40 @@ pub enum Owner {
     Receiver(Value),
 }
 
+impl Holder for Function {
+    fn visit_values(&self, visit: &mut dyn FnMut(&Value)) {
+        if let Owner::Receiver(receiver) = &self.owner {
+            visit(receiver);
+        }
+    }
+}
+
 /// A value of a type that only its own builtins look into: a layer, a mirror, an opaque entry.
 /// Its methods and properties are the rows of the builtin table spelled `TYPE_NAME.name`.
-pub trait Object: Any + Send + Sync {
+pub trait Object: Any + Holder {
     fn type_name(&self) -> &'static str;
 
     /// One line for printing.
     fn describe(&self) -> String;
 
-    /// Named values, which read as attributes.
-    fn fields(&self) -> Vec<(&'static str, Value)> {
-        Vec::new()
+    /// Its attributes, if code may assign them.
+    fn attributes(&self) -> Option<&Shared<Dict>> {
+        None
     }
 
-    /// A copy with one field replaced, if that can be assigned.
-    fn with_field(&self, _name: &str, _value: Value) -> Option<Value> {
-        None
+    /// Named values, which read as attributes.
+    fn fields(&self) -> Vec<(String, Value)> {
+        let Some(attributes) = self.attributes() else { return Vec::new() };
+        attributes.get().iter().map(|(name, value)| (name.to_string(), value.clone())).collect()
+    }
+
+    /// The objects that it holds, so that a cycle through it can be freed.
+    fn held(&self) -> Vec<Node> {
+        self.attributes().map(Shared::node).into_iter().collect()
+    }
+
+    fn is_callable(&self) -> bool {
+        false
     }
 
     fn call(&self, _site: &mut Site, _arguments: Arguments) -> Result<Value> {
@@ -99,23 +102,14 @@ pub trait Object: Any + Send + Sync {
     }
 }
 
-impl<Items> Deref for Nested<Items> {
-    type Target = Items;
-
-    fn deref(&self) -> &Items {
-        &self.items
+impl<T: Object> Holder for T {
+    fn visit(&self, visit: &mut dyn FnMut(Node)) {
+        self.held().into_iter().for_each(visit);
     }
 }
 
-fn nest<Items>(items: Items, fields: &'static [&'static str], (depth, total): (usize, usize)) -> Arc<Nested<Items>> {
-    Arc::new(Nested { items, fields, origin: None, caption: None, depth, total })
-}
-
-fn bulk_of<'a>(items: impl IntoIterator<Item = &'a Value>) -> (usize, usize) {
-    let add = |(depth, total): (usize, usize), (inner, more): (usize, usize)| {
-        (depth.max(inner + 1), total.saturating_add(more))
-    };
-    items.into_iter().map(Value::bulk).fold((1, 1), add)
+fn collected(items: impl IntoIterator<Item = impl Into<Value>>) -> Items {
+    Vec::from_iter(items.into_iter().map(Into::into)).into()
 }
 
 impl Value {
@@ -125,26 +119,26 @@ impl Value {
 
     /// A tuple whose items also read as the attributes `fields`.
     pub fn named_tuple(fields: &'static [&'static str], items: impl IntoIterator<Item = impl Into<Self>>) -> Self {
-        let items: Vec<_> = items.into_iter().map(Into::into).collect();
-        let bulk = bulk_of(&items);
-        Self::Tuple(nest(items, fields, bulk))
+        let mut items = collected(items);
+        items.fields = fields;
+        Self::Tuple(Arc::new(items))
     }
 
     pub fn list(items: impl IntoIterator<Item = impl Into<Self>>) -> Self {
-        let items: Vec<_> = items.into_iter().map(Into::into).collect();
-        let bulk = bulk_of(&items);
-        Self::List(nest(items, &[], bulk))
+        Self::List(Shared::new(collected(items)))
     }
 
     pub fn dict(items: impl IntoIterator<Item = (Key, Self)>) -> Self {
-        let items: IndexMap<_, _> = items.into_iter().collect();
-        let bulk = bulk_of(items.values());
-        Self::Dict(nest(items, &[], bulk))
+        Self::Dict(Shared::new(IndexMap::from_iter(items).into()))
+    }
+
+    pub fn set(members: impl IntoIterator<Item = Key>) -> Self {
+        Self::Set(Shared::new(IndexMap::from_iter(members.into_iter().map(|key| (key, Self::None))).into()))
     }
 
     /// A dict with these string keys.
     pub fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
-        Self::dict(fields.into_iter().map(|(name, value)| (Key::Str(name.to_owned()), value)))
+        Self::Dict(Shared::new(Dict::record(fields)))
     }
 
     pub fn object(object: impl Object) -> Self {
@@ -153,83 +147,110 @@ impl Value {
 
     /// Marks a fresh container as the contents of a file.
     pub fn with_origin(mut self, origin: Origin) -> Self {
-        let slot = match &mut self {
-            Self::Tuple(items) | Self::List(items) => Arc::get_mut(items).map(|items| &mut items.origin),
-            Self::Dict(items) => Arc::get_mut(items).map(|items| &mut items.origin),
-            _ => None,
-        };
-        if let Some(slot) = slot {
-            *slot = Some(Box::new(origin));
+        let origin = Some(Arc::new(origin));
+        match &mut self {
+            Self::Tuple(items) => Arc::make_mut(items).origin = origin,
+            Self::List(list) => list.prepare(|items| items.origin = origin),
+            Self::Dict(dict) => dict.prepare(|items| items.origin = origin),
+            _ => {}
         }
         self
     }
 
     /// Makes a fresh dict print as `caption`, which is safe to put on a terminal.
-    pub fn with_caption(mut self, caption: String) -> Self {
-        if let Self::Dict(items) = &mut self
-            && let Some(items) = Arc::get_mut(items)
-        {
-            items.caption = Some(caption.into());
+    pub fn with_caption(self, caption: String) -> Self {
+        if let Self::Dict(dict) = &self {
+            dict.prepare(|items| items.caption = Some(caption.into()));
         }
         self
     }
 
-    pub fn origin(&self) -> Option<&Origin> {
+    pub fn origin(&self) -> Option<Arc<Origin>> {
         match self {
-            Self::Tuple(items) | Self::List(items) => items.origin.as_deref(),
-            Self::Dict(items) => items.origin.as_deref(),
+            Self::Dict(dict) => dict.get().origin.clone(),
+            _ => self.as_sequence()?.origin.clone(),
+        }
+    }
+
+    /// The items of a tuple or a list, as they are now.
+    pub fn as_sequence(&self) -> Option<Arc<Items>> {
+        match self {
+            Self::Tuple(items) => Some(Arc::clone(items)),
+            Self::List(list) => Some(list.get()),
             _ => None,
         }
     }
 
-    fn bulk(&self) -> (usize, usize) {
+    /// The entries of a dict, as they are now.
+    pub fn as_dict(&self) -> Option<Arc<Dict>> {
+        if let Self::Dict(dict) = self { Some(dict.get()) } else { None }
+    }
+
+    /// The tensor, as it is now.
+    pub fn as_array(&self) -> Option<Arc<Array>> {
+        self.as_tensor_ref().map(TensorRef::get)
+    }
+
+    pub fn as_tensor_ref(&self) -> Option<&TensorRef> {
+        if let Self::Array(tensor) = self { Some(tensor) } else { None }
+    }
+
+    /// The items of a tuple or a list; any other value alone.
+    pub fn parts(&self) -> Arc<Items> {
+        self.as_sequence().unwrap_or_else(|| Arc::new(vec![self.clone()].into()))
+    }
+
+    /// A number that no other living object has. Plain values have none.
+    pub fn object_id(&self) -> Option<u64> {
+        // Addresses are kept apart from the heap's ids by their top bit.
+        let address = |pointer: usize| Some(pointer as u64 | 1 << 63);
         match self {
-            Self::Tuple(items) | Self::List(items) => (items.depth, items.total),
-            Self::Dict(items) => (items.depth, items.total),
-            Self::Function(function) => match &function.owner {
-                Owner::Receiver(receiver) => (receiver.bulk().0 + 1, 1),
-                _ => (0, 1),
-            },
-            _ => (0, 1),
-        }
-    }
-
-    /// Refuses a container too deep or too large to print, compare or drop.
-    pub fn within_limits(self) -> Result<Self> {
-        match self.bulk() {
-            (depth, _) if depth > MAX_DEPTH => {
-                bail!("containers nested {depth} deep are past the limit of {MAX_DEPTH}")
-            }
-            (_, total) if total > 2 * MAX_ITEMS => {
-                bail!("a container of {total} values is past the limit of {}", 2 * MAX_ITEMS)
-            }
-            _ => Ok(self),
-        }
-    }
-
-    /// How many values this one holds, itself and those inside others included.
-    pub fn total_items(&self) -> usize {
-        self.bulk().1
-    }
-
-    /// The items of a tuple or a list.
-    pub fn as_sequence(&self) -> Option<&[Self]> {
-        match self {
-            Self::Tuple(items) | Self::List(items) => Some(items),
+            Self::Tuple(items) => address(Arc::as_ptr(items).addr()),
+            Self::Object(object) => address(Arc::as_ptr(object).addr()),
+            Self::List(list) => Some(list.id()),
+            Self::Dict(dict) | Self::Set(dict) => Some(dict.id()),
+            Self::Array(tensor) => Some(tensor.id()),
             _ => None,
         }
     }
 
-    pub fn as_array(&self) -> Option<&Array> {
+    /// The id under which edits to it are journalled.
+    pub fn editable_id(&self) -> Option<u64> {
         match self {
-            Self::Array(array) => Some(array),
+            Self::Tuple(_) => None,
+            Self::Object(object) => object.attributes().map(Shared::id),
+            _ => self.object_id(),
+        }
+    }
+
+    /// When it was last edited, or else made. A value that cannot be edited has version 0.
+    pub fn version(&self) -> u64 {
+        match self {
+            Self::List(list) => list.version(),
+            Self::Dict(dict) | Self::Set(dict) => dict.version(),
+            Self::Array(tensor) => tensor.version(),
+            Self::Object(object) => object.attributes().map_or(0, Shared::version),
+            _ => 0,
+        }
+    }
+
+    /// The allocation that it refers to, if that can lie on a cycle.
+    pub fn node(&self) -> Option<Node> {
+        match self {
+            Self::Tuple(items) => Some(Arc::clone(items) as Node),
+            Self::List(list) => Some(list.node()),
+            Self::Dict(dict) => Some(dict.node()),
+            Self::Function(function) => Some(Arc::clone(function) as Node),
+            Self::Object(object) => Some(Arc::clone(object) as Node),
             _ => None,
         }
     }
 
-    /// Whether this is plainly nothing that can be called.
-    pub fn is_data(&self) -> bool {
-        !matches!(self, Self::Function(_) | Self::Object(_) | Self::DType(_))
+    pub fn is_callable(&self) -> bool {
+        match self {
+            Self::Object(object) => object.is_callable(),
+            _ => matches!(self, Self::Function(_) | Self::DType(_)),
+        }
     }
 
     /// A Python number.
@@ -250,17 +271,6 @@ impl Value {
         }
     }
 
-    /// Shows `visit` every tensor in this value.
-    pub fn for_each_array(&self, visit: &mut impl FnMut(&Array)) {
-        match self {
-            Self::Array(array) => visit(array),
-            Self::Tuple(items) | Self::List(items) => items.iter().for_each(|item| item.for_each_array(visit)),
-            Self::Dict(items) => items.values().for_each(|item| item.for_each_array(visit)),
-            Self::Object(object) => object.fields().iter().for_each(|(_, item)| item.for_each_array(visit)),
-            _ => {}
-        }
-    }
-
     pub fn type_name(&self) -> &'static str {
         match self {
             Self::None => "None",
@@ -274,6 +284,7 @@ impl Value {
             Self::Tuple(_) => "tuple",
             Self::List(_) => "list",
             Self::Dict(_) => "dict",
+            Self::Set(_) => "set",
             Self::DType(_) => "dtype",
             Self::Device(_) => "device",
             Self::Array(_) => "tensor",
@@ -323,13 +334,9 @@ value_from! {
     String => |text| Self::Str(text.into()),
     DType => |dtype| Self::DType(dtype),
     Device => |device| Self::Device(device),
-    Array => |array| Self::Array(Arc::new(array)),
+    Array => |array| Self::Array(TensorRef::new(array)),
     &[usize] => |shape| Self::tuple(shape.iter().copied()),
     &[isize] => |strides| Self::tuple(strides.iter().copied()),
-    &Key => |key| match key {
-        Key::Str(text) => text.as_str().into(),
-        Key::Int(number) => Self::Int(*number),
-    },
     Scalar => |scalar| match scalar {
         Scalar::Bool(value) => Self::Bool(value),
         Scalar::Int(value) => Self::Int(value),

@@ -47,13 +47,15 @@ impl Comparison<'_> {
 
     fn content_of(&self, wanted: &Value, got: &Value) -> Finding {
         match (wanted, got, wanted.as_sequence().zip(got.as_sequence())) {
-            (Value::Array(wanted), Value::Array(got), _) => self.tensor_content(wanted, got),
+            (Value::Array(wanted), Value::Array(got), _) => self.tensor_content(&wanted.get(), &got.get()),
             (_, _, Some((wanted, got))) if wanted.len() != got.len() => {
                 Ok(Some(format!("{} in place of {}", text::counted(got.len(), "item", "items"), wanted.len())))
             }
-            (_, _, Some((wanted, got))) => {
-                wanted.iter().zip(got).find_map(|(wanted, got)| self.content_of(wanted, got).transpose()).transpose()
-            }
+            (_, _, Some((wanted, got))) => wanted
+                .iter()
+                .zip(got.iter())
+                .find_map(|(wanted, got)| self.content_of(wanted, got).transpose())
+                .transpose(),
             _ if same_plain(wanted, got) => Ok(None),
             _ if wanted.type_name() == got.type_name() => Ok(Some(format!("it is not {}", show::brief(got)))),
             _ => Ok(Some(format!("the answer is of type {}, and yours is {}", wanted.type_name(), got.type_name()))),
@@ -175,7 +177,7 @@ fn same_number(a: Scalar, b: Scalar) -> bool {
 pub fn same_plain(a: &Value, b: &Value) -> bool {
     match (a.as_scalar().zip(b.as_scalar()), a.as_sequence().zip(b.as_sequence())) {
         (Some((a, b)), _) => same_number(a, b),
-        (_, Some((a, b))) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_plain(a, b)),
+        (_, Some((a, b))) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same_plain(a, b)),
         _ => show::brief(a) == show::brief(b),
     }
 }

@@ -15,8 +15,7 @@ pub fn mark(typed: &str, name: &str, wanted: &Value) -> Verdict {
     let Some(guess) = read(typed, wanted) else {
         return Verdict::Wrong(format!("nothing is run during a prediction: type {}", form(wanted)));
     };
-    let items = |value: &Value| value.as_sequence().map_or_else(|| vec![value.clone()], <[_]>::to_vec);
-    let (right, given) = (items(wanted), items(&guess));
+    let (right, given) = (wanted.parts().to_vec(), guess.parts().to_vec());
     let faults = right.iter().zip(&given).positions(|(right, given)| !same_plain(right, given)).collect_vec();
     Verdict::Wrong(match faults[..] {
         _ if right.len() != given.len() => format!("the answer is {}, and you gave {}", form(wanted), given.len()),
@@ -39,7 +38,7 @@ pub fn written(value: &Value) -> String {
 fn form(wanted: &Value) -> String {
     match wanted {
         Value::Bool(_) => "yes or no".to_owned(),
-        Value::Tuple(items) | Value::List(items) => text::counted(items.len(), "number", "numbers"),
+        _ if let Some(items) = wanted.as_sequence() => text::counted(items.len(), "number", "numbers"),
         _ if wanted.as_scalar().is_some() => "one number".to_owned(),
         _ => "one word".to_owned(),
     }

@@ -11,7 +11,7 @@ use super::{Aspect, Lesson, Question, Task, guess, run_spans};
 use crate::backend::Device;
 use crate::dtype::Scalar;
 use crate::error::{ErrorKind, Result, error};
-use crate::tensor::{Context, Step, Tensor};
+use crate::tensor::{Context, Mode, Step, Tensor};
 use crate::workspace::{Failure, Workspace};
 
 /// A larger storage keeps its values: nobody spells out that much.
@@ -119,7 +119,7 @@ impl Judge<'_> {
     fn start(&self, values: Values) -> Result<(Workspace, Attempt), Failure> {
         let mut workspace = self.model.fresh()?;
         run_spans(&mut workspace, &self.lesson.source, self.lesson.statements_up_to(self.page), &mut drop)?;
-        workspace.context_mut().sealed = true;
+        workspace.context_mut().mode = Mode::Grade;
         let mut givens = Vec::new();
         for (name, value) in workspace.bindings() {
             value.for_each_array(&mut |array| givens.push((name.to_owned(), array.tensor.clone())));

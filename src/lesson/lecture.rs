@@ -7,6 +7,7 @@ use super::guide::{Card, Guide, Stage, Tone, Turn};
 use super::{outline, run_spans};
 use crate::error::ErrorKind;
 use crate::syntax::ast::{Span, StatementKind};
+use crate::tensor::Mode;
 use crate::workspace::{Event, Failure, read_script};
 
 pub struct Lecture {
@@ -79,7 +80,7 @@ impl Lecture {
     /// Runs the script from the top. A step that fails is passed over, since a lecture may show a refusal.
     fn replay(&self, stage: &mut Stage, writes_files: bool) -> Result<(), Failure> {
         stage.restart()?;
-        stage.workspace.context_mut().sealed = !writes_files;
+        stage.workspace.context_mut().mode = if writes_files { Mode::Run } else { Mode::Grade };
         let mut earlier = self.script.steps[..self.step].iter().filter(|step| step.has_bearing);
         let mut on_event = |event| {
             if matches!(event, Event::Ran(_)) {
@@ -93,7 +94,7 @@ impl Lecture {
             }
         });
         let ran = replayed.and_then(|()| self.run_step(stage));
-        stage.workspace.context_mut().sealed = false;
+        stage.workspace.context_mut().mode = Mode::Run;
         ran
     }
 }

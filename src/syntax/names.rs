@@ -21,6 +21,11 @@ impl Statement {
         Names::of(self).members
     }
 
+    /// Whether it binds nothing and is no block, so that a write is all that it could be for.
+    pub fn is_lone_write(&self) -> bool {
+        self.names_bound().is_empty()
+    }
+
     pub fn names_bound(&self) -> Vec<&str> {
         Names::of(self).bound.into_iter().unique().collect()
     }

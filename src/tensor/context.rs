@@ -1,45 +1,82 @@
-//! What operations share beyond their arguments. A preview works on a throwaway copy.
+//! What operations share beyond their arguments: a mode, the workspace's lasting state, and the
+//! transaction of the statement that is running.
 
 use std::sync::Arc;
 
 use super::placement::Transfer;
-use super::{Overwritten, Streams, Tensor, UNDO_BUDGET};
+use super::{Journal, Step, Streams, Tensor};
 use crate::backend::{Device, Stamps, Storage, TaskHandle, Wait};
 use crate::error::{Error, Result};
 
-/// The bytes that a preview may read and write: a few milliseconds of work.
-const PREVIEW_BUDGET: usize = 2 << 20;
+/// What a preview may do: a few milliseconds of work.
+const PREVIEW_BUDGET: Budget = Budget { bytes: 2 << 20, steps: 4000 };
 
-/// How many inputs are kept for a walk through a line's steps, and the most bytes of each.
-const KEPT_INPUTS: usize = 64;
+/// How many inputs are kept for a walk through a statement's steps, and the most bytes of each.
+const KEPT_INPUTS: usize = 256;
 const KEPT_BYTES: usize = 256 << 10;
 
+/// A loop could make a different note on every turn.
+const MAX_NOTES: usize = 100;
+
+#[derive(Default)]
 pub struct Context {
     pub task: TaskHandle,
+    pub mode: Mode,
+    pub state: State,
+    pub transaction: Transaction,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Mode {
+    #[default]
+    Run,
+    /// Causes no effects, and computes only what its budget covers.
+    Preview(Budget),
+    /// Runs code again for its result alone: builtins that act outside tx do nothing.
+    Grade,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Budget {
+    /// Read and written by kernels.
+    bytes: usize,
+    /// Of the interpreter.
+    steps: usize,
+}
+
+/// What lasts from one statement to the next.
+#[derive(Default)]
+pub struct State {
     /// Where new tensors go unless they say otherwise.
     pub device: Device,
     pub rng: Streams,
-    /// Remarks for the user, until a front end takes them.
-    pub notes: Vec<String>,
     pub transfers: Vec<Transfer>,
-    /// The in-place writes of the running statement; in a preview, those that it would make.
-    pub journal: Vec<Overwritten>,
-    /// All bytes written to fresh results, sources aside.
-    pub bytes_copied: usize,
-    /// If set, small inputs stay alive here, so that the steps of a line can be shown with their values.
-    pub inputs: Option<Vec<Arc<Storage>>>,
-    pub(super) wait: Wait,
     /// The files that were loaded, to notice when they change.
     pub files: Stamps,
-    /// What the last statement gave to `diff` or `assert_close`, even if it then failed.
-    pub compared: Option<Compared>,
-    /// The most bytes that the journal keeps; `None` if writes are not entered in it at all.
-    pub(super) journal_room: Option<usize>,
-    /// Whether builtins that act outside tx do nothing, as when code runs again only for its result.
-    pub sealed: bool,
+    /// Whether a screen shows each statement's steps, and so wants exhibits.
+    pub has_screen: bool,
     labels_given: usize,
-    /// What is left of a preview's budget.
-    budget: Option<usize>,
+}
+
+/// What one statement has done so far.
+pub struct Transaction {
+    /// Its steps have at least this id.
+    pub mark: u64,
+    pub journal: Journal,
+    /// All bytes written to fresh results, sources aside.
+    pub bytes_copied: usize,
+    /// Remarks for the user.
+    pub notes: Vec<String>,
+    pub exhibits: Vec<Exhibit>,
+    pub(super) wait: Wait,
+}
+
+/// Something that a statement gives a screen to show, even if it then fails.
+pub enum Exhibit {
+    /// A small input, kept alive so that the step which read it can be shown with its values.
+    Input(#[expect(dead_code, reason = "only kept alive")] Arc<Storage>),
+    /// What was given to `diff` or `assert_close`.
+    Compared(Box<Compared>),
 }
 
 /// b and its reference a, which may differ in shape, with the tolerance between them.
@@ -51,110 +88,115 @@ pub struct Compared {
     pub atol: f64,
 }
 
-impl Default for Context {
+impl Default for Transaction {
     fn default() -> Self {
         Self {
-            task: TaskHandle::default(),
-            device: Device::Cpu,
-            rng: Streams::default(),
-            notes: Vec::new(),
-            transfers: Vec::new(),
-            journal: Vec::new(),
+            mark: Step::mark(),
+            journal: Journal::default(),
             bytes_copied: 0,
-            inputs: None,
+            notes: Vec::new(),
+            exhibits: Vec::new(),
             wait: Wait::UntilDone,
-            files: Stamps::default(),
-            compared: None,
-            journal_room: Some(UNDO_BUDGET),
-            sealed: false,
-            labels_given: 0,
-            budget: None,
         }
     }
 }
 
+impl Transaction {
+    /// Counts steps, copies and writes from here on, for the last statement of a preview.
+    pub fn count_afresh(&mut self) {
+        (self.mark, self.bytes_copied, self.journal.bytes_written) = (Step::mark(), 0, 0);
+        self.journal.writes.clear();
+    }
+}
+
 impl Context {
-    /// A copy that causes no effects, and computes only what is cheap.
+    /// A throwaway copy, for a preview.
     pub fn preview(&self) -> Self {
-        Self {
-            task: self.task.clone(),
-            device: self.device,
-            rng: self.rng.clone(),
-            transfers: self.transfers.clone(),
-            labels_given: self.labels_given,
-            inputs: self.inputs.is_some().then(Vec::new),
-            budget: Some(PREVIEW_BUDGET),
-            ..Self::default()
-        }
+        let State { rng, transfers, .. } = &self.state;
+        let state = State { rng: rng.clone(), transfers: transfers.clone(), files: Stamps::default(), ..self.state };
+        Self { task: self.task.clone(), mode: Mode::Preview(PREVIEW_BUDGET), state, ..Self::default() }
     }
 
     /// A context for tx's own working copies, which count as no copy or transfer of the user's.
     pub fn unaccounted(&self) -> Self {
-        let budget = self.budget.map(|budget| if self.journal.is_empty() { budget } else { 0 });
-        Self { task: self.task.clone(), budget, ..Self::default() }
+        let mut context = Self { task: self.task.clone(), mode: self.mode, ..Self::default() };
+        if self.transaction.journal.has_planned_writes() {
+            context.spend(usize::MAX);
+        }
+        context
     }
 
     /// Keeps what an unaccounted context has to tell the user.
     pub fn absorb(&mut self, other: Self) {
-        other.notes.into_iter().for_each(|note| self.note(note));
-        self.transfers.extend(other.transfers);
+        other.transaction.notes.into_iter().for_each(|note| self.note(note));
+        self.state.transfers.extend(other.state.transfers);
     }
 
-    /// Does work whose writes keep nothing for undo, because the caller already has what they replace.
-    pub fn unjournalled<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.with_journal_room(None, work)
-    }
-
-    /// Does work whose writes can all be taken back, whatever their size.
-    pub fn fully_journalled<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.with_journal_room(Some(usize::MAX), work)
-    }
-
-    fn with_journal_room<T>(&mut self, room: Option<usize>, work: impl FnOnce(&mut Self) -> T) -> T {
-        let usual = std::mem::replace(&mut self.journal_room, room);
-        let result = work(self);
-        self.journal_room = usual;
-        result
-    }
-
-    pub(super) fn keep_inputs(&mut self, inputs: &[&Tensor]) {
-        let Some(kept) = &mut self.inputs else { return };
-        let small = inputs.iter().filter(|input| input.device() == Device::Cpu && input.storage.len() <= KEPT_BYTES);
-        kept.extend(small.take(KEPT_INPUTS - kept.len()).map(|input| Arc::clone(&input.storage)));
+    pub fn default_device(&self) -> Device {
+        self.state.device
     }
 
     /// Where plain numbers go when a function takes them for a tensor. They keep their values, since sizes are worked out so.
     pub fn device_for_numbers(&self) -> Device {
-        if self.device == Device::Meta { Device::Cpu } else { self.device }
+        if self.state.device == Device::Meta { Device::Cpu } else { self.state.device }
     }
 
     pub fn is_preview(&self) -> bool {
-        self.budget.is_some()
+        matches!(self.mode, Mode::Preview(_))
     }
 
     pub fn note(&mut self, note: impl Into<String>) {
-        let note = note.into();
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
+        let (note, notes) = (note.into(), &mut self.transaction.notes);
+        if notes.len() < MAX_NOTES && !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    pub fn take_notes(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.transaction.notes)
+    }
+
+    /// Hands something to the screen, if there is one. Only a statement's latest exhibits are kept.
+    pub fn exhibit(&mut self, exhibit: Exhibit) {
+        let exhibits = &mut self.transaction.exhibits;
+        if exhibits.len() == 2 * KEPT_INPUTS {
+            exhibits.drain(..KEPT_INPUTS);
+        }
+        exhibits.extend(self.state.has_screen.then_some(exhibit));
+    }
+
+    pub(super) fn keep_inputs(&mut self, inputs: &[&Tensor]) {
+        for input in inputs {
+            if self.state.has_screen && !input.device().is_cuda() && input.storage.len() <= KEPT_BYTES {
+                self.exhibit(Exhibit::Input(Arc::clone(&input.storage)));
+            }
         }
     }
 
     /// The number by which people know a storage. Only those that get shown use one up.
     pub fn label(&mut self, storage: &Storage) -> usize {
         if self.is_preview() {
-            return storage.label.get().copied().unwrap_or(self.labels_given + 1);
+            return storage.label.get().copied().unwrap_or(self.state.labels_given + 1);
         }
         *storage.label.get_or_init(|| {
-            self.labels_given += 1;
-            self.labels_given
+            self.state.labels_given += 1;
+            self.state.labels_given
         })
     }
 
-    /// Takes work from a preview's budget, and says whether there was enough.
+    /// Counts steps of the interpreter. Fails once the user has interrupted, or a preview has had enough.
+    pub fn tick(&mut self, steps: usize) -> Result<()> {
+        if let Mode::Preview(budget) = &mut self.mode {
+            budget.steps = budget.steps.checked_sub(steps).ok_or_else(Error::known_after_enter)?;
+        }
+        self.task.check()
+    }
+
+    /// Takes bytes from a preview's budget, and says whether there were enough.
     pub fn spend(&mut self, bytes: usize) -> bool {
-        let Some(budget) = &mut self.budget else { return true };
-        let enough = bytes < *budget;
-        *budget = budget.saturating_sub(bytes);
+        let Mode::Preview(budget) = &mut self.mode else { return true };
+        let enough = bytes < budget.bytes;
+        budget.bytes = budget.bytes.saturating_sub(bytes);
         enough
     }
 
@@ -167,7 +209,7 @@ impl Context {
         let read = |input: &&Tensor| if input.storage.is_encoded() { input.storage.len() } else { input.nbytes() };
         // After a write that was only planned, any value could be out of date.
         matches!(device, Device::Cpu | Device::Sim(_))
-            && self.journal.is_empty()
+            && !self.transaction.journal.has_planned_writes()
             && inputs.iter().all(cheap)
             && self.spend(inputs.iter().map(read).fold(bytes, usize::saturating_add))
     }

@@ -16,7 +16,7 @@ impl Tensor {
     /// This tensor if its axes lie in `order` without gaps, or else a copy where they do.
     pub(crate) fn packed(&self, context: &mut Context, order: &[usize]) -> Result<Self> {
         if self.is_dense_in(order) {
-            return self.alias("contiguous", "already in that order, so nothing moves");
+            return self.itself("contiguous", "already in that order, so nothing moves");
         }
         let layout = Layout::dense(self.shape(), order)?;
         let reason = self.restriding(&layout);

@@ -116,7 +116,7 @@ impl Mirror {
     }
 
     fn sync(&self, context: &mut Context, stale: &Tensor, current: &Tensor, latest: u64) -> Result<()> {
-        let (before, logged) = (stale.storage.version(), context.transfers.len());
+        let (before, logged) = (stale.storage.version(), context.state.transfers.len());
         // A 0-d tensor on the host would pass for a number, whose move is not logged.
         let lifted = |side: &Tensor| {
             side.window(side.layout.broadcast_to(if side.rank() == 0 { &[1] } else { side.shape() })?)
@@ -126,7 +126,7 @@ impl Mirror {
         stale.storage.restore_version(if written.is_ok() { latest } else { before });
         written?;
         self.agreed.lock().insert(latest);
-        context.transfers[logged..].iter_mut().for_each(|transfer| transfer.cause = "mirror");
+        context.state.transfers[logged..].iter_mut().for_each(|transfer| transfer.cause = "mirror");
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ mod context;
 mod copy;
 mod create;
 mod join;
+mod journal;
 mod mirror;
 mod names;
 #[allow(dead_code)]
@@ -26,13 +27,13 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use context::{Compared, Context};
+pub(crate) use context::{Compared, Context, Exhibit, Mode, Transaction};
+pub(crate) use journal::{Backups, Journal, UNDO_BUDGET};
 pub(crate) use mirror::{Mirror, Side};
 pub(crate) use placement::Transfer;
 pub(crate) use random::{Stream, Streams};
 pub(crate) use select::Selection;
-pub(crate) use step::{Record, Step, StepKind};
-pub(crate) use write::{Overwritten, UNDO_BUDGET};
+pub(crate) use step::{Record, Relation, Step, StepKind};
 
 use crate::backend::{Device, Operand, Storage};
 use crate::dtype::DType;
@@ -100,7 +101,7 @@ impl Tensor {
     ) -> Result<Self> {
         let bytes = layout.count() * dtype.size();
         if record.kind != StepKind::Source {
-            context.bytes_copied = context.bytes_copied.saturating_add(bytes);
+            context.transaction.bytes_copied = context.transaction.bytes_copied.saturating_add(bytes);
         }
         context.keep_inputs(sources);
         let storage = place.into().storage(context, bytes, sources)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Context, Record, StepKind, Tensor};
+use super::{Context, Record, Relation, StepKind, Tensor};
 use crate::error::{Result, bail, error};
 use crate::text;
 
@@ -80,6 +80,17 @@ impl Tensor {
 
     /// The same view, as a step of its own.
     pub(crate) fn alias(&self, op: &str, reason: &str) -> Result<Self> {
-        self.view(self.layout.clone(), Record::new(StepKind::View, op, reason).keeping_axes(self.rank()))
+        self.related(Relation::View, op, reason)
+    }
+
+    /// A step that changes nothing, where the library hands back the tensor itself.
+    pub(crate) fn itself(&self, op: &str, reason: &str) -> Result<Self> {
+        self.related(Relation::Itself, op, reason)
+    }
+
+    /// A step that changes nothing but, perhaps, which object the tensor is.
+    pub(crate) fn related(&self, relation: Relation, op: &str, reason: &str) -> Result<Self> {
+        let record = Record { relation, ..Record::new(StepKind::View, op, reason) };
+        self.view(self.layout.clone(), record.keeping_axes(self.rank()))
     }
 }

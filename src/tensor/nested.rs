@@ -110,8 +110,7 @@ impl Tensor {
         }
         let unrepeated = self.layout.axes().map(|(size, stride)| if stride == 0 { size.min(1) } else { size });
         let once = self.window(Layout::new(&unrepeated.collect_vec(), self.layout.strides(), self.layout.offset())?)?;
-        let mut context = Context::default();
-        context.task = task.clone();
+        let mut context = Context { task: task.clone(), ..Context::default() };
         let copy = match once.address_map().lowered() {
             Some(flat) => self.window_of_storage(flat)?.merged_copy(&mut context, Layout::contiguous(once.shape())?)?,
             None => Selection::whole(&once).in_storage(&mut context)?.read(&mut context)?,

@@ -90,9 +90,10 @@ pub fn common_device(inputs: &[&Tensor]) -> Result<Device> {
 impl Context {
     /// Does `work`; if `allowed`, its transfers from and to pinned memory may go on after it.
     pub fn non_blocking<T>(&mut self, allowed: bool, work: impl FnOnce(&mut Self) -> T) -> T {
-        let before = std::mem::replace(&mut self.wait, if allowed { Wait::NonBlocking } else { Wait::UntilDone });
+        let before =
+            std::mem::replace(&mut self.transaction.wait, if allowed { Wait::NonBlocking } else { Wait::UntilDone });
         let result = work(self);
-        self.wait = before;
+        self.transaction.wait = before;
         result
     }
 
@@ -102,7 +103,7 @@ impl Context {
         for (moved, from, to) in down.chain(results.iter().map(|result| (result, Device::Cpu, result.device()))) {
             if moved.device().is_cuda() {
                 self.note(format!("tx has no CUDA kernel for {what}, so it went through the host"));
-                self.transfers.push(Transfer {
+                self.state.transfers.push(Transfer {
                     from,
                     to,
                     bytes: moved.nbytes(),
@@ -127,7 +128,7 @@ impl Tensor {
                 .with_fix(".cpu().pin_memory()"));
         }
         if self.is_pinned() {
-            return self.alias("pin_memory", "already pinned, so nothing moves");
+            return self.itself("pin_memory", "already pinned, so nothing moves");
         }
         let record = Record::new(StepKind::Copy, "pin_memory", "page-locked memory is allocated apart");
         let (place, layout) = (Place { device: Device::Cpu, pinned: true }, self.packed_layout()?);
@@ -149,7 +150,7 @@ impl Tensor {
             _ => Record::new(StepKind::Transfer, "to", format!("{} and {device} share no memory", self.device())),
         };
         // A download can go on in the background only into pinned memory.
-        let place = Place { device, pinned: context.wait == Wait::NonBlocking };
+        let place = Place { device, pinned: context.transaction.wait == Wait::NonBlocking };
         let result = Self::allocate(context, place, self.dtype, layout, record.keeping_axes(self.rank()), &[self])?;
         result.receive(context, self, "to")?;
         Ok(result.named_after(self))
@@ -179,13 +180,16 @@ impl Tensor {
         let source = source.converted(&mut scratch, self.dtype)?;
         context.absorb(scratch);
         let time = match self.has_data() {
-            true => {
-                backend::transfer(self.operand(), source.plain(&context.task)?.operand(), context.wait, &context.task)?
-            }
+            true => backend::transfer(
+                self.operand(),
+                source.plain(&context.task)?.operand(),
+                context.transaction.wait,
+                &context.task,
+            )?,
             false => None,
         };
         let pinned = self.is_pinned() || source.is_pinned();
-        context.transfers.push(Transfer { from, to, bytes: self.nbytes(), pinned, cause, time });
+        context.state.transfers.push(Transfer { from, to, bytes: self.nbytes(), pinned, cause, time });
         Ok(())
     }
 

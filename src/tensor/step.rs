@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use itertools::Itertools;
 
-use super::{Names, Tensor};
+use super::Tensor;
 use crate::backend::{Device, Storage};
 use crate::dtype::DType;
 use crate::layout::Layout;
@@ -34,10 +34,22 @@ impl StepKind {
     }
 }
 
+/// What a view is to its input, as Python objects. Of several steps, the greatest holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Relation {
+    /// The library hands back the input itself.
+    Itself,
+    /// A new object, whose base is the input's.
+    View,
+    /// A new object over the same memory, with no base.
+    Detached,
+}
+
 /// What an operation says about itself, at the place where it decides to view or copy.
 #[derive(Clone, Debug)]
 pub struct Record {
     pub kind: StepKind,
+    pub relation: Relation,
     pub op: String,
     pub reason: String,
     /// The bytes written, where they are not those of the whole result.
@@ -57,7 +69,8 @@ impl Record {
     pub fn new(kind: StepKind, op: &str, reason: impl Into<String>) -> Self {
         let bytes = (kind == StepKind::View).then_some(0);
         let (op, reason) = (op.to_owned(), reason.into());
-        Self { kind, op, reason, bytes, axes: None, cause: None, fix: None, origins: Vec::new(), seams: None }
+        let relation = Relation::View;
+        Self { kind, relation, op, reason, bytes, axes: None, cause: None, fix: None, origins: Vec::new(), seams: None }
     }
 
     pub fn with_origins(self, origins: impl IntoIterator<Item = Option<usize>>) -> Self {
@@ -106,6 +119,11 @@ impl Step {
     /// Every step made from now on has at least this id.
     pub fn mark() -> u64 {
         NEXT_ID.load(Relaxed)
+    }
+
+    /// What a chain of views makes of its first input.
+    pub fn relation_of<'a>(steps: impl IntoIterator<Item = &'a Arc<Self>>) -> Relation {
+        steps.into_iter().map(|step| step.record.relation).max().unwrap_or(Relation::Itself)
     }
 
     pub fn bytes(&self) -> usize {
@@ -175,20 +193,6 @@ impl Drop for Step {
 }
 
 impl Tensor {
-    /// The tensor that an earlier step of this one's lineage made.
-    pub(crate) fn as_it_was(&self, step: &Arc<Step>) -> Self {
-        let (dtype, layout, remap, step) = (step.dtype, step.layout.clone(), step.remap.clone(), Arc::clone(step));
-        Self {
-            storage: Arc::clone(&self.storage),
-            dtype,
-            layout,
-            remap,
-            names: Names::default(),
-            read_only: None,
-            step,
-        }
-    }
-
     /// This empty result, made by the same step, with strides of 0.
     pub(crate) fn with_zero_strides(mut self) -> Self {
         let zeroed = Layout::scalar().broadcast_to(self.shape()).ok().filter(|zeroed| *zeroed != self.layout);
@@ -226,6 +230,7 @@ impl Tensor {
         let last_write = inner.iter().rfind(|step| step.record.kind != StepKind::View);
         let mut record = Record {
             op: op.to_owned(),
+            relation: Step::relation_of(&inner),
             bytes: Some(last_write.map_or(0, |step| step.bytes())),
             origins: (0..self.rank()).map(|axis| self.step.origin_before(mark, axis)).collect(),
             seams: self.step.record.seams.clone(),

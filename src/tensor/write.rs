@@ -1,70 +1,17 @@
 //! The one door for writes in place. It checks, copies an input that aliases the output, journals
 //! what is overwritten, and bumps the storage's version.
 
-use itertools::Itertools;
-
 use super::{Context, Selection, Tensor};
 use crate::backend::{Device, Kernel, TaskHandle};
-use crate::dtype::DType;
 use crate::error::{Result, error};
 use crate::layout::Layout;
-use crate::text;
-
-/// The most memory that undo keeps alive.
-pub const UNDO_BUDGET: usize = 256 << 20;
-
-/// What one write replaced.
-pub struct Overwritten {
-    pub place: Selection,
-    /// Of the write's source.
-    pub bytes_read: usize,
-    /// Absent if the write was only planned, or too large to keep.
-    old: Option<Tensor>,
-    /// The storage's version before the write, if that really happened.
-    version: Option<u64>,
-}
-
-impl Overwritten {
-    pub fn bytes_kept(&self) -> usize {
-        [&self.old, &self.place.offsets].into_iter().flatten().map(|kept| kept.storage.private_bytes()).sum()
-    }
-
-    pub fn can_restore(&self) -> bool {
-        self.version.is_none() || self.old.is_some()
-    }
-
-    pub fn restore(&self) -> Result<()> {
-        if let (Some(old), Some(version)) = (&self.old, self.version) {
-            self.place.store(&mut Context::default(), old)?;
-            self.place.base.storage.restore_version(version);
-        }
-        Ok(())
-    }
-}
-
-impl Context {
-    /// Makes the journal cover the whole of each storage that was written, so that further writes
-    /// anywhere in them can be taken back without being entered.
-    pub fn journal_whole_storages(&mut self) -> Result<()> {
-        let is_whole = |Selection { base, offsets, .. }: &Selection| {
-            offsets.is_none() && base.layout.is_dense() && base.nbytes() == base.storage.len()
-        };
-        let places = self.journal.iter().filter(|write| write.old.is_some()).map(|write| &write.place);
-        let in_part = places.unique_by(|place| place.base.storage.id()).filter(|place| !is_whole(place));
-        let wholes: Vec<_> = in_part.map(|place| place.base.whole_storage(DType::U8)).try_collect()?;
-        for whole in wholes {
-            let place = Selection::whole(&whole);
-            let (old, version) = (place.read(&mut self.unaccounted())?, whole.storage.bump_version());
-            self.journal.push(Overwritten { place, bytes_read: 0, old: Some(old), version: Some(version) });
-        }
-        Ok(())
-    }
-}
 
 impl Tensor {
     /// Writes `source` through this view, broadcast to its shape and converted to its dtype.
     pub fn copy_from(&self, source: &Self) -> Result<()> {
-        Context::default().unjournalled(|context| self.write(context, source))
+        let mut context = Context::default();
+        context.transaction.journal.room = 0;
+        self.write(&mut context, source)
     }
 
     pub(crate) fn write(&self, context: &mut Context, source: &Self) -> Result<()> {
@@ -85,32 +32,29 @@ impl Selection {
         }
         source.layout.broadcast_to(target.shape())?;
         source.check_movable(target.device())?;
-        let bytes_read = source.layout.unrepeated_count() * source.dtype.size();
-        if context.is_preview() || target.device() == Device::Meta {
-            context.journal.push(Overwritten { place: self.clone(), bytes_read, old: None, version: None });
+        context.transaction.journal.list(self, source);
+        if target.device() == Device::Meta {
+            return Ok(());
+        }
+        // A preview may write only to what it made itself.
+        let is_own = context.transaction.journal.is_new(&target.storage);
+        let inputs: Vec<_> = [target, source].into_iter().chain(&self.offsets).collect();
+        if context.is_preview() && !(is_own && context.will_compute(target.device(), 0, &inputs)) {
+            context.transaction.journal.plan_write();
             return Ok(());
         }
         let source = self.prepare(context, source)?;
-        let Some(room) = context.journal_room else {
-            target.storage.bump_version();
-            return self.store(context, &source);
-        };
-        let room = room.saturating_sub(context.journal.iter().map(Overwritten::bytes_kept).sum());
-        let old = (target.nbytes() <= room).then(|| self.read(&mut context.unaccounted())).transpose()?;
+        if !source.has_data() {
+            context.transaction.journal.plan_write();
+            return Ok(());
+        }
         let mut writer = context.unaccounted();
-        writer.wait = context.wait;
-        if old.is_none() {
-            let (size, budget) = (text::bytes(target.nbytes()), text::bytes(UNDO_BUDGET));
-            context.note(format!("this write of {size} cannot be undone: undo keeps at most {budget}"));
+        writer.transaction.wait = context.transaction.wait;
+        if !context.back_up(self)? {
             // With no way back, stopping halfway would be worse than finishing.
             writer.task = TaskHandle::default();
         }
-        context.journal.push(Overwritten {
-            place: self.clone(),
-            bytes_read,
-            old,
-            version: Some(target.storage.bump_version()),
-        });
+        target.storage.bump_version();
         self.store(&mut writer, &source)?;
         context.absorb(writer);
         Ok(())
@@ -141,7 +85,7 @@ impl Selection {
         source.window(source.layout.broadcast_to(target.shape())?)
     }
 
-    fn store(&self, context: &mut Context, source: &Tensor) -> Result<()> {
+    pub(super) fn store(&self, context: &mut Context, source: &Tensor) -> Result<()> {
         match &self.offsets {
             Some(offsets) => self.base.run(context, Kernel::Scatter, &[source, offsets]),
             None => self.base.fill_from(context, source),

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::background::{JobState, Later};
+use super::tree::is_same;
 use crate::eval::listing::{Listing, Totals};
 use crate::eval::{Array, Value};
 use crate::inspect::{self, Health};
@@ -45,6 +46,7 @@ pub struct Node {
 pub struct Branch {
     pub name: String,
     pub value: Value,
+    revision: u64,
     pub listing: Listing,
     /// The first is the root.
     pub nodes: Vec<Node>,
@@ -80,6 +82,7 @@ impl Branch {
         let (nodes, leaves) = group(name, &listing);
         let (name, value, rows_by_storage) = (name.to_owned(), value.clone(), stored.into_group_map());
         Some(Self {
+            revision: value.revision(),
             name,
             value,
             listing,
@@ -89,6 +92,12 @@ impl Branch {
             unscanned: (0, 0),
             scanning: Later::default(),
         })
+    }
+
+    /// Whether this lists `value` as it is now.
+    pub fn is_current(&self, value: &Value) -> bool {
+        let step = |value: &Value| value.as_array().map(|array| array.step().id);
+        is_same(&self.value, value) && self.revision == value.revision() && step(&self.value) == step(value)
     }
 
     pub fn is_container(&self) -> bool {

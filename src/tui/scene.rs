@@ -58,7 +58,7 @@ impl Scene {
         };
         let is_bound = |name: &String| tree.holders(array.storage().id()).any(|(holder, _)| holder == *name);
         let name = outcome.target.is_none().then(|| tree.name_of(array.step())).flatten();
-        Some(Self::new(name.filter(|_| !is_bound(&label)).unwrap_or(label), array, earlier))
+        Some(Self::new(name.filter(|_| !is_bound(&label)).unwrap_or(label), &array, earlier))
     }
 
     /// Which of the steps is shown.

@@ -85,7 +85,7 @@ mod tests {
     #[test]
     fn a_search_crosses_blocks_in_index_order_and_comes_round() {
         let x = run("x = zeros(300, 7, 40); x[2, 3, 5] = 9; x[250, 0, 1] = 9; x[0, 0, 0] = -1; x.permute(2, 0, 1)");
-        let x = x.as_array().unwrap();
+        let x = &x.as_array().unwrap();
         let after = |from: &[usize], sought| {
             x.layout().unravel(next(x, x.layout().ravel(from), sought, &TaskHandle::default()).unwrap())
         };

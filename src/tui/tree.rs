@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use fuzzy_matcher::FuzzyMatcher;
 use fuzzy_matcher::skim::SkimMatcherV2;
@@ -49,7 +48,7 @@ impl Tree {
         let mut old: HashMap<_, _> = self.branches.drain(..).map(|branch| (branch.name.clone(), branch)).collect();
         let (count, mut unchanged) = (old.len(), 0);
         for (name, value) in bindings {
-            let kept = old.remove(name).filter(|branch| is_same(&branch.value, value)).map(Branch::noticing_writes);
+            let kept = old.remove(name).filter(|branch| branch.is_current(value)).map(Branch::noticing_writes);
             unchanged += usize::from(kept.is_some());
             self.branches.extend(kept.or_else(|| Branch::new(name, value)));
         }
@@ -226,10 +225,5 @@ impl Tree {
 }
 
 pub fn is_same(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::Array(a), Value::Array(b)) => Arc::ptr_eq(a, b),
-        (Value::Dict(a), Value::Dict(b)) => Arc::ptr_eq(a, b),
-        (Value::List(a), Value::List(b)) | (Value::Tuple(a), Value::Tuple(b)) => Arc::ptr_eq(a, b),
-        _ => false,
-    }
+    a.object_id().is_some_and(|id| b.object_id() == Some(id))
 }

@@ -59,7 +59,7 @@ impl Workspace {
     }
 
     fn help(&mut self, name: &str, listener: &mut Listener) -> Result<(), Failure> {
-        self.print(&if name.is_empty() { help::overview() } else { help::on(name)? }, listener);
+        listener.print(&if name.is_empty() { help::overview() } else { help::on(name)? });
         Ok(())
     }
 
@@ -71,7 +71,7 @@ impl Workspace {
         }
         let width = self.scope.names().map(|name| name.chars().count().min(40)).max().unwrap_or(0);
         let line = |(name, value): (&str, &Value)| match value {
-            Value::Array(array) => format!("{name:width$}  {}", show::layout_line(&mut self.context, array)),
+            Value::Array(array) => format!("{name:width$}  {}", show::layout_line(&mut self.context, &array.get())),
             _ => format!("{name:width$}  {}", show::brief(value)),
         };
         let mut lines = self.scope.iter().map(line).collect_vec();
@@ -85,7 +85,7 @@ impl Workspace {
                 text::bytes(UNDO_BUDGET)
             ));
         }
-        self.print(&lines.join("\n"), listener);
+        listener.print(&lines.join("\n"));
         Ok(())
     }
 
@@ -128,7 +128,7 @@ impl Workspace {
 
     fn reload_files(&mut self, _: &str, listener: &mut Listener) -> Result<(), Failure> {
         let names = self.reload()?;
-        std::mem::take(&mut self.context.notes).into_iter().for_each(|note| listener.note(note));
+        self.context.take_notes().into_iter().for_each(|note| listener.note(note));
         listener.note(format!("reloaded {}", names.join(", ")));
         Ok(())
     }

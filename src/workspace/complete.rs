@@ -42,10 +42,10 @@ impl Workspace {
     /// A dict's keys inside a subscript, which any part of them finds; elsewhere, files.
     fn in_string(&self, typed: &str, quote: usize) -> (usize, Vec<String>) {
         let (closer, part) = (&typed[quote..=quote], &typed[quote + 1..]);
-        let Some(Value::Dict(items)) = typed[..quote].strip_suffix('[').and_then(|dict| self.value_before(dict)) else {
+        let Some(items) = typed[..quote].strip_suffix('[').and_then(|dict| self.value_before(dict)?.as_dict()) else {
             return in_folder(typed, part);
         };
-        let keys = items.keys().filter_map(|key| if let Key::Str(name) = key { Some(name) } else { None });
+        let keys = items.keys().filter_map(Key::as_str);
         let plain = keys.filter(|key| !key.contains(text::steers) && !key.contains(['\\', '"', '\'']));
         let (starting, others): (Vec<_>, Vec<_>) =
             plain.filter(|key| key.contains(part)).partition(|key| key.starts_with(part));

@@ -48,11 +48,11 @@ impl Workspace {
         self.opened.iter().filter_map(|Opened { name, path }| Some((name.as_str(), path.as_path(), self.get(name)?)))
     }
 
-    /// A workspace as this one was before any statement ran, with the same files and the same watch.
+    /// A workspace as this one was before any statement ran, with the same files and the same task handle.
     pub fn fresh(&self) -> Result<Self> {
         let mut fresh = Self { json: self.json, interactive: self.interactive, ..Self::default() };
-        (fresh.context.task, fresh.context.device) = (self.task(), self.context.device);
-        fresh.context.inputs = self.context.inputs.is_some().then(Vec::new);
+        (fresh.context.task, fresh.context.state.device) = (self.task(), self.context.default_device());
+        fresh.context.state.has_screen = self.context.state.has_screen;
         self.opened.iter().try_for_each(|opened| fresh.open(&opened.path).map(drop))?;
         Ok(fresh)
     }
@@ -64,7 +64,7 @@ impl Workspace {
         }
         let load = |opened: &Opened| Ok((opened.name.clone(), eval::load(&mut self.context, &opened.path)?));
         let loaded: Vec<(String, Value)> = self.opened.iter().map(load).collect::<Result<_>>()?;
-        let mut record = UndoRecord::new(Vec::new(), self.context.rng.clone());
+        let mut record = UndoRecord::before(&self.context);
         record.bindings = self.apply(loaded.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect());
         self.undo.push(record, ":reload", self.script.len(), &self.scope);
         Ok(loaded.into_iter().map(|(name, _)| name).collect())
@@ -77,7 +77,7 @@ impl Workspace {
             let remedy = if is_opened { ":reload reads it again" } else { "load it again" };
             format!("{} has changed on disk: {remedy}", text::escape_controls(&path.to_string_lossy()))
         };
-        self.context.files.changed().into_iter().map(note).collect()
+        self.context.state.files.changed().into_iter().map(note).collect()
     }
 
     fn free_name(&self, path: &Path) -> String {

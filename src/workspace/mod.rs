@@ -1,5 +1,6 @@
 //! Bindings, undo, preview and commands: the one door for every front end.
 
+mod attempt;
 mod commands;
 mod complete;
 mod failure;
@@ -14,6 +15,7 @@ mod tests;
 mod timing;
 mod undo;
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::mem::take;
 
@@ -28,12 +30,16 @@ pub use tests::assert_page_is_current;
 
 use crate::backend::TaskHandle;
 use crate::error::{ErrorKind, Result};
-use crate::eval::{self, Changes, Interpreter, Scope, Value, show};
+use crate::eval::{self, Changes, Heap, Interpreter, Scope, Value, show};
 use crate::syntax::ast::{Statement, StatementKind};
 use crate::syntax::{self};
-use crate::tensor::{Context, Overwritten, Step};
+use crate::tensor::{Context, Exhibit};
 use crate::text;
+use attempt::{Attempt, attempt};
 use undo::{Undo, UndoRecord};
+
+/// How many values the search for cycles may look at, for each statement.
+const COLLECTOR_CREDIT: usize = 16;
 
 /// What running some source has to tell, in order. All text is safe to put on a terminal.
 pub enum Event {
@@ -45,6 +51,8 @@ pub enum Event {
     /// What `print` or a command wrote.
     Text(String),
     Note(String),
+    /// Only for a workspace with a screen. It comes before its statement's other events.
+    Exhibit(Exhibit),
     /// A statement that is no command has succeeded.
     Ran(Outcome),
     /// Nothing after `:quit` runs.
@@ -65,6 +73,8 @@ pub struct Workspace {
     opened: Vec<files::Opened>,
     /// How many scripts are running one another with `:run`.
     depth: usize,
+    /// Last, so that cycles among all the above are freed when it is dropped.
+    heap: Heap,
 }
 
 /// Where the events of one run go.
@@ -72,10 +82,18 @@ struct Listener<'a> {
     on_event: &'a mut dyn FnMut(Event),
     /// A note is worth making once, however many lines earn it.
     notes_made: HashSet<String>,
+    json: bool,
     has_quit: bool,
 }
 
 impl Listener<'_> {
+    fn print(&mut self, text: &str) {
+        (self.on_event)(Event::Text(match self.json {
+            true => text::escape_json(serde_json::Value::from(text).to_string()),
+            false => text::escape_lines(text).into_owned(),
+        }));
+    }
+
     fn note(&mut self, note: String) {
         if self.notes_made.insert(note.clone()) {
             (self.on_event)(Event::Note(text::escape_lines(&note).into_owned()));
@@ -123,8 +141,9 @@ impl Workspace {
     /// Runs statements until one fails. That one changes nothing, and those before it stand.
     pub fn run(&mut self, source: &str, on_event: &mut dyn FnMut(Event)) -> Result<(), Failure> {
         self.context.task.resume();
-        let mut listener = Listener { on_event, notes_made: HashSet::new(), has_quit: false };
-        take(&mut self.context.notes).into_iter().for_each(|note| listener.note(note));
+        let mut listener = Listener { on_event, notes_made: HashSet::new(), json: self.json, has_quit: false };
+        self.scope.renew_credit(false);
+        self.context.take_notes().into_iter().for_each(|note| listener.note(note));
         if self.interactive {
             self.changed_files().into_iter().for_each(|note| listener.note(note));
         }
@@ -150,34 +169,35 @@ impl Workspace {
 
     fn statement(&mut self, source: &str, statement: &Statement, listener: &mut Listener) -> Result<()> {
         self.context.task.check()?;
-        let (mark, rng, transfers) = (Step::mark(), self.context.rng.clone(), self.context.transfers.len());
-        self.context.bytes_copied = 0;
-        self.context.compared = None;
-        let mut interpreter = Interpreter::new(&self.scope, &mut self.context, source);
-        let result = interpreter.execute(statement);
-        let Interpreter { changes, printed, .. } = interpreter;
-        for line in printed {
-            self.print(&line, listener);
-        }
-        let result = result.and_then(|value| Ok((self.printed_form(value.as_ref())?, value)));
-        let mut record = UndoRecord::new(take(&mut self.context.journal), rng);
-        let mut notes = take(&mut self.context.notes);
+        let (json, shared) = (self.json, RefCell::new(&mut *listener));
+        let print = |line: &str| shared.borrow_mut().print(line);
+        let Attempt { result, changes, mut record } =
+            attempt(&self.scope, &self.heap, &mut self.context, &print, |context, runtime| {
+                let value = Interpreter::new(context, runtime, source).execute(statement)?;
+                Ok((printed_form(context, value.as_ref(), json)?, value))
+            });
+        let mut transaction = take(&mut self.context.transaction);
+        transaction.exhibits.drain(..).for_each(|exhibit| (listener.on_event)(Event::Exhibit(exhibit)));
         let (text, value) = match result {
             Ok(done) => done,
             Err(mut error) => {
-                if !record.writes.iter().all(Overwritten::can_restore) {
+                if !record.backups.is_whole() {
                     error = error.with_detail("a write before this was too large to take back, and it stands");
                 }
-                self.context.transfers.truncate(transfers);
-                return record.restore(&mut self.scope, &mut self.context).and(Err(error));
+                return record.roll_back(&mut self.context).and(Err(error));
             }
         };
-        let code = &source[statement.span.clone()];
-        let outcome = Outcome::new(&self.scope, &self.context, code, value, &changes, &record.writes, mark);
-        notes.extend(remarks::on_writes(&self.scope, statement, &record.writes, mark));
+        if record.moves_tensors {
+            self.scope.reindex();
+        }
+        let (code, mut notes) = (&source[statement.span.clone()], take(&mut transaction.notes));
+        let outcome = Outcome::new(&self.scope, &transaction, code, value, &changes);
+        notes.extend(remarks::on_writes(&self.scope, statement, &transaction.journal.writes, transaction.mark));
         record.bindings = self.apply(changes);
+        notes.extend(remarks::on_edits(&self.scope, code, &record.edits));
         notes.extend(remarks::on_kept_storages(&self.scope, &record.bindings));
         self.remember(code, record);
+        self.heap.collect_if_due(COLLECTOR_CREDIT + transaction.bytes_copied / 256);
         notes.into_iter().for_each(|note| listener.note(note));
         if let Some((text, value)) = text.zip(outcome.value.clone()) {
             self.scope.last_result = self.interactive.then(|| value.clone());
@@ -187,10 +207,11 @@ impl Workspace {
         Ok(())
     }
 
-    /// Storages get their numbers here, so that those follow the order of the bindings.
+    /// Storages get their numbers here, so that those follow the order of the bindings, and steps their names.
     fn apply(&mut self, changes: Changes) -> Changes {
-        for array in changes.values().flatten().filter_map(Value::as_array) {
+        for (name, array) in changes.iter().filter_map(|(name, value)| Some((name, value.as_ref()?.as_array()?))) {
             self.context.label(array.storage());
+            array.step().name.get_or_init(|| name.clone());
         }
         self.scope.apply(changes)
     }
@@ -200,25 +221,6 @@ impl Workspace {
             self.undo.push(record, code, self.script.len(), &self.scope);
         }
         self.script.push(code.to_owned());
-    }
-
-    fn printed_form(&mut self, value: Option<&Value>) -> Result<Option<String>> {
-        let context = &mut self.context;
-        Ok(Some(match value {
-            None | Some(Value::None) => return Ok(None),
-            Some(value) if self.json => show::json(context, value)?,
-            Some(Value::Array(array)) => {
-                format!("{}\n{}", show::values(context, array)?, show::layout_line(context, array))
-            }
-            Some(value) => show::pretty(context, value)?,
-        }))
-    }
-
-    fn print(&self, text: &str, listener: &mut Listener) {
-        (listener.on_event)(Event::Text(match self.json {
-            true => text::escape_json(serde_json::Value::from(text).to_string()),
-            false => text::escape_lines(text).into_owned(),
-        }));
     }
 
     /// Lists all that a paste still needs, so that it can be bound before one retry.
@@ -238,4 +240,15 @@ impl Workspace {
         }
         failure
     }
+}
+
+fn printed_form(context: &mut Context, value: Option<&Value>, json: bool) -> Result<Option<String>> {
+    Ok(Some(match value {
+        None | Some(Value::None) => return Ok(None),
+        Some(value) if json => show::json(context, value)?,
+        Some(value) => match value.as_array() {
+            Some(array) => format!("{}\n{}", show::values(context, &array)?, show::layout_line(context, &array)),
+            None => show::pretty(context, value)?,
+        },
+    }))
 }

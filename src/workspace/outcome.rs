@@ -1,15 +1,15 @@
 //! What a statement did, or would do.
 
-use std::mem::take;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::attempt::{Attempt, attempt};
 use super::{Workspace, remarks};
-use crate::error::Result;
-use crate::eval::{Changes, Interpreter, Scope, Value};
+use crate::error::{Error, Result};
+use crate::eval::{Changes, Edits, Interpreter, Runtime, Scope, Value};
 use crate::syntax;
-use crate::tensor::{Context, Overwritten, Step, StepKind};
+use crate::tensor::{Context, Step, StepKind, Transaction};
 use crate::text;
 
 /// A longer text is a paste, which nobody watches being typed.
@@ -40,40 +40,51 @@ pub struct Preview {
 impl Outcome {
     pub(super) fn new(
         scope: &Scope,
-        context: &Context,
+        transaction: &Transaction,
         code: &str,
         value: Option<Value>,
         changes: &Changes,
-        writes: &[Overwritten],
-        mark: u64,
     ) -> Self {
+        let journal = &transaction.journal;
         let assigned = changes.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_ref()?)));
-        let written = writes.last().into_iter().flat_map(|write| scope.holders(write.place.base.storage().id()));
         let is_named_first = |name: &str| code.split(|c: char| !c.is_alphanumeric() && c != '_').next() == Some(name);
+        let written = || {
+            let holders = scope.holders(journal.writes.last()?.base.storage().id()).found.into_iter();
+            holders.map(|holding| (holding.name, holding.variable)).find_or_first(|(name, _)| is_named_first(name))
+        };
         let target = match value {
             Some(_) => None,
-            None => (assigned.find_or_first(|(_, value)| value.as_array().is_some()))
-                .or_else(|| written.take(remarks::MAX_HOLDERS).find_or_first(|(name, _)| is_named_first(name))),
+            None => assigned.find_or_first(|(_, value)| value.as_array().is_some()).or_else(written),
         };
         let mut outcome = Self {
             code: code.to_owned(),
             target: target.map(|(name, _)| name.to_owned()),
             value: value.or_else(|| target.map(|(_, value)| value.clone())),
-            mark,
-            bytes_copied: context.bytes_copied,
-            bytes_written: writes.iter().map(|write| write.place.base.nbytes()).reduce(usize::saturating_add),
+            mark: transaction.mark,
+            bytes_copied: transaction.bytes_copied,
+            bytes_written: (!journal.writes.is_empty()).then_some(journal.bytes_written),
         };
         // Bringing a mirror up to date writes too, but the user asked for a transfer.
-        if !writes.is_empty() && outcome.telling_step().is_some_and(|step| step.record.kind == StepKind::Transfer) {
+        if !journal.writes.is_empty()
+            && outcome.telling_step().is_some_and(|step| step.record.kind == StepKind::Transfer)
+        {
             outcome.bytes_written = None;
         }
         outcome
     }
 
+    fn detached_from(mut self, edits: &Edits) -> Self {
+        if !edits.is_empty() {
+            let is_small = |value: &Value| value.check_nesting().is_ok_and(|count| count <= MAX_PREVIEWED);
+            self.value = self.value.filter(is_small).map(|value| value.snapshot());
+        }
+        self
+    }
+
     /// The statement's own steps that led to its tensor, or to the first of its tensors.
     pub fn steps(&self) -> Vec<Arc<Step>> {
-        let value = self.value.as_ref().map(|value| value.as_sequence().and_then(<[_]>::first).unwrap_or(value));
-        value.and_then(Value::as_array).map_or_else(Vec::new, |array| array.step().history_since(self.mark))
+        let array = self.value.as_ref().and_then(|value| value.parts().first()?.as_array());
+        array.map_or_else(Vec::new, |array| array.step().history_since(self.mark))
     }
 
     /// The step that says most about the statement: its last copy, or else whatever did most.
@@ -112,27 +123,33 @@ impl Workspace {
     /// Tries an unfinished line, with its brackets closed, and changes nothing.
     pub fn preview(&self, line: &str) -> Preview {
         self.context.task.resume();
-        let (mut context, mut notes) = (self.context.preview(), Vec::new());
-        let result = self.run_preview(&syntax::close_brackets(line), &mut context, &mut notes);
-        notes.splice(0..0, take(&mut context.notes));
-        Preview { result, notes: notes.iter().map(|note| text::escape_controls(note).into_owned()).collect(), context }
+        self.scope.renew_credit(true);
+        let (mut context, source) = (self.context.preview(), syntax::close_brackets(line));
+        let Attempt { result, record, .. } =
+            attempt(&self.scope, &self.heap, &mut context, &|_| {}, |context, runtime| {
+                self.run_preview(&source, context, runtime)
+            });
+        // The outcome has to outlast the edits that it shows.
+        let result = result.map(|outcome| outcome.map(|outcome| outcome.detached_from(&record.edits)));
+        record.edits.revert();
+        let notes = context.take_notes().iter().map(|note| text::escape_controls(note).into_owned()).collect();
+        Preview { result, notes, context }
     }
 
-    fn run_preview(&self, source: &str, context: &mut Context, notes: &mut Vec<String>) -> Result<Option<Outcome>> {
+    fn run_preview(&self, source: &str, context: &mut Context, runtime: &Runtime) -> Result<Option<Outcome>> {
         if source.len() > MAX_PREVIEWED {
-            return Err(crate::error::Error::known_after_enter());
+            return Err(Error::known_after_enter());
         }
         let statements = syntax::parse(source)?;
         let Some((last, earlier)) = statements.split_last() else { return Ok(None) };
-        let mut interpreter = Interpreter::new(&self.scope, context, source);
+        let mut interpreter = Interpreter::new(context, runtime, source);
         earlier.iter().try_for_each(|statement| interpreter.execute(statement).map(drop))?;
-        let (mark, writes_before) = (Step::mark(), interpreter.context.journal.len());
-        interpreter.context.bytes_copied = 0;
+        interpreter.context.transaction.count_afresh();
         let value = interpreter.execute(last)?;
-        let (mut changes, bound) = (interpreter.changes, last.names_bound());
+        let (mut changes, bound) = (runtime.take_changes(), last.names_bound());
         changes.retain(|name, _| name.rsplit('.').next().is_some_and(|name| bound.contains(&name)));
-        let writes = &context.journal[writes_before..];
-        notes.extend(remarks::on_writes(&self.scope, last, writes, mark));
-        Ok(Some(Outcome::new(&self.scope, context, &source[last.span.clone()], value, &changes, writes, mark)))
+        let transaction = &mut context.transaction;
+        transaction.notes.extend(remarks::on_writes(&self.scope, last, &transaction.journal.writes, transaction.mark));
+        Ok(Some(Outcome::new(&self.scope, transaction, &source[last.span.clone()], value, &changes)))
     }
 }

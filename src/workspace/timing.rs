@@ -1,18 +1,17 @@
 //! `:time`: an expression, again and again, beside a plain copy of as many bytes.
 
-use std::mem::take;
 use std::time::{Duration, Instant};
 
-use super::undo::UndoRecord;
+use super::attempt::{Attempt, attempt};
 use super::{Event, Failure, Listener, Workspace};
 use crate::backend::{self, Device};
 use crate::dtype::{DType, Scalar};
 use crate::error::Result;
-use crate::eval::{Interpreter, Value, show};
+use crate::eval::{Interpreter, Runtime, Value, show};
 use crate::layout::Layout;
 use crate::syntax;
 use crate::syntax::ast::Statement;
-use crate::tensor::{Context, Step, Tensor};
+use crate::tensor::{Context, Tensor, Transaction};
 use crate::text;
 
 const BUDGET: Duration = Duration::from_millis(500);
@@ -56,63 +55,70 @@ impl Times {
 impl Workspace {
     /// Leaves the workspace as it was: bindings are dropped, and writes are taken back.
     pub(super) fn time(&mut self, code: &str, listener: &mut Listener) -> Result<(), Failure> {
-        let (rng, transfers) = (self.context.rng.clone(), self.context.transfers.len());
-        let timed = syntax::parse(code).and_then(|statements| self.measure(code, &statements, listener));
-        self.context.notes.clear();
-        self.context.transfers.truncate(transfers);
-        UndoRecord::new(take(&mut self.context.journal), rng).restore(&mut self.scope, &mut self.context)?;
+        let statements = syntax::parse(code).map_err(|error| Failure::new(error, code, 0))?;
+        let Attempt { result: timed, record, .. } =
+            attempt(&self.scope, &self.heap, &mut self.context, &|_| {}, |context, runtime| {
+                measure(context, runtime, code, &statements, listener)
+            });
+        record.roll_back(&mut self.context)?;
+        self.context.transaction = Transaction::default();
         let (work, times) = timed.map_err(|error| Failure::new(error, code, 0))?;
         let copy = times.as_ref().and_then(|_| plain_copy(&mut self.context.unaccounted(), &work));
         let text = match self.json {
-            true => show::json(&mut self.context, &record(&work, times.as_ref(), copy.as_ref()))?,
+            true => show::json(&mut self.context, &as_record(&work, times.as_ref(), copy.as_ref()))?,
             false => report(&work, times.as_ref(), copy.as_ref()),
         };
         (listener.on_event)(Event::Text(text));
         Ok(())
     }
+}
 
-    fn measure(
-        &mut self,
-        code: &str,
-        statements: &[Statement],
-        listener: &mut Listener,
-    ) -> Result<(Work, Option<Times>)> {
-        let evaluate = |context: &mut Context| {
-            let mut interpreter = Interpreter::new(&self.scope, context, code);
-            let last = statements.iter().try_fold(None, |_, statement| interpreter.execute(statement))?;
-            Ok(last.or_else(|| interpreter.changes.pop()?.1))
-        };
-        let context = &mut self.context;
-        let (mark, transfers) = (Step::mark(), context.transfers.len());
-        context.bytes_copied = 0;
-        let work =
-            context.fully_journalled(evaluate).map(|value| Work::of(context, value.as_ref(), mark, transfers))?;
-        take(&mut context.notes).into_iter().for_each(|note| listener.note(note));
-        if work.is_simulated {
-            return Ok((work, None));
-        }
-        // The timed runs should not pay for a journal, and may write other elements than the first did.
-        context.journal_whole_storages()?;
-        let times = context.unjournalled(|context| Times::of(context, BUDGET, evaluate))?;
-        Ok((work, Some(times)))
+fn measure(
+    context: &mut Context,
+    runtime: &Runtime,
+    code: &str,
+    statements: &[Statement],
+    listener: &mut Listener,
+) -> Result<(Work, Option<Times>)> {
+    let evaluate = |context: &mut Context| {
+        let mut interpreter = Interpreter::new(context, runtime, code);
+        let last = statements.iter().try_fold(None, |_, statement| interpreter.execute(statement))?;
+        let mut changes = runtime.take_changes();
+        Ok(last.or_else(|| changes.pop()?.1))
+    };
+    let transfers = context.state.transfers.len();
+    context.transaction.journal.room = usize::MAX;
+    let work = evaluate(context).map(|value| Work::of(context, value.as_ref(), transfers))?;
+    context.take_notes().into_iter().for_each(|note| listener.note(note));
+    if work.is_simulated {
+        return Ok((work, None));
     }
+    // The timed runs should pay for no backup and no screen, and keep no result alive.
+    context.back_up_written_storages()?;
+    let has_screen = std::mem::take(&mut context.state.has_screen);
+    let times = Times::of(context, BUDGET, |context| {
+        context.transaction.count_afresh();
+        evaluate(context)
+    });
+    context.state.has_screen = has_screen;
+    Ok((work, Some(times?)))
 }
 
 impl Work {
-    fn of(context: &Context, value: Option<&Value>, mark: u64, transfers: usize) -> Self {
-        let written = context.journal.iter().map(|write| &write.place.base);
-        let mut devices: Vec<_> = written.clone().map(Tensor::device).collect();
-        let (mut created, mut read) = (0, context.journal.iter().map(|write| write.bytes_read).sum());
+    fn of(context: &Context, value: Option<&Value>, transfers: usize) -> Self {
+        let Transaction { journal, mark, .. } = &context.transaction;
+        let mut devices: Vec<_> = journal.writes.iter().map(|write| write.base.device()).collect();
+        let (mut created, mut read) = (0, journal.bytes_read);
         value.unwrap_or(&Value::None).for_each_array(&mut |array| {
             devices.push(array.device());
-            for step in array.step().history_since(mark) {
+            for step in array.step().history_since(*mark) {
                 created = step.bytes().saturating_add(created);
                 read = step.bytes_read().saturating_add(read);
             }
         });
-        let moved = context.transfers[transfers..].iter().flat_map(|transfer| [transfer.from, transfer.to]);
+        let moved = context.state.transfers[transfers..].iter().flat_map(|transfer| [transfer.from, transfer.to]);
         let device = devices.first().copied().unwrap_or_default();
-        let written = written.map(Tensor::nbytes).fold(created.max(context.bytes_copied), usize::saturating_add);
+        let written = created.max(context.transaction.bytes_copied).saturating_add(journal.bytes_written);
         let is_simulated = devices.into_iter().chain(moved).any(Device::is_simulated);
         let (read, written) = if device == Device::Meta { (0, 0) } else { (read, written) };
         Self { read, written, device, is_simulated }
@@ -131,7 +137,7 @@ fn plain_copy(context: &mut Context, work: &Work) -> Option<Times> {
     Times::of(context, BUDGET / 5, |context| source.duplicate(context, DType::U8)).ok()
 }
 
-fn record(work: &Work, times: Option<&Times>, copy: Option<&Times>) -> Value {
+fn as_record(work: &Work, times: Option<&Times>, copy: Option<&Times>) -> Value {
     Value::record([
         ("best_seconds", times.map(Times::best).into()),
         ("median_seconds", times.map(Times::median).into()),

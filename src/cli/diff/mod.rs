@@ -61,7 +61,7 @@ impl Arguments {
         let (is_json, task) = (workspace.json, workspace.task());
         let context = workspace.context_mut();
         let compared = console::with_progress(&task, || self.compare(context));
-        context.notes.iter().for_each(|note| console::note(note));
+        context.transaction.notes.iter().for_each(|note| console::note(note));
         let printed = compared.and_then(|comparison| {
             console::print(if is_json { show::json(context, &comparison.fields)? } else { comparison.report });
             Ok(comparison.is_equal)
@@ -99,7 +99,7 @@ impl Arguments {
             bail!("neither holds a tensor that tx can read, so there is nothing to compare");
         }
         match [&a, &b].map(|leaves| leaves.get("").and_then(Value::as_array)) {
-            [Some(a), Some(b)] => Comparison::of_arrays(context, a, b, options, labels),
+            [Some(a), Some(b)] => Comparison::of_arrays(context, &a, &b, options, labels),
             _ => Comparison::of_leaves(context, &named(a, &self.a), &named(b, &self.b), options, labels),
         }
     }
@@ -117,7 +117,7 @@ impl Arguments {
                     Source::Value(value) => value.as_array(),
                     Source::Dump(..) => None,
                 });
-                self.dump.read(context, path, model, failure.as_ref()).map(Value::from)
+                self.dump.read(context, path, model.as_deref(), failure.as_ref()).map(Value::from)
             }
         };
         side.iter().map(|(name, source)| Ok((name.clone(), value(name, source)?))).try_collect()

@@ -9,7 +9,8 @@ use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail};
 use crate::eval::convert::FromValue;
 use crate::eval::value::Owner;
-use crate::eval::{Key, Rules, Value};
+use crate::eval::walk::{MAX_DEPTH, too_deep};
+use crate::eval::{Dict, Items, Key, Namespace, Rules, Value};
 use crate::syntax::ast::CompareOp;
 use crate::tensor::Context;
 
@@ -38,37 +39,43 @@ pub fn compare(context: &mut Context, op: CompareOp, a: &Value, b: &Value) -> Re
         }
         return Ok((op == CompareOp::Ne).into());
     }
-    Ok(Value::Bool(match asks_equality {
-        true => equal(context, a, b)? == (op == CompareOp::Eq),
-        false => order(context, a, b)?.is_some_and(holds),
+    Ok(Value::Bool(match (a, b) {
+        _ if asks_equality => equal(context, a, b, MAX_DEPTH)? == (op == CompareOp::Eq),
+        (Value::Set(a), Value::Set(b)) => inclusion(&a.get(), &b.get()).is_some_and(holds),
+        _ => order(context, a, b, MAX_DEPTH)?.is_some_and(holds),
     }))
 }
 
-fn truth(context: &mut Context, op: CompareOp, a: &Value, b: &Value) -> Result<bool> {
+/// `a op b`, as a condition.
+pub fn holds(context: &mut Context, op: CompareOp, a: &Value, b: &Value) -> Result<bool> {
     let answer = compare(context, op, a, b)?;
     bool::from_value(&answer, context, Rules::Torch)
 }
 
-/// Equality as containers ask it of their items.
-fn equal(context: &mut Context, a: &Value, b: &Value) -> Result<bool> {
+/// Equality as containers ask it of their items: each equals itself, whatever is in it.
+pub fn is_same_or_equal(context: &mut Context, a: &Value, b: &Value) -> Result<bool> {
+    Ok(is_same(a, b) || equal(context, a, b, MAX_DEPTH)?)
+}
+
+fn equal(context: &mut Context, a: &Value, b: &Value, levels: usize) -> Result<bool> {
     Ok(match (a, b) {
-        (Value::Array(_), _) | (_, Value::Array(_)) => is_same(a, b) || truth(context, CompareOp::Eq, a, b)?,
-        (Value::Tuple(a), Value::Tuple(b)) | (Value::List(a), Value::List(b)) => {
-            a.len() == b.len() && first_difference(context, a, b)?.is_none()
+        (Value::Array(_), _) | (_, Value::Array(_)) => holds(context, CompareOp::Eq, a, b)?,
+        _ if let Some([a, b]) = sequences_alike(a, b) => {
+            a.len() == b.len() && first_difference(context, a.iter().zip(b.iter()), levels)?.is_none()
         }
-        (Value::Dict(a), Value::Dict(b)) => {
-            for (key, value) in a.iter() {
-                if !b.get(key).map_or(Ok(false), |other| equal(context, value, other))? {
-                    return Ok(false);
-                }
-            }
-            a.len() == b.len()
+        (Value::Dict(a), Value::Dict(b)) | (Value::Set(a), Value::Set(b)) => {
+            let (a, b) = (a.get(), b.get());
+            let pairs = a.iter().filter_map(|(key, value)| Some((value, b.get(key)?)));
+            inclusion(&a, &b) == Some(Ordering::Equal) && first_difference(context, pairs, levels)?.is_none()
         }
         (Value::DType(dtype), other) | (other, Value::DType(dtype)) => {
             DType::from_value(other, context, Rules::NumPy).is_ok_and(|other| other == *dtype)
         }
         (Value::Device(device), Value::Str(name)) | (Value::Str(name), Value::Device(device)) => {
             device.to_string() == **name
+        }
+        _ if let Some((a, b)) = a.as_object::<Namespace>().zip(b.as_object::<Namespace>()) => {
+            equal(context, &a.as_dict(), &b.as_dict(), levels)?
         }
         _ => match a.as_scalar().zip(b.as_scalar()) {
             Some((a, b)) => a.to_complex().im == b.to_complex().im && real_order(a, b) == Some(Ordering::Equal),
@@ -77,17 +84,34 @@ fn equal(context: &mut Context, a: &Value, b: &Value) -> Result<bool> {
     })
 }
 
-fn first_difference<'a>(context: &mut Context, a: &'a [Value], b: &'a [Value]) -> Result<Option<[&'a Value; 2]>> {
-    for (a, b) in a.iter().zip(b) {
-        if !equal(context, a, b)? {
-            return Ok(Some([a, b]));
+/// The items of two tuples, or of two lists.
+fn sequences_alike(a: &Value, b: &Value) -> Option<[Arc<Items>; 2]> {
+    Some([a.as_sequence()?, b.as_sequence().filter(|_| a.type_name() == b.type_name())?])
+}
+
+fn first_difference<'a>(
+    context: &mut Context,
+    pairs: impl Iterator<Item = (&'a Value, &'a Value)>,
+    levels: usize,
+) -> Result<Option<(&'a Value, &'a Value)>> {
+    let levels = levels.checked_sub(1).ok_or_else(too_deep)?;
+    for (a, b) in pairs {
+        context.tick(usize::from(a.is_nested()))?;
+        if !is_same(a, b) && !equal(context, a, b, levels)? {
+            return Ok(Some((a, b)));
         }
     }
     Ok(None)
 }
 
+/// How one set of keys lies within the other, if either does.
+fn inclusion(a: &Dict, b: &Dict) -> Option<Ordering> {
+    let (small, large) = if a.len() <= b.len() { (a, b) } else { (b, a) };
+    small.keys().all(|key| large.contains_key(key)).then(|| a.len().cmp(&b.len()))
+}
+
 /// `None` if a NaN decides.
-fn order(context: &mut Context, a: &Value, b: &Value) -> Result<Option<Ordering>> {
+fn order(context: &mut Context, a: &Value, b: &Value, levels: usize) -> Result<Option<Ordering>> {
     let is_real = |value: &Value| !matches!(value, Value::Complex(_));
     Ok(match (a, b, a.as_scalar().zip(b.as_scalar())) {
         (.., Some((x, y))) if is_real(a) && is_real(b) => real_order(x, y),
@@ -95,9 +119,9 @@ fn order(context: &mut Context, a: &Value, b: &Value) -> Result<Option<Ordering>
         (Value::Array(_), ..) | (_, Value::Array(_), _) => {
             real_order(Scalar::from_value(a, context, Rules::Torch)?, Scalar::from_value(b, context, Rules::Torch)?)
         }
-        (Value::Tuple(a), Value::Tuple(b), _) | (Value::List(a), Value::List(b), _) => {
-            match first_difference(context, a, b)? {
-                Some([a, b]) => order(context, a, b)?,
+        _ if let Some([a, b]) = sequences_alike(a, b) => {
+            match first_difference(context, a.iter().zip(b.iter()), levels)? {
+                Some((a, b)) => order(context, a, b, levels - 1)?,
                 None => Some(a.len().cmp(&b.len())),
             }
         }
@@ -114,14 +138,13 @@ fn real_order(a: Scalar, b: Scalar) -> Option<Ordering> {
 fn contains(context: &mut Context, container: &Value, item: &Value) -> Result<bool> {
     match (container, item) {
         (Value::Str(text), Value::Str(part)) => Ok(text.contains(&**part)),
-        (Value::Dict(items), _) => {
-            Ok(Key::from_value(item, context, Rules::Torch).is_ok_and(|key| items.contains_key(&key)))
-        }
-        (Value::Tuple(items) | Value::List(items), _) => {
-            items.iter().try_fold(false, |found, other| Ok(found || equal(context, other, item)?))
+        (Value::Dict(items) | Value::Set(items), _) => Ok(items.get().contains_key(&Key::new(item)?)),
+        _ if let Some(items) = container.as_sequence() => {
+            context.tick(items.len() / 16)?;
+            items.iter().try_fold(false, |found, other| Ok(found || is_same_or_equal(context, other, item)?))
         }
         (Value::Array(x), _) => {
-            let mut math = Math { context, rules: x.rules };
+            let mut math = Math { context, rules: x.get().rules };
             let [a, b] = math.operands([container, item])?;
             let matches = math.binary(Binary::Eq, a, b)?;
             math.whole(ReduceOp::Any, &matches).map(Scalar::is_nonzero)
@@ -141,15 +164,11 @@ fn is_same(a: &Value, b: &Value) -> bool {
         (Value::DType(a), Value::DType(b)) => a == b,
         (Value::Device(a), Value::Device(b)) => a == b,
         (Value::Symbol(a), Value::Symbol(b)) | (Value::Module(a), Value::Module(b)) => a == b,
-        (Value::Tuple(a), Value::Tuple(b)) | (Value::List(a), Value::List(b)) => Arc::ptr_eq(a, b),
-        (Value::Dict(a), Value::Dict(b)) => Arc::ptr_eq(a, b),
-        (Value::Object(a), Value::Object(b)) => Arc::ptr_eq(a, b),
-        (Value::Array(a), Value::Array(b)) => a.is(b),
         (Value::Function(a), Value::Function(b)) => match (&a.owner, &b.owner) {
             (Owner::Bare, Owner::Bare) => a.name == b.name,
             (Owner::Module(first), Owner::Module(second)) => first == second && a.name == b.name,
             _ => Arc::ptr_eq(a, b),
         },
-        _ => false,
+        _ => a.object_id().is_some_and(|id| b.object_id() == Some(id)),
     }
 }

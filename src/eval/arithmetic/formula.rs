@@ -95,9 +95,10 @@ impl Math<'_> {
 
     /// Counts only the result as written, since the library does in one kernel what takes several here.
     pub fn fused(&mut self, compute: impl FnOnce(&mut Math) -> Result<Tensor>) -> Result<Tensor> {
-        let before = self.context.bytes_copied;
+        let before = self.context.transaction.bytes_copied;
         let result = compute(self)?;
-        self.context.bytes_copied = self.context.bytes_copied.min(before.saturating_add(result.nbytes()));
+        self.context.transaction.bytes_copied =
+            self.context.transaction.bytes_copied.min(before.saturating_add(result.nbytes()));
         Ok(result)
     }
 

@@ -20,9 +20,9 @@ impl Math<'_> {
             check_write_source(self.context, &target, input)?;
         }
         // The library needs no temporary, so this one counts as no copy of the user's.
-        let copied = self.context.bytes_copied;
+        let copied = self.context.transaction.bytes_copied;
         let result = compute(self)?;
-        self.context.bytes_copied = copied;
+        self.context.transaction.bytes_copied = copied;
         if !self.rules.may_store(result.dtype(), target.dtype()) {
             let (result, target) = (result.dtype(), target.dtype());
             return Err(error!("the result is {result}, which cannot be stored in place in {target}")

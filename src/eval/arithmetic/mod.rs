@@ -11,13 +11,16 @@ mod plain;
 mod product;
 mod reduction;
 
-pub use comparison::compare;
+pub use comparison::{compare, holds, is_same_or_equal};
 pub use formula::{Formula, term};
 pub use operand::Operand;
 
-use super::call::Call;
+use std::sync::Arc;
+
+use super::call::{Call, Site};
+use super::collections::DictEdit;
 use super::convert::FromValue;
-use super::{Rules, Value};
+use super::{Array, Rules, Value, sequence};
 use crate::backend::{Binary, Unary};
 use crate::dtype::DType;
 use crate::error::{Result, bail};
@@ -65,7 +68,7 @@ impl<'a> Math<'a> {
     pub fn positive(&mut self, x: &Tensor) -> Result<Tensor> {
         match x.dtype() {
             DType::Bool => bail!("+ has no meaning for a bool tensor"),
-            _ if self.is_torch() => x.alias("positive", "PyTorch hands back the tensor itself"),
+            _ if self.is_torch() => x.itself("positive", "PyTorch hands back the tensor itself"),
             dtype => self.cast(x, dtype),
         }
     }
@@ -86,29 +89,40 @@ pub fn unary(context: &mut Context, op: UnaryOp, x: &Value) -> Result<Value> {
     let Some(x) = x.as_array() else { return plain::unary(op, x) };
     let mut math = Math { context, rules: x.rules };
     Ok(x.rules.value(match op {
-        UnaryOp::Plus => math.positive(x)?,
-        UnaryOp::Minus => math.unary(Unary::Neg, x)?,
-        UnaryOp::Invert | UnaryOp::Not => math.unary(Unary::Not, x)?,
+        UnaryOp::Plus => math.positive(&x)?,
+        UnaryOp::Minus => math.unary(Unary::Neg, &x)?,
+        UnaryOp::Invert | UnaryOp::Not => math.unary(Unary::Not, &x)?,
     }))
 }
 
 /// `target op= value`, giving the value that the target is bound to afterwards.
-pub fn update(context: &mut Context, op: BinaryOp, target: &Value, value: &Value) -> Result<Value> {
-    let x = match (target, value) {
-        // NumPy's scalars cannot change, and PyTorch has no matmul in place.
-        (Value::Array(x), _)
-            if x.rules.either(op != BinaryOp::MatMul, x.rank() > 0 || x.step().record.kind == StepKind::View) =>
-        {
-            x
-        }
-        (Value::List(_), Value::Tuple(items)) if op == BinaryOp::Add => {
-            return binary(context, op, target, &Value::list(items.iter().cloned()));
-        }
-        _ => return binary(context, op, target, value),
-    };
-    let mut math = Math { context, rules: x.rules };
+pub fn update(site: &mut Site, op: BinaryOp, target: &Value, value: &Value) -> Result<Value> {
+    // NumPy's scalars cannot change, and PyTorch has no matmul in place.
+    let can_change =
+        |x: &Arc<Array>| x.rules.either(op != BinaryOp::MatMul, x.rank() > 0 || x.step().record.kind == StepKind::View);
+    let Some(x) = target.as_array().filter(can_change) else { return update_plain(site, op, target, value) };
+    let mut math = Math { context: site.context, rules: x.rules };
     let operands = math.operands([target, value])?;
-    math.in_place(x, &[&operands[1].clone()], |math| math.operator(op, operands))?;
+    math.in_place(&x, &[&operands[1].clone()], |math| math.operator(op, operands))?;
+    Ok(target.clone())
+}
+
+fn update_plain(site: &mut Site, op: BinaryOp, target: &Value, value: &Value) -> Result<Value> {
+    match (target, op) {
+        (Value::List(list), BinaryOp::Add) => {
+            let (more, end) = (sequence::items(site.context, value)?, list.with(|items| items.len()));
+            sequence::splice(site, list, end..end, more)?;
+        }
+        _ => match (target, binary(site.context, op, target, value)?) {
+            (Value::List(list), Value::List(new)) => {
+                sequence::splice(site, list, 0..list.with(|items| items.len()), new.get().to_vec())?;
+            }
+            (Value::Dict(dict), Value::Dict(new)) | (Value::Set(dict), Value::Set(new)) => {
+                dict.edit(site.runtime.heap, DictEdit::Replace(Box::new((**new.get()).clone())));
+            }
+            (_, new) => return Ok(new),
+        },
+    }
     Ok(target.clone())
 }
 

@@ -82,12 +82,12 @@ impl Math<'_> {
         let mut operands = [const { Operand::Number(Scalar::Int(0)) }; N];
         for (operand, value) in operands.iter_mut().zip(values) {
             *operand = match (value, value.as_scalar()) {
-                (Value::Array(array), _)
-                    if self.is_torch() && array.is_numpy_scalar() && array.device() != Device::Meta =>
-                {
-                    array.item(self.context)?.into()
-                }
-                (Value::Array(array), _) => array.tensor.clone().into(),
+                (Value::Array(tensor), _) => match tensor.get() {
+                    array if self.is_torch() && array.is_numpy_scalar() && array.device() != Device::Meta => {
+                        array.item(self.context)?.into()
+                    }
+                    array => array.tensor.clone().into(),
+                },
                 (&Value::Int(number), _)
                     if self.is_torch() && !(i64::MIN.into()..=u64::MAX.into()).contains(&number) =>
                 {

@@ -4,8 +4,7 @@ use num_complex::Complex64;
 
 use crate::dtype::Scalar;
 use crate::error::{Error, Result, bail, error};
-use crate::eval::Value;
-use crate::eval::sequence;
+use crate::eval::{Key, Value, sequence};
 use crate::syntax::ast::{BinaryOp, UnaryOp};
 use crate::tensor::Context;
 
@@ -125,14 +124,16 @@ fn containers(context: &mut Context, op: BinaryOp, a: &Value, b: &Value) -> Resu
         _ => Value::tuple(items),
     };
     let times = |number: i128| number.clamp(0, isize::MAX as i128) as usize;
+    let is_alike = a.type_name() == b.type_name();
     let result = match (op, a, b, count(b)) {
-        (BinaryOp::Mul, ..) if count(a).is_some() => return containers(context, op, b, a),
+        (BinaryOp::Mul, .., None) if count(a).is_some() => return containers(context, op, b, a),
         (BinaryOp::Add, Value::Str(a), Value::Str(b), _) => {
             afford(a.len() + b.len())?;
             format!("{a}{b}").into()
         }
-        (BinaryOp::Add, Value::Tuple(first), Value::Tuple(second), _)
-        | (BinaryOp::Add, Value::List(first), Value::List(second), _) => {
+        (BinaryOp::Add, ..)
+            if let Some((first, second)) = a.as_sequence().zip(b.as_sequence()).filter(|_| is_alike) =>
+        {
             afford(first.len() + second.len())?;
             like(a, [&first[..], &second[..]].concat())
         }
@@ -140,15 +141,28 @@ fn containers(context: &mut Context, op: BinaryOp, a: &Value, b: &Value) -> Resu
             afford(text.len().saturating_mul(times(number)))?;
             text.repeat(times(number)).into()
         }
-        (BinaryOp::Mul, Value::Tuple(items) | Value::List(items), _, Some(number)) => {
+        (BinaryOp::Mul, .., Some(number)) if let Some(items) = a.as_sequence() => {
             let length = items.len().saturating_mul(times(number));
             afford(length)?;
             like(a, items.iter().cycle().take(length).cloned().collect())
         }
         (BinaryOp::Or, Value::Dict(first), Value::Dict(second), _) => {
+            let (first, second) = (first.get(), second.get());
+            afford(first.len() + second.len())?;
             Value::dict(first.iter().chain(second.iter()).map(|(key, value)| (key.clone(), value.clone())))
+        }
+        (BinaryOp::Or | BinaryOp::And | BinaryOp::Sub | BinaryOp::Xor, Value::Set(first), Value::Set(second), _) => {
+            let (first, second) = (first.get(), second.get());
+            afford(first.len() + second.len())?;
+            let is_kept = |key: &&Key| match (op, first.contains_key(*key), second.contains_key(*key)) {
+                (BinaryOp::And, in_first, in_second) => in_first && in_second,
+                (BinaryOp::Sub, _, in_second) => !in_second,
+                (BinaryOp::Xor, in_first, in_second) => in_first != in_second,
+                _ => true,
+            };
+            Value::set(first.keys().chain(second.keys()).filter(is_kept).cloned())
         }
         _ => return Ok(None),
     };
-    result.within_limits().map(Some)
+    Ok(Some(result))
 }

@@ -8,7 +8,7 @@ use crate::eval::diff::{self, Comparison, Labels};
 use crate::eval::{Array, Value};
 use crate::inspect::diff::Options;
 use crate::inspect::{self, Tolerance};
-use crate::tensor::{Compared, Context};
+use crate::tensor::{Compared, Context, Exhibit};
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
@@ -100,7 +100,7 @@ fn assert_as_library(
 ) -> Result<Value> {
     let mut outcome = compare(call.context, &a, &b, options, labels)?.assert();
     for array in diff::leaves(&a)?.values().filter_map(Value::as_array).filter(|_| !equal_nan) {
-        if outcome.is_ok() && inspect::health(array, &call.context.task)?.nan > 0 {
+        if outcome.is_ok() && inspect::health(&array, &call.context.task)?.nan > 0 {
             outcome = Err(error!("both hold NaN, which matches nothing").with_fix("equal_nan=True lets NaN match NaN"));
         }
     }
@@ -134,15 +134,15 @@ fn operands(call: &mut Call, names: [&str; 2]) -> Result<[Value; 2]> {
 fn compare(context: &mut Context, a: &Value, b: &Value, options: Options, labels: Labels) -> Result<Comparison> {
     if let (Some(a), Some(b)) = (a.as_array(), b.as_array()) {
         let Tolerance { rtol, atol } = Tolerance::between(a.dtype(), b.dtype(), options);
-        context.compared = Some(Compared { a: a.tensor.clone(), b: b.tensor.clone(), rtol, atol });
+        context.exhibit(Exhibit::Compared(Box::new(Compared { a: a.tensor.clone(), b: b.tensor.clone(), rtol, atol })));
     }
     let (a_leaves, b_leaves) = (diff::leaves(a)?, diff::leaves(b)?);
     for array in a_leaves.values().chain(b_leaves.values()).filter_map(Value::as_array) {
         context.spend(array.count().saturating_mul(COST_OF_AN_ELEMENT));
-        context.may_read(array)?;
+        context.may_read(&array)?;
     }
     match (a.as_array(), b.as_array()) {
-        (Some(a), Some(b)) => Comparison::of_arrays(context, a, b, options, labels),
+        (Some(a), Some(b)) => Comparison::of_arrays(context, &a, &b, options, labels),
         _ => Comparison::of_leaves(context, &a_leaves, &b_leaves, options, labels),
     }
 }

@@ -25,7 +25,7 @@ fn draw(call: &mut Call) -> Result<Value> {
     let path = call.optional::<PathBuf>("path")?;
     let diagrams = figure::diagrams(&named_tensors(&call.get("x")?)?)?;
     match path.as_deref() {
-        None => call.printed.extend(figure::to_text(&diagrams)),
+        None => figure::to_text(&diagrams).iter().for_each(|line| call.runtime.print(line)),
         Some(path) if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) => {
             formats::write_atomically(path, |out| Ok(out.write_all(figure::to_svg(&diagrams).as_bytes())?))?;
         }
@@ -41,17 +41,14 @@ fn named_tensors(value: &Value) -> Result<Vec<(String, Tensor)>> {
     let named = |(key, value): (Option<&Key>, &Value)| {
         let Some(array) = value.as_array() else { bail!("draw takes tensors, not {}", value.type_name()) };
         let name = match key {
-            Some(Key::Str(name)) => name.clone(),
-            Some(Key::Int(number)) => number.to_string(),
-            None => name_of(array),
+            Some(key) => key.to_string(),
+            None => name_of(&array),
         };
         Ok((name, array.tensor.clone()))
     };
     match value {
-        Value::Dict(items) => items.iter().map(|(key, value)| named((Some(key), value))).collect(),
-        _ => {
-            value.as_sequence().unwrap_or(std::slice::from_ref(value)).iter().map(|item| named((None, item))).collect()
-        }
+        Value::Dict(items) => items.get().iter().map(|(key, value)| named((Some(key), value))).collect(),
+        _ => value.parts().iter().map(|item| named((None, item))).collect(),
     }
 }
 

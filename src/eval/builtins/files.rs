@@ -173,10 +173,12 @@ fn numpy_save_archive(call: &mut Call) -> Result<Value> {
         path.as_mut_os_string().push(".npz");
     }
     let mut arrays = match call.given("named") {
-        Some(Value::Dict(named)) => IndexMap::clone(&named),
+        Some(Value::Dict(named)) => IndexMap::clone(&named.get()),
         _ => IndexMap::new(),
     };
-    for (index, array) in call.given("arrays").iter().filter_map(Value::as_sequence).flatten().enumerate() {
+    for (index, array) in
+        call.given("arrays").and_then(|arrays| arrays.as_sequence()).unwrap_or_default().iter().enumerate()
+    {
         if arrays.insert(Key::Str(format!("arr_{index}")), array.clone()).is_some() {
             bail!("the name arr_{index} is used twice");
         }
@@ -190,7 +192,7 @@ fn write(call: &mut Call, path: &Path, format: Format, value: &Value) -> Result<
     let root = loading::to_entry(call.context, value, Rules::NumPy, stack)?;
     let metadata = metadata_to_save(call)?;
     formats::save(path, format, &root, &metadata, &call.context.task)?;
-    call.context.files.forget(path);
+    call.context.state.files.forget(path);
     Ok(Value::None)
 }
 
@@ -201,7 +203,7 @@ fn metadata_to_save(call: &Call) -> Result<Vec<(String, String)>> {
         _ => Err(error!("metadata holds strings, and {:?} is {}", key.to_string(), value.type_name())),
     };
     match call.given("metadata") {
-        Some(Value::Dict(fields)) => fields.iter().map(text).collect(),
+        Some(Value::Dict(fields)) => fields.get().iter().map(text).collect(),
         Some(other) => bail!("metadata is a dict of strings, not {}", other.type_name()),
         None => Ok(Vec::new()),
     }
@@ -211,6 +213,6 @@ fn to_file(call: &mut Call) -> Result<Value> {
     refuse_text_mode(call)?;
     let (path, x) = (call.get::<PathBuf>("path")?, call.x()?);
     raw::save(&path, &x, &call.context.task)?;
-    call.context.files.forget(&path);
+    call.context.state.files.forget(&path);
     Ok(Value::None)
 }

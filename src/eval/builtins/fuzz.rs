@@ -7,8 +7,7 @@ use rand::prelude::*;
 use rand_pcg::Pcg64;
 
 use super::{Builtin, Effect};
-use crate::eval::{Interpreter, Scope, show};
-use crate::syntax;
+use crate::eval::{show, testing};
 use crate::tensor::Context;
 
 #[rustfmt::skip]
@@ -52,10 +51,7 @@ fn call_of(builtin: &Builtin, random: &mut Pcg64) -> String {
 }
 
 fn succeeds(code: &str, mut context: Context) -> bool {
-    let scope = Scope::default();
-    let mut interpreter = Interpreter::new(&scope, &mut context, code);
-    let value = syntax::statements(code).try_fold(None, |_, statement| interpreter.execute(&statement?));
-    value.and_then(|value| show::repr(&mut context, &value.into())).is_ok()
+    testing::run_in(&mut context, code).and_then(|(value, _)| show::repr(&mut context, &value)).is_ok()
 }
 
 #[test]

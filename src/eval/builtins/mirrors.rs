@@ -44,13 +44,14 @@ impl Object for MirrorValue {
         format!("mirror of {} on cpu and {}, state \"{state}\"", side.summary(), side.device().labelled())
     }
 
-    fn fields(&self) -> Vec<(&'static str, Value)> {
-        vec![
+    fn fields(&self) -> Vec<(String, Value)> {
+        let fields = [
             ("state", self.mirror.state().name().into()),
             ("device", self.mirror.device().device().into()),
             ("host_side", self.tagged(self.mirror.host().clone())),
             ("device_side", self.tagged(self.mirror.device().clone())),
-        ]
+        ];
+        fields.map(|(name, value)| (name.to_owned(), value)).into()
     }
 }
 
@@ -70,7 +71,7 @@ fn side(call: &mut Call, side: Side) -> Result<Value> {
 }
 
 fn state(call: &mut Call) -> Result<Value> {
-    if call.context.is_preview() && !call.context.journal.is_empty() {
+    if call.context.transaction.journal.has_planned_writes() {
         return Err(Error::known_after_enter());
     }
     Ok(call.object::<MirrorValue>("self")?.mirror.state().name().into())

@@ -116,6 +116,8 @@ pub enum Effect {
     Writes,
     /// Gives a plain value, or hands back a tensor that it did not make.
     Answers,
+    /// As `Answers`, for Python's own functions, which take containers that hold themselves or nest without limit.
+    Handles,
     /// Changes something outside the workspace. A preview does not run it.
     Acts,
 }
@@ -141,7 +143,7 @@ impl Effect {
             Self::ViewsOrCopies | Self::Steps => "view or copy",
             Self::Computes => "computes a new tensor",
             Self::Writes => "writes in place",
-            Self::Answers => "copies nothing",
+            Self::Answers | Self::Handles => "copies nothing",
             Self::Acts => "acts outside tx",
         }
     }

@@ -1,46 +1,50 @@
 //! Python's own functions.
 
+use crate::eval::heap::Shared;
 use itertools::Itertools;
 use num_complex::Complex64;
+use std::sync::Arc;
 
-use super::Effect::Answers;
+use super::Effect::Handles;
 use super::{Builtin, row};
 use crate::dtype::Scalar;
 use crate::error::{Result, bail, error};
 use crate::eval::call::{Arguments, Call, Site};
 use crate::eval::value::{Owner, Slice};
-use crate::eval::{Key, Value, arithmetic, convert, dispatch, sequence, show};
+use crate::eval::{Key, Namespace, Value, arithmetic, convert, dispatch, sequence, show};
 use crate::syntax::ast::{BinaryOp, CompareOp};
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("print", "*values, sep=\" \", end=\"\\n\", flush=False", Answers, "Prints its arguments on one line.", "print(\"shape\", ones(2, 3).shape)", print),
-    row("len", "x", Answers, "The number of items; for a tensor, the size of axis 0.", "len(ones(2, 3))", len),
-    row("range", "start, stop=None, step=1", Answers, "A list of evenly spaced ints.", "range(0, 10, 3)", range),
-    row("int", "x=0, base=10", Answers, "A number, a string or a one-element tensor as an int, cut towards zero.", "int(7 / 2)", int),
-    row("float", "x=0.0", Answers, "A number, a string or a one-element tensor as a float.", "float(\"-inf\")", float),
-    row("complex", "real=0, imag=0", Answers, "A complex number; with tensors, `torch.complex`.", "complex(1, 2)", complex),
-    row("bool", "x=False", Answers, "Python's truth of a value.", "bool(ones(1))", |call| Ok(call.get::<bool>("x")?.into())),
-    row("str", "x=\"\"", Answers, "A value as `print` shows it.", "str(ones(2).dtype)", |call| Ok(show::text(call.context, &call.given("x").unwrap_or("".into()))?.into())),
-    row("repr", "x", Answers, "A value as it would be typed.", "repr(\"a\")", |call| Ok(show::repr(call.context, &call.given("x").into())?.into())),
-    row("hex bin", "x", Answers, "An int in base 16 or 2.", "hex(ones(4).address(3))", digits),
-    row("tuple list", "x=()", Answers, "The items of a value; for a tensor, its rows.", "list(ones(2, 3).shape)", collect),
-    row("dict", "*pairs, **items", Answers, "A dict, from another, from pairs or from keywords.", "dict(q=ones(2), k=zeros(2))", dict),
-    row("slice", "*bounds", Answers, "What `start:stop:step` means in a subscript.", "arange(6)[slice(None, None, 2)]", slice),
-    row("min max", "*values, **options", Answers, "The least or greatest of some values; with a tensor, its library's function.", "max(ones(2, 3).shape)", extreme),
-    row("sum", "*values, **options", Answers, "The sum of a sequence; with a tensor, its library's function.", "sum([1, 2, 3])", sum),
-    row("any all", "*values, **options", Answers, "Whether some or every item is true; with a tensor, its library's function.", "all([1, 2])", quantify),
-    row("abs", "x", Answers, "The magnitude of a number or a tensor.", "abs(-3)", abs),
-    row("round", "x, ndigits|decimals=None", Answers, "Rounds a number or a tensor, with ties to even.", "round(2.5)", round),
-    row("pow", "x, y", Answers, "`x ** y`.", "pow(2, 10)", |call| operate(call, BinaryOp::Pow)),
-    row("divmod", "x, y", Answers, "`(x // y, x % y)`.", "divmod(22, 4)", |call| Ok(Value::tuple([operate(call, BinaryOp::FloorDiv)?, operate(call, BinaryOp::Rem)?]))),
-    row("reversed", "x", Answers, "A list of the items, last first.", "tuple(reversed(range(3)))", |call| Ok(Value::list(items(call, "x")?.into_iter().rev()))),
-    row("sorted", "x, *, reverse=False", Answers, "A list of some numbers or strings in order.", "sorted(ones(2, 3).stride())", sorted),
-    row("zip", "*sequences", Answers, "A list of tuples, one item from each sequence.", "zip(ones(2, 3).shape, ones(2, 3).stride())", zip),
-    row("enumerate", "x", Answers, "A list of (position, item) pairs.", "enumerate(\"NCHW\")", |call| Ok(Value::list(items(call, "x")?.into_iter().enumerate().map(|(nth, item)| Value::tuple([nth.into(), item]))))),
-    row("torch._assert", "test, message", Answers, "`assert test, message`.", "torch._assert(2 > 1, \"order\")",
+    row("print", "*values, sep=\" \", end=\"\\n\", flush=False", Handles, "Prints its arguments on one line.", "print(\"shape\", ones(2, 3).shape)", print),
+    row("len", "x", Handles, "The number of items; for a tensor, the size of axis 0.", "len(ones(2, 3))", len),
+    row("range", "start, stop=None, step=1", Handles, "A list of evenly spaced ints.", "range(0, 10, 3)", range),
+    row("int", "x=0, base=10", Handles, "A number, a string or a one-element tensor as an int, cut towards zero.", "int(7 / 2)", int),
+    row("float", "x=0.0", Handles, "A number, a string or a one-element tensor as a float.", "float(\"-inf\")", float),
+    row("complex", "real=0, imag=0", Handles, "A complex number; with tensors, `torch.complex`.", "complex(1, 2)", complex),
+    row("bool", "x=False", Handles, "Python's truth of a value.", "bool(ones(1))", |call| Ok(call.get::<bool>("x")?.into())),
+    row("str", "x=\"\"", Handles, "A value as `print` shows it.", "str(ones(2).dtype)", |call| Ok(show::text(call.context, &call.given("x").unwrap_or("".into()))?.into())),
+    row("repr", "x", Handles, "A value as it would be typed.", "repr(\"a\")", |call| Ok(show::repr(call.context, &call.given("x").into())?.into())),
+    row("hex bin", "x", Handles, "An int in base 16 or 2.", "hex(ones(4).address(3))", digits),
+    row("tuple list", "x=()", Handles, "The items of a value; for a tensor, its rows.", "list(ones(2, 3).shape)", collect),
+    row("dict", "*pairs, **items", Handles, "A dict, from another, from pairs or from keywords.", "dict(q=ones(2), k=zeros(2))", dict),
+    row("SimpleNamespace", "**attributes", Handles, "An object with these attributes, and any that are assigned later, to pass as `self`.", "SimpleNamespace(n_head=4).n_head",
+        |call| Ok(Value::object(Namespace(Shared::new(call.get::<Value>("attributes")?.as_dict().map(Arc::unwrap_or_clone).unwrap_or_default()))))),
+    row("slice", "*bounds", Handles, "What `start:stop:step` means in a subscript.", "arange(6)[slice(None, None, 2)]", slice),
+    row("min max", "*values, **options", Handles, "The least or greatest of some values; with a tensor, its library's function.", "max(ones(2, 3).shape)", extreme),
+    row("sum", "*values, **options", Handles, "The sum of a sequence; with a tensor, its library's function.", "sum([1, 2, 3])", sum),
+    row("any all", "*values, **options", Handles, "Whether some or every item is true; with a tensor, its library's function.", "all([1, 2])", quantify),
+    row("abs", "x", Handles, "The magnitude of a number or a tensor.", "abs(-3)", abs),
+    row("round", "x, ndigits|decimals=None", Handles, "Rounds a number or a tensor, with ties to even.", "round(2.5)", round),
+    row("pow", "x, y", Handles, "`x ** y`.", "pow(2, 10)", |call| operate(call, BinaryOp::Pow)),
+    row("divmod", "x, y", Handles, "`(x // y, x % y)`.", "divmod(22, 4)", |call| Ok(Value::tuple([operate(call, BinaryOp::FloorDiv)?, operate(call, BinaryOp::Rem)?]))),
+    row("reversed", "x", Handles, "A list of the items, last first.", "tuple(reversed(range(3)))", |call| Ok(Value::list(items(call, "x")?.into_iter().rev()))),
+    row("sorted", "x, *, reverse=False", Handles, "A list of some numbers or strings in order.", "sorted(ones(2, 3).stride())", sorted),
+    row("zip", "*sequences", Handles, "A list of tuples, one item from each sequence.", "zip(ones(2, 3).shape, ones(2, 3).stride())", zip),
+    row("enumerate", "x", Handles, "A list of (position, item) pairs.", "enumerate(\"NCHW\")", |call| Ok(Value::list(items(call, "x")?.into_iter().enumerate().map(|(nth, item)| Value::tuple([nth.into(), item]))))),
+    row("torch._assert", "test, message", Handles, "`assert test, message`.", "torch._assert(2 > 1, \"order\")",
         |call| if call.get("test")? { Ok(Value::None) } else { bail!("assertion failed: {}", call.get::<String>("message")?) }),
-    row("isinstance", "x, types", Answers, "Whether a value has one of some types.", "isinstance(2, (int, float))", is_instance),
+    row("isinstance", "x, types", Handles, "Whether a value has one of some types.", "isinstance(2, (int, float))", is_instance),
 ];
 
 fn items(call: &mut Call, parameter: &str) -> Result<Vec<Value>> {
@@ -54,26 +58,28 @@ fn operate(call: &mut Call, op: BinaryOp) -> Result<Value> {
 /// Hands a call over to the function of the same name in its tensor's library.
 fn in_library(call: &mut Call, positional: Vec<Value>, keywords: Vec<(String, Value)>) -> Result<Value> {
     let function = dispatch::function(call.name, Owner::Module(call.rules.either("torch", "np")));
-    let mut site = Site { context: call.context, printed: call.printed };
+    let mut site = Site { context: call.context, runtime: call.runtime };
     dispatch::call(&mut site, &function, Arguments { positional, keywords })
 }
 
 /// The values of a `*values, **options` row, unless they start with a tensor and so are the library's to answer.
 fn plain_values(call: &mut Call) -> Result<Result<Vec<Value>, Value>> {
     let (values, mut options) = (items(call, "values")?, Vec::new());
-    if let Some(Value::Dict(given)) = call.given("options") {
+    if let Some(given) = call.given("options").and_then(|options| options.as_dict()) {
         for (name, value) in given.iter() {
             options.push((call.convert::<String>(&name.into())?, value.clone()));
         }
     }
     let is_among_numbers = matches!(call.name, "min" | "max") && values.len() > 1 && options.is_empty();
-    if options.is_empty() && matches!(&values[..], [Value::Array(x), ..] if x.rank() > 1) {
+    if options.is_empty() && matches!(&values[..], [Value::Array(x), ..] if x.get().rank() > 1) {
         let (name, module) = (call.name, call.rules.either("torch", "np"));
         call.context
             .note(format!("{name} of a tensor is {module}.{name} here; Python's own would go through its rows"));
     }
     match (values.first(), options.first()) {
-        (Some(Value::Array(x)), _) if x.rank() > 0 || !is_among_numbers => in_library(call, values, options).map(Err),
+        (Some(Value::Array(x)), _) if x.get().rank() > 0 || !is_among_numbers => {
+            in_library(call, values, options).map(Err)
+        }
         (_, Some((name, _))) => bail!("{} takes {name}= only with a tensor", call.name),
         (None, _) => bail!("{} needs an argument", call.name),
         _ => Ok(Ok(values)),
@@ -87,16 +93,17 @@ fn print(call: &mut Call) -> Result<Value> {
         line.extend([if nth > 0 { &separator } else { "" }, &show::text(call.context, value)?]);
         show::check_length(&line)?;
     }
-    call.printed.push(line + end.strip_suffix('\n').unwrap_or(&end));
+    call.runtime.print(&(line + end.strip_suffix('\n').unwrap_or(&end)));
     Ok(Value::None)
 }
 
 fn len(call: &mut Call) -> Result<Value> {
     Ok(Value::from(match call.get("x")? {
-        Value::Tuple(items) | Value::List(items) => items.len(),
-        Value::Dict(items) => items.len(),
+        Value::Tuple(items) => items.len(),
+        Value::List(items) => items.get().len(),
+        Value::Dict(items) | Value::Set(items) => items.get().len(),
         Value::Str(text) => text.chars().count(),
-        Value::Array(array) => *array.shape().first().ok_or_else(|| error!("a 0-d tensor has no length"))?,
+        Value::Array(array) => *array.get().shape().first().ok_or_else(|| error!("a 0-d tensor has no length"))?,
         other => bail!("this {} has no length", other.type_name()),
     }))
 }
@@ -160,14 +167,12 @@ fn collect(call: &mut Call) -> Result<Value> {
 fn dict(call: &mut Call) -> Result<Value> {
     let mut pairs = Vec::new();
     for source in items(call, "pairs")?.into_iter().chain(call.given("items")) {
-        if let Value::Dict(other) = &source {
+        if let Some(other) = source.as_dict() {
             pairs.extend(other.iter().map(|(key, value)| (key.clone(), value.clone())));
             continue;
         }
         for pair in sequence::items(call.context, &source)? {
-            let Some([key, value]) = pair.as_sequence() else {
-                bail!("{} is no (key, value) pair", show::brief(&pair))
-            };
+            let [key, value] = &pair.parts()[..] else { bail!("{} is no (key, value) pair", show::brief(&pair)) };
             pairs.push((call.convert::<Key>(key)?, value.clone()));
         }
     }
@@ -194,8 +199,7 @@ fn extreme(call: &mut Call) -> Result<Value> {
     let (beats, mut values) = (if call.name == "min" { CompareOp::Lt } else { CompareOp::Gt }, values.into_iter());
     let first = values.next().ok_or_else(|| error!("an empty sequence has no {}", call.name))?;
     values.try_fold(first, |best, value| {
-        let wins = arithmetic::compare(call.context, beats, &value, &best)?;
-        Ok(if call.convert::<bool>(&wins)? { value } else { best })
+        Ok(if arithmetic::holds(call.context, beats, &value, &best)? { value } else { best })
     })
 }
 

@@ -95,7 +95,7 @@ pub fn leaves(container: &Value) -> Result<Leaves> {
 fn items(context: &mut Context, leaves: &Leaves) -> Result<IndexMap<String, Item>> {
     let mut item = |value: &Value| -> Result<Item> {
         Ok(match value {
-            Value::Array(array) => Item::Tensor(array.tensor.clone()),
+            Value::Array(array) => Item::Tensor(array.get().tensor.clone()),
             Value::Object(object) => Item::Unread(object.describe()),
             _ => Item::Plain(show::repr(context, value)?),
         })

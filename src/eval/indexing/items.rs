@@ -1,10 +1,12 @@
 //! What stands between the commas of a subscript.
 
+use std::sync::Arc;
+
 use crate::backend::Device;
 use crate::dtype::{DType, Family};
 use crate::error::{Result, bail, error};
 use crate::eval::value::Slice;
-use crate::eval::{Array, Rules, Value};
+use crate::eval::{Array, Items, Rules, Value};
 use crate::tensor::{Context, Tensor};
 
 pub enum Item {
@@ -19,14 +21,13 @@ pub enum Item {
 }
 
 /// The values that a subscript holds, one for each item.
-pub fn values(index: &Value, rules: Rules) -> &[Value] {
+pub fn values(index: &Value, rules: Rules) -> Arc<Items> {
     let is_number = |value: &Value| value.as_scalar().is_some();
-    match index {
-        Value::Tuple(items) => items,
-        // PyTorch still reads a short list as a tuple, unless it holds only numbers.
-        Value::List(items) if rules == Rules::Torch && items.len() < 32 && !items.iter().all(is_number) => items,
-        _ => std::slice::from_ref(index),
-    }
+    // PyTorch still reads a short list as a tuple, unless it holds only numbers.
+    let is_tuple = |items: &Arc<Items>| {
+        matches!(index, Value::Tuple(_)) || (rules == Rules::Torch && items.len() < 32 && !items.iter().all(is_number))
+    };
+    index.as_sequence().filter(is_tuple).unwrap_or_else(|| Arc::new(vec![index.clone()].into()))
 }
 
 impl Item {
@@ -37,7 +38,7 @@ impl Item {
             Value::Slice(slice) => Self::Slice(*slice),
             Value::None => Self::NewAxis,
             Value::Ellipsis => Self::Ellipsis,
-            Value::Array(array) => Self::from_tensor(context, array, rules)?,
+            Value::Array(array) => Self::from_tensor(context, &array.get(), rules)?,
             Value::List(_) | Value::Tuple(_) => {
                 let mut list = Array::from_data(context, value, rules, None, Device::Cpu)?;
                 if list.count() == 0 {

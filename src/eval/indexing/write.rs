@@ -41,7 +41,7 @@ pub fn fill(context: &mut Context, target: &Array, number: Scalar) -> Result<()>
 
 fn source_of(context: &mut Context, x: &Array, value: &Value) -> Result<Tensor> {
     match (value, value.as_scalar()) {
-        (Value::Array(array), _) => Ok(array.tensor.clone()),
+        (Value::Array(array), _) => Ok(array.get().tensor.clone()),
         (_, Some(number)) => Tensor::scalar(storable(number, x.dtype(), x.rules)?, x.dtype()),
         (Value::List(_) | Value::Tuple(_), _) if x.rules == Rules::Torch => {
             Err(error!("PyTorch cannot assign a {} to a tensor", value.type_name())

@@ -1,12 +1,11 @@
 //! Attributes, calls and subscripts, one link after another.
 
-use super::names::dotted;
-use super::{Interpreter, Replacement};
-use crate::error::{Result, bail, error};
+use super::Interpreter;
+use crate::error::{Result, error};
 use crate::eval::call::Arguments;
-use crate::eval::value::{Owner, Slice};
+use crate::eval::value::Slice;
 use crate::eval::{Key, Value, convert, dispatch, sequence};
-use crate::syntax::ast::{Argument, Expr, ExprKind, Link, LinkKind};
+use crate::syntax::ast::{Argument, Expr, Link, LinkKind};
 use crate::tensor::Step;
 
 impl Interpreter<'_> {
@@ -20,7 +19,7 @@ impl Interpreter<'_> {
                 start = link.span.start;
             }
             let span = start..link.span.end;
-            let (result, mark) = self.link(head, &links[..nth], &value, link, links.get(nth + 1)).map_err(|error| {
+            let (result, mark) = self.link(&links[..nth], &value, link, links.get(nth + 1)).map_err(|error| {
                 error.at(if matches!(link.kind, LinkKind::Attribute(_)) { link.span.clone() } else { span.clone() })
             })?;
             value = self.titled(result, mark, span);
@@ -29,15 +28,8 @@ impl Interpreter<'_> {
     }
 
     /// Applies `link` to the value of `head` and `before`. The mark is taken after its arguments.
-    fn link(
-        &mut self,
-        head: &Expr,
-        before: &[Link],
-        value: &Value,
-        link: &Link,
-        next: Option<&Link>,
-    ) -> Result<(Value, u64)> {
-        self.context.task.check()?;
+    fn link(&mut self, before: &[Link], value: &Value, link: &Link, next: Option<&Link>) -> Result<(Value, u64)> {
+        self.context.tick(1)?;
         match &link.kind {
             LinkKind::Attribute(name) => {
                 let (mark, is_called) = (Step::mark(), matches!(next, Some(Link { kind: LinkKind::Call(_), .. })));
@@ -50,45 +42,24 @@ impl Interpreter<'_> {
             }
             LinkKind::Subscript(index) => {
                 let (index, mark) = (self.evaluate(index)?, Step::mark());
-                let item = sequence::read(self.context, value, &index)?;
-                Ok((if value.as_array().is_some() { dispatch::as_one_step(item, mark, "index") } else { item }, mark))
+                Ok((self.item(value, &index)?, mark))
             }
             LinkKind::Call(arguments) => {
                 let (arguments, mark) = (self.arguments(arguments)?, Step::mark());
-                let rebound = self.rebound(head, before, value)?;
-                let result = dispatch::call(&mut self.site(), rebound.as_ref().unwrap_or(value), arguments).map_err(
-                    |error| match before.last() {
-                        Some(Link { kind: LinkKind::Attribute(name), .. }) if value.is_data() => {
-                            error.with_fix(format!("{name} is no method here: leave out the brackets"))
-                        }
-                        _ => error,
-                    },
-                )?;
-                if let Some(replacement) = result.as_object::<Replacement>() {
-                    return Ok((self.replace(replacement)?, mark));
-                }
-                match (result.as_object::<sequence::Edited>(), before.split_last()) {
-                    (Some(edited), Some((_method, receiver))) => {
-                        self.store(head, receiver, Some(edited.container.clone()))?;
-                        Ok((edited.result.clone(), mark))
+                let result = dispatch::call(&mut self.site(), value, arguments).map_err(|error| match before.last() {
+                    Some(Link { kind: LinkKind::Attribute(name), .. }) if !value.is_callable() => {
+                        error.with_fix(format!("{name} is no method here: leave out the brackets"))
                     }
-                    (Some(_), None) => bail!("call this method on its list or dict directly"),
-                    (None, _) => Ok((result, mark)),
-                }
+                    _ => error,
+                });
+                Ok((result?, mark))
             }
         }
     }
 
-    /// A method of the list or dict in a variable, as that is once the arguments have had their way with it.
-    fn rebound(&mut self, head: &Expr, links: &[Link], method: &Value) -> Result<Option<Value>> {
-        let Value::Function(function) = method else { return Ok(None) };
-        let is_variable = matches!(&head.kind, ExprKind::Name(name) if dotted(name, links).len() > links.len());
-        match (&function.owner, links.split_last()) {
-            (Owner::Receiver(Value::List(_) | Value::Dict(_)), Some((_method, receiver))) if is_variable => {
-                Ok(Some(dispatch::function(&function.name, Owner::Receiver(self.chain(head, receiver)?))))
-            }
-            _ => Ok(None),
-        }
+    /// `container[index]`.
+    pub(super) fn item(&mut self, container: &Value, index: &Value) -> Result<Value> {
+        sequence::read(self.context, container, index)
     }
 
     fn arguments(&mut self, written: &[Argument]) -> Result<Arguments> {
@@ -113,7 +84,7 @@ impl Interpreter<'_> {
     /// The items that `**dict` stands for.
     pub(super) fn pairs(&mut self, dict: &Expr) -> Result<Vec<(Key, Value)>> {
         match self.evaluate(dict)? {
-            Value::Dict(items) => Ok(items.iter().map(|(key, value)| (key.clone(), value.clone())).collect()),
+            Value::Dict(items) => Ok(items.get().iter().map(|(key, value)| (key.clone(), value.clone())).collect()),
             other => Err(error!("** needs a dict, not {}", other.type_name()).at(dict.span.clone())),
         }
     }

@@ -23,8 +23,8 @@ impl Interpreter<'_> {
             ExprKind::Str(text) => Ok(text.as_str().into()),
             ExprKind::Format(parts) => self.formatted(parts),
             ExprKind::Name(name) => self.name(name),
-            ExprKind::Tuple(items) => Value::tuple(self.spread(items)?).within_limits(),
-            ExprKind::List(items) => Value::list(self.spread(items)?).within_limits(),
+            ExprKind::Tuple(items) => self.spread(items).map(Value::tuple),
+            ExprKind::List(items) => self.spread(items).map(Value::list),
             ExprKind::Dict(items) => self.dict(items),
             ExprKind::Starred(_) => bail!("a starred value belongs in a call, a tuple or a list"),
             ExprKind::Slice { start, stop, step } => self.slice([start, stop, step].map(Option::as_deref)),
@@ -65,18 +65,18 @@ impl Interpreter<'_> {
             UnaryOp::Minus => "-",
             UnaryOp::Invert | UnaryOp::Not => "~",
         };
-        Ok(self.operator_step(result, mark, symbol, whole.span.clone()))
+        Ok(self.operator_step(result, &[&operand], mark, symbol, whole.span.clone()))
     }
 
     fn binary(&mut self, first: &Expr, rest: &[(BinaryOp, Expr)], whole: &Expr) -> Result<Value> {
         let mut left = self.evaluate(first)?;
         for (nth, (op, operand)) in rest.iter().enumerate() {
-            self.context.task.check()?;
+            self.context.tick(1)?;
             let (right, mark) = (self.evaluate(operand)?, Step::mark());
             let span = whole.span.start..if nth + 1 == rest.len() { whole.span.end } else { operand.span.end };
             self.note_mixing(&left, &right);
-            let result = arithmetic::binary(self.context, *op, &left, &right).and_then(Value::within_limits);
-            left = self.operator_step(result.map_err(|error| error.at(span.clone()))?, mark, op.symbol(), span);
+            let result = arithmetic::binary(self.context, *op, &left, &right);
+            left = self.operator_step(result.map_err(|error| error.at(span.clone()))?, &[], mark, op.symbol(), span);
         }
         Ok(left)
     }
@@ -90,7 +90,7 @@ impl Interpreter<'_> {
             let (right, mark) = (self.evaluate(operand)?, Step::mark());
             self.note_mixing(&left, &right);
             let result = arithmetic::compare(self.context, *op, &left, &right)?;
-            (left, verdict) = (right, self.operator_step(result, mark, op.symbol(), whole.span.clone()));
+            (left, verdict) = (right, self.operator_step(result, &[], mark, op.symbol(), whole.span.clone()));
         }
         Ok(verdict)
     }
@@ -127,12 +127,12 @@ impl Interpreter<'_> {
                 DictItem::Spread(other) => pairs.extend(self.pairs(other)?),
                 DictItem::Pair(written, value) => {
                     let key = self.evaluate(written)?;
-                    let key = Key::from_value(&key, self.context, Rules::Torch);
+                    let key = Key::new(&key);
                     pairs.push((key.map_err(|error| error.at(written.span.clone()))?, self.evaluate(value)?));
                 }
             }
         }
-        Value::dict(pairs).within_limits()
+        Ok(Value::dict(pairs))
     }
 
     fn formatted(&mut self, parts: &[FormatPart]) -> Result<Value> {

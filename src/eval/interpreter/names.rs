@@ -28,12 +28,26 @@ pub(super) fn dotted<'e>(head: &'e str, links: &'e [Link]) -> Vec<&'e str> {
 }
 
 impl Interpreter<'_> {
-    pub(super) fn bound(&self, name: &str) -> Option<&Value> {
-        self.changes.get(name).map_or_else(|| self.scope.get(name), Option::as_ref)
+    fn bound(&self, name: &str) -> Option<Value> {
+        self.runtime.global(name)
+    }
+
+    /// Binds a variable, or unbinds it.
+    pub(super) fn bind(&mut self, name: &str, value: Option<Value>) -> Result<()> {
+        match value.as_ref().map(Value::as_array) {
+            // An older step is named only once the statement has succeeded.
+            Some(Some(array)) if array.step().id >= self.context.transaction.mark => {
+                array.step().name.get_or_init(|| name.to_owned());
+            }
+            None if self.bound(name).is_none() => return Err(self.unbound(name)),
+            _ => {}
+        }
+        self.runtime.set_global(name, value);
+        Ok(())
     }
 
     pub(super) fn name(&self, name: &str) -> Result<Value> {
-        let found = self.bound(name).cloned().or_else(|| modules::constant("", name));
+        let found = self.bound(name).or_else(|| modules::constant("", name));
         let python_type = || TYPES.contains(&name).then(|| dispatch::function(name, Owner::Bare));
         found.or_else(python_type).ok_or_else(|| self.unbound(name))
     }
@@ -41,7 +55,7 @@ impl Interpreter<'_> {
     /// A name in front of a call's brackets: a builtin is found even when a tensor hides it.
     fn callee(&self, name: &str) -> Result<Value> {
         match self.bound(name) {
-            Some(callable @ (Value::Function(_) | Value::Object(_) | Value::DType(_))) => Ok(callable.clone()),
+            Some(callable) if callable.is_callable() => Ok(callable),
             _ if dispatch::is_bare_function(name) => Ok(dispatch::function(name, Owner::Bare)),
             _ => self.name(name),
         }
@@ -53,15 +67,16 @@ impl Interpreter<'_> {
             (ExprKind::Name(name), Some(LinkKind::Call(_))) => {
                 Ok((self.callee(name).map_err(|error| error.at(head.span.clone()))?, 0))
             }
-            (ExprKind::Name(name), Some(LinkKind::Attribute(_))) if self.is_namespace(name) => {
-                self.member(head, &dotted(name, links), links)
+            (ExprKind::Name(name), Some(LinkKind::Attribute(_))) if let Some(namespace) = self.namespace(name) => {
+                self.member(head, &dotted(namespace, links), links)
             }
             _ => Ok((self.evaluate(head)?, 0)),
         }
     }
 
-    pub(super) fn is_namespace(&self, name: &str) -> bool {
-        NAMESPACES.contains(&name) && self.bound(name).is_none()
+    /// `self` or `config`, if the name is that and is not bound.
+    pub(super) fn namespace(&self, name: &str) -> Option<&'static str> {
+        NAMESPACES.into_iter().find(|namespace| *namespace == name && self.bound(name).is_none())
     }
 
     /// `self.config.n_head` is that if it was assigned, or else `config.n_head`, or else `n_head`.
@@ -71,10 +86,10 @@ impl Interpreter<'_> {
         let last = path.iter().rposition(|part| *part == plain).unwrap_or(1);
         let spelled_out = (1..path.len().min(last + 2)).find_map(|end| {
             let value = (0..=namespaces.min(end)).find_map(|start| self.bound(&path[start..=end].join(".")));
-            Some((value?.clone(), end))
+            Some((value?, end))
         });
         // Layers are in eval mode, and a pasted body often asks.
-        let implied = || self.bound(plain).cloned().or((plain == "training").then_some(false.into()));
+        let implied = || self.bound(plain).or((plain == "training").then_some(false.into()));
         let found = spelled_out.or_else(|| Some((implied()?, last)));
         found.ok_or_else(|| self.unbound(plain).at(head.span.start..links[last - 1].span.end))
     }
@@ -84,9 +99,9 @@ impl Interpreter<'_> {
         if dispatch::is_bare_function(name) {
             return refusal.with_fix(format!("bind it with {name} = …, or call the function {name}(…)"));
         }
-        let bound = self.scope.names().chain(self.changes.keys().map(String::as_str));
+        let bound = self.runtime.global_names();
         let words = ["True", "False", "None"].into_iter().chain(dispatch::names_in(""));
-        match refusal.clone().suggesting(name, bound) {
+        match refusal.clone().suggesting(name, bound.iter().map(String::as_str)) {
             near_a_binding if near_a_binding.fix().is_some() => near_a_binding,
             _ if name.len() > 3 => refusal.suggesting(name, words),
             _ => refusal,

@@ -1,10 +1,10 @@
 //! Assignment, deletion and assertion.
 
 use super::Interpreter;
-use super::names::dotted;
-use crate::error::{Error, Result, bail, error};
-use crate::eval::{Value, arithmetic, dispatch, indexing, sequence, show};
-use crate::syntax::ast::{BinaryOp, CompareOp, Expr, ExprKind, Link, LinkKind, Statement, StatementKind};
+use super::place::Place;
+use crate::error::{Error, Result, error};
+use crate::eval::{Value, arithmetic, sequence, show};
+use crate::syntax::ast::{BinaryOp, CompareOp, Expr, ExprKind, Statement, StatementKind};
 use crate::tensor::Step;
 use crate::text;
 
@@ -59,102 +59,28 @@ impl Interpreter<'_> {
     }
 
     fn store_at(&mut self, target: &Expr, value: Option<Value>) -> Result<()> {
-        match &target.kind {
-            ExprKind::Chain { head, links } => self.store(head, links, value),
-            _ => self.store(target, &[], value),
-        }
+        let place = self.resolve(target)?;
+        self.write(&place, value)
     }
 
-    /// Puts a value in the place that a chain names, or empties it.
-    pub(super) fn store(&mut self, head: &Expr, links: &[Link], value: Option<Value>) -> Result<()> {
-        if let ExprKind::Name(name) = &head.kind {
-            let path = dotted(name, links);
-            let names_a_member = path.len() > links.len() && self.is_namespace(name);
-            if links.is_empty() || (names_a_member && !self.reaches_into_a_value(head, links)) {
-                return self.bind(path.join("."), value);
-            }
-        }
-        let Some((last, before)) = links.split_last() else { bail!("only a variable can be changed") };
-        let container = self.chain(head, before)?;
-        match (&last.kind, &container, value) {
-            (LinkKind::Subscript(index), Value::Array(array), Some(value)) => {
-                let index = self.evaluate(index)?;
-                self.note_mixing(&container, &value);
-                indexing::write(self.context, array, &index, &value)
-            }
-            (LinkKind::Subscript(index), _, value) => {
-                let index = self.evaluate(index)?;
-                let changed = sequence::with_item(self.context, &container, &index, value)?;
-                self.store(head, before, Some(changed))
-            }
-            (LinkKind::Attribute(name), Value::Array(_), _) if name == "requires_grad" => Ok(()),
-            (LinkKind::Attribute(name), Value::Array(_), value @ Some(Value::Array(_))) if name == "data" => {
-                self.store(head, before, value)
-            }
-            (LinkKind::Attribute(name), Value::Object(object), Some(value)) => {
-                let changed =
-                    object.with_field(name, value).ok_or_else(|| error!("the attribute {name} cannot be assigned"))?;
-                self.store(head, before, Some(changed))
-            }
-            (LinkKind::Attribute(name), Value::Array(x), Some(shape)) if name == "shape" => {
-                self.assign_shape(x, &shape)
-            }
-            (LinkKind::Attribute(name), Value::Array(_), _) if name == "strides" => {
-                Err(error!("strides cannot be assigned").with_fix("bind a view: x = as_strided(x, …)"))
-            }
-            (LinkKind::Attribute(name), ..) => Err(error!("the attribute {name} cannot be assigned")
-                .with_fix(format!("to overwrite a tensor's values, write ….{name}[...] = …"))),
-            (LinkKind::Call(_), ..) => bail!("the result of a call cannot be changed"),
-        }
-    }
-
-    /// Whether `self.a.b` is the attribute `b` of a value, rather than a name with dots.
-    fn reaches_into_a_value(&mut self, head: &Expr, links: &[Link]) -> bool {
-        self.head(head, links).is_ok_and(|(_, used)| used < links.len())
-    }
-
-    fn bind(&mut self, name: String, value: Option<Value>) -> Result<()> {
-        match &value {
-            Some(Value::Array(array)) => drop(array.step().name.get_or_init(|| name.clone())),
-            None if self.bound(&name).is_none() => return Err(self.unbound(&name)),
-            _ => {}
-        }
-        self.changes.insert(name, value);
-        Ok(())
-    }
-
-    /// `target op= value`. As in Python, a subscript is read, updated in place and written back.
+    /// `target op= value`. As in Python, the place is read, updated in place and written back.
     fn update(&mut self, target: &Expr, op: BinaryOp, value: &Expr, whole: &Statement) -> Result<()> {
-        let subscript = match &target.kind {
-            ExprKind::Chain { head, links } => match links.split_last() {
-                Some((Link { kind: LinkKind::Subscript(index), .. }, before)) => {
-                    Some((self.chain(head, before)?, self.evaluate(index)?, (head, before)))
-                }
-                _ => None,
-            },
-            _ => None,
-        };
-        let old = match &subscript {
-            Some((container, index, _)) => sequence::read(self.context, container, index)?,
-            None => self.evaluate(target)?,
-        };
+        let place = self.resolve(target)?;
+        let old = self.read(&place, target)?;
         let (operand, mark) = (self.evaluate(value)?, Step::mark());
         self.note_mixing(&old, &operand);
-        let new = arithmetic::update(self.context, op, &old, &operand)?.within_limits()?;
-        let was_written_through = new.as_array().is_some_and(|array| array.step().id < mark);
-        match subscript {
-            Some((Value::Array(array), ..)) if new.as_array().is_some_and(|new| new.shares_storage(&array)) => Ok(()),
-            Some((Value::Array(array), index, _)) => indexing::write(self.context, &array, &index, &new),
-            _ if was_written_through => Ok(()),
-            _ => {
-                let new = self.titled(dispatch::as_one_step(new, mark, op.symbol()), mark, whole.span.clone());
-                let Some((container, index, (head, before))) = subscript else {
-                    return self.store_at(target, Some(new));
-                };
-                let changed = sequence::with_item(self.context, &container, &index, Some(new))?;
-                self.store(head, before, Some(changed))
-            }
+        let new = arithmetic::update(&mut self.site(), op, &old, &operand)?;
+        let is_stored = match (&place, new.as_array()) {
+            (Place::Item { container: Value::Array(whole), .. }, Some(part)) => part.shares_storage(&whole.get()),
+            // As `x.data *= 2` needs: that object is not the one to assign.
+            (Place::Attribute { .. }, Some(_)) => new.object_id() == old.object_id(),
+            _ => false,
+        };
+        if is_stored {
+            return Ok(());
         }
+        let new = self.operator_step(new, &[], mark, op.symbol(), whole.span.clone());
+        self.write(&place, Some(new))
     }
 
     fn assert(&mut self, test: &Expr, message: Option<&Expr>) -> Result<()> {

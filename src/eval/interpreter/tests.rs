@@ -1,5 +1,5 @@
-use crate::eval::testing::{assert_refused, assert_shown, notes, refusal, try_run};
-use crate::eval::{Interpreter, Scope, builtins};
+use crate::eval::builtins;
+use crate::eval::testing::{assert_refused, assert_shown, notes, refusal, run_in, try_run};
 use crate::tensor::Context;
 
 #[test]
@@ -146,11 +146,7 @@ fn no_spelling_is_in_the_table_twice() {
 #[test]
 fn every_example_runs_and_previews() {
     for row in builtins::all() {
-        let (scope, mut preview) = (Scope::default(), Context::default().preview());
-        let mut interpreter = Interpreter::new(&scope, &mut preview, row.example);
-        let statements = crate::syntax::parse(row.example).unwrap();
-        let previewed = statements.iter().try_for_each(|statement| interpreter.execute(statement).map(drop));
-        match previewed {
+        match run_in(&mut Context::default().preview(), row.example).map(drop) {
             Err(error) => {
                 assert_eq!(error.kind(), crate::error::ErrorKind::KnownAfterEnter, "{}: {error}", row.example)
             }

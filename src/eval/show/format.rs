@@ -21,8 +21,8 @@ struct Spec {
 }
 
 pub fn format(context: &mut Context, value: &Value, spec: &str) -> Result<String> {
-    let number = match value {
-        Value::Array(array) if array.rank() == 0 && array.has_data() => Some(array.item(context)?),
+    let number = match value.as_array() {
+        Some(array) if array.rank() == 0 && array.has_data() => Some(array.item(context)?),
         _ => value.as_scalar(),
     };
     if spec.is_empty() {

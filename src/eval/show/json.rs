@@ -9,6 +9,7 @@ use crate::text;
 
 /// One line of JSON.
 pub fn json(context: &mut Context, value: &Value) -> Result<String> {
+    value.check_nesting()?;
     Ok(text::escape_json(tree(context, value)?.to_string()))
 }
 
@@ -20,17 +21,15 @@ fn tree(context: &mut Context, value: &Value) -> Result<Json> {
         Value::Float(value) => float(*value),
         Value::Complex(value) => json!([float(value.re), float(value.im)]),
         Value::Str(text) => json!(**text),
-        Value::Array(array) => json_fields(context, array),
-        Value::Tuple(items) | Value::List(items) => {
+        Value::Array(array) => json_fields(context, &array.get()),
+        Value::Set(set) => tree(context, &Value::list(set.get().members()))?,
+        _ if let Some(items) = value.as_sequence() => {
             context.task.check()?;
             items.iter().map(|item| tree(context, item)).collect::<Result<_>>()?
         }
         Value::Dict(items) => {
-            let name = |key: &Key| match key {
-                Key::Str(text) => text.clone(),
-                Key::Int(number) => number.to_string(),
-            };
-            Json::Object(items.iter().map(|(key, item)| Ok((name(key), tree(context, item)?))).collect::<Result<_>>()?)
+            let entry = |(key, item): (&Key, &Value)| Ok((key.to_string(), tree(context, item)?));
+            Json::Object(items.get().iter().map(entry).collect::<Result<_>>()?)
         }
         other => json!(super::atom(other)),
     })

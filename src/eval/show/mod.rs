@@ -5,22 +5,23 @@ mod json;
 mod number;
 mod tensor;
 
-use itertools::Itertools;
-
 pub use format::format;
 pub use json::{json, json_fields};
 pub use number::{float, scalar};
 pub use tensor::{layout_line, values};
 
 use super::value::{Owner, Slice};
-use super::{Array, Value, sequence};
-use crate::error::{Result, bail};
+use super::walk::{MAX_DEPTH, too_deep};
+use super::{Array, Namespace, Value};
+use crate::backend::TaskHandle;
+use crate::error::{Error, Result, bail};
 use crate::tensor::Context;
 use crate::text;
 
 /// The width past which a printed container puts each item on a line of its own.
 const LINE_WIDTH: usize = 100;
 const MAX_TEXT: usize = 1 << 30;
+const PREVIEWED_TEXT: usize = 64 << 10;
 
 pub fn check_length(text: &str) -> Result<()> {
     if text.len() > MAX_TEXT {
@@ -33,7 +34,6 @@ pub fn check_length(text: &str) -> Result<()> {
 pub fn text(context: &mut Context, value: &Value) -> Result<String> {
     match value {
         Value::Str(text) => Ok(text.to_string()),
-        Value::Array(array) => tensor::values(context, array),
         _ => repr(context, value),
     }
 }
@@ -41,81 +41,136 @@ pub fn text(context: &mut Context, value: &Value) -> Result<String> {
 /// Python's `repr`, on one line unless the value is a tensor. Tensors inside containers are only
 /// described, so that printing a checkpoint reads none of it.
 pub fn repr(context: &mut Context, value: &Value) -> Result<String> {
-    if let Value::Array(array) = value {
-        return tensor::values(context, array);
+    if let Some(array) = value.as_array() {
+        return tensor::values(context, &array);
     }
-    sequence::afford(context, value.total_items() / 2)?;
-    let mut text = String::new();
-    write(&mut text, value, MAX_TEXT);
+    let limit = if context.is_preview() { PREVIEWED_TEXT } else { MAX_TEXT };
+    let text = Writer::new(limit, &context.task).finish(value)?;
+    if text.len() > limit && context.is_preview() {
+        return Err(Error::known_after_enter());
+    }
     check_length(&text).map(|()| text)
 }
 
 /// As [`repr`], with long containers broken over lines, for a person to read.
 pub fn pretty(context: &mut Context, value: &Value) -> Result<String> {
-    if let Value::Dict(items) = value
-        && let Some(caption) = &items.caption
-    {
+    if let Some(caption) = value.as_dict().and_then(|dict| dict.caption.clone()) {
         return Ok(caption.to_string());
     }
     let flat = repr(context, value)?;
-    Ok(if flat.len() <= LINE_WIDTH || value.as_array().is_some() { flat } else { broken(value, 0) })
+    if flat.len() <= LINE_WIDTH || value.as_array().is_some() || value.check_nesting().is_err() {
+        return Ok(flat);
+    }
+    broken(value, 0, &context.task)
 }
 
 /// At most a line, which reads no tensor's data.
 pub fn brief(value: &Value) -> String {
-    if let Value::Array(array) = value {
+    if let Some(array) = value.as_array() {
         return array.summary();
     }
-    let mut text = String::new();
-    write(&mut text, value, LINE_WIDTH);
+    // Within a line, nothing can nest too deep.
+    let text = Writer::new(LINE_WIDTH, &TaskHandle::default()).finish(value).unwrap_or_default();
     text::one_line(&text, LINE_WIDTH)
 }
 
-fn broken(value: &Value, indent: usize) -> String {
-    let mut flat = String::new();
-    write(&mut flat, value, MAX_TEXT);
-    let (brackets, items): (_, Vec<(String, &Value)>) = match value {
-        _ if indent + flat.len() <= LINE_WIDTH => return flat,
-        Value::Dict(items) => ("{}", items.iter().map(|(key, item)| (brief_key(key), item)).collect()),
-        Value::Tuple(items) | Value::List(items) if items.iter().any(|item| item.as_scalar().is_none()) => {
-            let brackets = if matches!(value, Value::List(_)) { "[]" } else { "()" };
-            (brackets, items.iter().map(|item| (String::new(), item)).collect())
+fn broken(value: &Value, indent: usize, task: &TaskHandle) -> Result<String> {
+    let flat = |value: &Value| Writer::new(MAX_TEXT, task).finish(value);
+    let (whole, dict, items) = (flat(value)?, value.as_dict(), value.parts());
+    let entries: Vec<(String, &Value)> = match (&dict, value.as_sequence()) {
+        _ if indent + whole.len() <= LINE_WIDTH => return Ok(whole),
+        (Some(dict), _) => {
+            dict.iter().map(|(key, item)| Ok((flat(&key.into())? + ": ", item))).collect::<Result<_>>()?
         }
-        _ => return flat,
+        (_, Some(_)) if items.iter().any(|item| item.as_scalar().is_none()) => {
+            items.iter().map(|item| (String::new(), item)).collect()
+        }
+        _ => return Ok(whole),
     };
     let (outer, inner) = (" ".repeat(indent), " ".repeat(indent + 2));
-    let mut lines = items.into_iter().map(|(key, item)| format!("{inner}{key}{},", broken(item, indent + 2)));
-    format!("{}\n{}\n{outer}{}", &brackets[..1], lines.join("\n"), &brackets[1..])
+    let line = |(key, item): (String, &Value)| Ok(format!("{inner}{key}{},", broken(item, indent + 2, task)?));
+    let lines: Vec<_> = entries.into_iter().map(line).collect::<Result<_>>()?;
+    Ok(format!("{}\n{}\n{outer}{}", &whole[..1], lines.join("\n"), &whole[whole.len() - 1..]))
 }
 
-fn brief_key(key: &super::Key) -> String {
-    let mut text = String::new();
-    write(&mut text, &key.into(), MAX_TEXT);
-    text + ": "
+/// Writes a value's `repr`, and stops soon after the text is longer than its limit.
+struct Writer<'a> {
+    text: String,
+    limit: usize,
+    task: &'a TaskHandle,
+    /// The containers around the value that is being written.
+    open: Vec<Option<u64>>,
 }
 
-/// Appends a value's `repr`, and stops soon after `text` is longer than `limit`.
-fn write(text: &mut String, value: &Value, limit: usize) {
-    let mut items = |open: &str, items: &mut dyn Iterator<Item = (String, &Value)>, close: &str| {
-        text.push_str(open);
-        for (nth, (label, item)) in items.enumerate() {
-            if text.len() > limit {
+impl<'a> Writer<'a> {
+    fn new(limit: usize, task: &'a TaskHandle) -> Self {
+        Self { text: String::new(), limit, task, open: Vec::new() }
+    }
+
+    fn finish(mut self, value: &Value) -> Result<String> {
+        self.value(value).map(|()| self.text)
+    }
+
+    fn value(&mut self, value: &Value) -> Result<()> {
+        let named = |writer: &mut Self, (name, item): (&str, &Value)| {
+            writer.text.extend([name, "="]);
+            writer.value(item)
+        };
+        match value {
+            Value::List(list) => self.items(value, ["[", "]"], list.get().iter(), Self::value),
+            Value::Tuple(items) if !items.fields.is_empty() => {
+                self.items(value, ["(", ")"], items.fields.iter().copied().zip(items.iter()), named)
+            }
+            Value::Tuple(items) => {
+                self.items(value, ["(", if items.len() == 1 { ",)" } else { ")" }], items.iter(), Self::value)
+            }
+            Value::Dict(dict) => self.items(value, ["{", "}"], dict.get().iter(), |writer, (key, item)| {
+                writer.value(&key.into())?;
+                writer.text.push_str(": ");
+                writer.value(item)
+            }),
+            Value::Set(set) => {
+                let brackets = if set.get().is_empty() { ["set(", ")"] } else { ["{", "}"] };
+                self.items(value, brackets, set.get().members().iter(), Self::value)
+            }
+            Value::Object(object) if value.as_object::<Namespace>().is_some() => {
+                let fields = object.fields();
+                let escaped = fields.iter().map(|(name, item)| (text::escape_controls(name), item));
+                self.items(value, ["namespace(", ")"], escaped, |writer, (name, item)| named(writer, (&name, item)))
+            }
+            _ => {
+                self.text.push_str(&atom(value));
+                Ok(())
+            }
+        }
+    }
+
+    fn items<T>(
+        &mut self,
+        container: &Value,
+        [open, close]: [&str; 2],
+        items: impl Iterator<Item = T>,
+        write: impl Fn(&mut Self, T) -> Result<()>,
+    ) -> Result<()> {
+        if self.open.contains(&container.object_id()) {
+            self.text.extend([open, "...", close]);
+            return Ok(());
+        } else if self.open.len() == MAX_DEPTH {
+            return Err(too_deep());
+        }
+        self.open.push(container.object_id());
+        self.text.push_str(open);
+        for (nth, item) in items.enumerate() {
+            self.task.check()?;
+            if self.text.len() > self.limit {
                 break;
             }
-            text.extend([if nth > 0 { ", " } else { "" }, &label]);
-            write(text, item, limit);
+            self.text.push_str(if nth > 0 { ", " } else { "" });
+            write(self, item)?;
         }
-        text.push_str(close);
-    };
-    match value {
-        Value::List(list) => items("[", &mut list.iter().map(|item| (String::new(), item)), "]"),
-        Value::Dict(dict) => items("{", &mut dict.iter().map(|(key, item)| (brief_key(key), item)), "}"),
-        Value::Tuple(tuple) => {
-            let label = |nth: usize| tuple.fields.get(nth).map(|field| format!("{field}=")).unwrap_or_default();
-            let close = if tuple.len() == 1 { ",)" } else { ")" };
-            items("(", &mut tuple.iter().enumerate().map(|(nth, item)| (label(nth), item)), close);
-        }
-        _ => text.push_str(&atom(value)),
+        self.open.pop();
+        self.text.push_str(close);
+        Ok(())
     }
 }
 
@@ -129,7 +184,7 @@ fn atom(value: &Value) -> String {
         }
         Value::DType(dtype) => dtype.to_string(),
         Value::Device(device) => device.to_string(),
-        Value::Array(array) => described(array),
+        Value::Array(array) => described(&array.get()),
         Value::Symbol(name) => (*name).to_owned(),
         Value::Module(name) => format!("<module {name}>"),
         Value::Function(function) => match function.owner {

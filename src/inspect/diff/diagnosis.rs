@@ -188,9 +188,7 @@ impl<'a> Judge<'a> {
     }
 
     fn context(&self) -> Context {
-        let mut context = Context::default();
-        context.task = self.task.clone();
-        context
+        Context { task: self.task.clone(), ..Context::default() }
     }
 
     fn measure(&self, explanation: &Explanation) -> Result<Gap> {

@@ -31,6 +31,7 @@ use super::screen::Target;
 use super::theme::Palette;
 use super::tree::Tree;
 use crate::backend::TaskHandle;
+use crate::tensor::Exhibit;
 use crate::workspace::{History, Workspace};
 use guided::Guided;
 use preview::LivePreview;
@@ -50,6 +51,8 @@ pub struct Explorer {
     /// What the panes show, unless the line being typed has a tensor of its own.
     selected: Option<Scene>,
     preview: Option<LivePreview>,
+    /// What the last run gave to be shown.
+    exhibits: Vec<Exhibit>,
     guided: Option<Guided>,
     focus: Pane,
     overlay: Option<Overlay>,
@@ -104,6 +107,7 @@ impl Explorer {
             transcript: Transcript::default(),
             selected: None,
             preview: None,
+            exhibits: Vec::new(),
             focus: Pane::Prompt,
             overlay: None,
             reply: None,

@@ -32,7 +32,7 @@ impl Explorer {
             devices: devices.len(),
             has_container: self.tree.has_container(),
             side_by_side: self.view.shows_before || scene.is_some_and(Scene::is_comparison),
-            uses_devices: !self.workspace.context().transfers.is_empty()
+            uses_devices: !self.workspace.context().state.transfers.is_empty()
                 || scene.is_some_and(|scene| scene.subject.array.device().index().is_some()),
             is_walking: scene.is_some_and(|scene| !scene.is_at_result()),
         };

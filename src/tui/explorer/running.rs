@@ -4,6 +4,7 @@ use super::Explorer;
 use crate::eval::Value;
 use crate::eval::listing::Listing;
 use crate::syntax;
+use crate::tensor::{Compared, Exhibit};
 use crate::tui::branch::is_listed;
 use crate::tui::panes::explanation;
 use crate::tui::scene::Scene;
@@ -33,7 +34,8 @@ impl Explorer {
     pub(super) fn before_running(&mut self) {
         self.view.statistics.pause();
         self.tree.pause_scan();
-        self.workspace.context_mut().inputs = Some(Vec::new());
+        self.workspace.context_mut().state.has_screen = true;
+        self.exhibits.clear();
     }
 
     /// Lets `work` loose on the workspace, records what it tells, and selects its last result.
@@ -43,10 +45,11 @@ impl Explorer {
         work: impl FnOnce(&mut Workspace, &mut dyn FnMut(Event)) -> Result<(), Failure>,
     ) -> Option<Failure> {
         self.transcript.begin();
-        let (transcript, has_quit) = (&mut self.transcript, &mut self.has_quit);
+        let (transcript, has_quit, exhibits) = (&mut self.transcript, &mut self.has_quit, &mut self.exhibits);
+        let (mut compared, mut has_ended) = (None, false);
         let (mut last, mut has_run) = (None, false);
         let result = work(&mut self.workspace, &mut |event| match event {
-            Event::Value { value: Value::Array(array), .. } if array.rank() > 0 => {}
+            Event::Value { value: Value::Array(array), .. } if array.get().rank() > 0 => {}
             Event::Value { value: Value::Array(_), text } => {
                 transcript.text(text.lines().next().unwrap_or_default(), theme::PLAIN)
             }
@@ -58,8 +61,12 @@ impl Explorer {
             Event::Ran(outcome) => {
                 transcript.statement(&outcome.code, explanation::verdict_on(&outcome));
                 has_run = true;
+                // Only the last statement's comparison is shown.
+                compared.take_if(|_| std::mem::replace(&mut has_ended, true));
                 last = Some(outcome).filter(|outcome| outcome.value.as_ref().is_some_and(is_listed)).or(last.take());
             }
+            Event::Exhibit(Exhibit::Compared(pair)) => (compared, has_ended) = (Some(*pair), false),
+            Event::Exhibit(exhibit) => exhibits.push(exhibit),
             Event::Quit => *has_quit = true,
         });
         match &result {
@@ -67,15 +74,14 @@ impl Explorer {
             Ok(()) if !has_run => self.transcript.statement(source.trim(), None),
             Ok(()) => {}
         }
-        self.select_result(last.as_ref());
+        self.select_result(last.as_ref(), compared);
         result.err()
     }
 
-    fn select_result(&mut self, outcome: Option<&Outcome>) {
+    fn select_result(&mut self, outcome: Option<&Outcome>, compared: Option<Compared>) {
         let unnamed = self.workspace.get("_").filter(|value| value.as_array().is_none() && !self.is_bound(value));
         let has_changed = self.tree.update(self.workspace.bindings().chain(unnamed.map(|value| ("_", value))));
-        let compared =
-            self.workspace.context_mut().compared.take().map(|compared| Scene::comparing(compared, &self.tree));
+        let compared = compared.map(|compared| Scene::comparing(compared, &self.tree));
         let scene = compared.or_else(|| Scene::of(outcome?, &self.tree, self.scene()));
         (self.preview, self.view.play) = (None, None);
         if let Some(scene) = scene {

@@ -41,12 +41,14 @@ pub fn lines(tree: &Tree, workspace: &mut Workspace) -> Vec<Line<'static>> {
         );
     }
     let context = workspace.context_mut();
-    if !context.transfers.is_empty() {
+    if !context.state.transfers.is_empty() {
         lines.push(
-            faint(format!("{}, latest first", text::counted(context.transfers.len(), "transfer", "transfers"))).into(),
+            faint(format!("{}, latest first", text::counted(context.state.transfers.len(), "transfer", "transfers")))
+                .into(),
         );
         lines.extend(
             context
+                .state
                 .transfers
                 .iter()
                 .rev()

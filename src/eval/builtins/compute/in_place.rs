@@ -3,12 +3,12 @@
 use itertools::Itertools;
 
 use crate::error::Result;
+use crate::eval::Value;
 use crate::eval::arithmetic::Operand;
 use crate::eval::builtins::Effect::Writes;
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::{Arguments, Call};
 use crate::eval::dispatch::call_member;
-use crate::eval::{Key, Value};
 use crate::tensor::Tensor;
 
 macro_rules! in_place {
@@ -41,7 +41,7 @@ pub const ROWS: &[Builtin] = &[row(
 /// Writes `result` through the argument `x`, and hands that back.
 pub fn store(call: &mut Call, inputs: &[Operand], result: &Value) -> Result<Value> {
     let (target, result) = (call.x()?, call.convert::<Tensor>(result)?);
-    call.context.bytes_copied = call.context.bytes_copied.saturating_sub(result.nbytes());
+    call.context.transaction.bytes_copied = call.context.transaction.bytes_copied.saturating_sub(result.nbytes());
     call.math().in_place(&target, &inputs.iter().collect_vec(), |_| Ok(result))?;
     call.get("x")
 }
@@ -60,10 +60,6 @@ impl Call<'_> {
     /// What a `**` parameter gathered.
     pub(super) fn gathered_keywords(&self, parameter: &str) -> Vec<(String, Value)> {
         let Some(Value::Dict(keywords)) = self.given(parameter) else { return Vec::new() };
-        let named = |(key, value): (&_, &Value)| match key {
-            Key::Str(name) => Some((name.clone(), value.clone())),
-            Key::Int(_) => None,
-        };
-        keywords.iter().filter_map(named).collect()
+        keywords.get().iter().map(|(name, value)| (name.to_string(), value.clone())).collect()
     }
 }

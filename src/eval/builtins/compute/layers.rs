@@ -8,9 +8,11 @@ use crate::error::{Result, bail};
 use crate::eval::builtins::Effect::{Answers, Creates, ViewsOrCopies};
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::{Arguments, Call, Site};
+use crate::eval::collections::DictEdit;
 use crate::eval::dispatch::{self, call_member};
+use crate::eval::heap::Shared;
 use crate::eval::value::Owner;
-use crate::eval::{Object, Value, show};
+use crate::eval::{Dict, Key, Object, Value, show};
 use crate::layout::Layout;
 use crate::tensor::{Step, Tensor};
 
@@ -39,7 +41,7 @@ pub const ROWS: &[Builtin] = &[
     row("nn.Dropout nn.Identity", "p=0.5, *ignored, **keywords", Answers, "Hands its input back, as in eval mode.",
         "nn.Dropout(0.1)(torch.ones(3))", |call| {
         let shown: &[_] = if call.name == "Dropout" { &["p"] } else { &[] };
-        Ok(Value::object(Layer { passed: vec![("training", false.into())], ..Layer::new(call, "dropout", shown, &[]) }))
+        Ok(Value::object(Layer { passed: Shared::new(Dict::record([("training", false.into())])), ..Layer::new(call, "dropout", shown, &[]) }))
     }),
     row("nn.ReLU nn.SiLU nn.Mish", "inplace=False", Answers, "The activation of that name.", "nn.ReLU()(torch.arange(-2, 3))",
         |call| activation(call, &["inplace"])),
@@ -51,38 +53,42 @@ pub const ROWS: &[Builtin] = &[
     row("Module.eval Module.requires_grad_", "layer, requires_grad=True", Answers, "The layer itself, which is always in eval mode.",
         "nn.Linear(3, 4).eval()", |call| call.get("layer")),
     row("Module.to Module.cpu Module.cuda Module.float Module.double Module.half Module.bfloat16", "layer, *arguments, **keywords",
-        ViewsOrCopies, "A layer whose weights went through that method; the first keeps its own.",
+        ViewsOrCopies, "The layer itself, after its weights have gone through that method.",
         "nn.Linear(3, 4).half().weight", converted),
     row("Module.state_dict", "layer", Answers, "The layer's weights, by name.", "nn.Linear(3, 4).state_dict()", |call| {
-        Ok(Value::record(call.object::<Layer>("layer")?.passed.iter().filter(|(_, value)| value.as_array().is_some()).cloned()))
+        Ok(Value::dict(call.object::<Layer>("layer")?.passed.get().iter().filter(|(_, value)| value.as_array().is_some()).map(|(name, value)| (name.clone(), value.clone()))))
     }),
 ];
 
 type Named = Vec<(&'static str, Value)>;
 
-#[derive(Clone)]
 struct Layer {
     class: String,
     function: String,
     /// The constructor's arguments that only describe the layer.
-    shown: Named,
-    /// The function's keywords, weights among them.
-    passed: Named,
+    shown: Vec<&'static str>,
+    /// Those, and the function's keywords, weights among them.
+    passed: Shared<Dict>,
 }
 
 impl Layer {
     fn new(call: &Call, function: &str, shown: &[&'static str], passed: &[&'static str]) -> Self {
-        let given = |names: &[&'static str]| names.iter().filter_map(|&name| Some((name, call.given(name)?))).collect();
-        Self { class: call.name.to_owned(), function: function.to_owned(), shown: given(shown), passed: given(passed) }
+        let given = |names: &[&'static str]| -> Named {
+            names.iter().filter_map(|&name| Some((name, call.given(name)?))).collect()
+        };
+        Self {
+            class: call.name.to_owned(),
+            function: function.to_owned(),
+            shown: shown.to_vec(),
+            passed: Shared::new(Dict::record([given(shown), given(passed)].concat())),
+        }
     }
 
-    fn holding(
-        mut self,
-        call: &Call,
-        weights: impl IntoIterator<Item = (&'static str, Option<Tensor>)>,
-    ) -> Result<Value> {
-        self.passed
-            .extend(weights.into_iter().map(|(name, tensor)| (name, tensor.map(|it| call.rules.value(it)).into())));
+    fn holding(self, call: &Call, weights: impl IntoIterator<Item = (&'static str, Option<Tensor>)>) -> Result<Value> {
+        for (name, tensor) in weights {
+            let edit = DictEdit::Set(Key::Str(name.to_owned()), tensor.map(|it| call.rules.value(it)).into());
+            self.passed.edit(call.runtime.heap, edit);
+        }
         Ok(Value::object(self))
     }
 
@@ -109,28 +115,30 @@ impl Object for Layer {
     }
 
     fn describe(&self) -> String {
-        let is_setting = |(name, _): &&(&str, Value)| !matches!(*name, "weight" | "bias" | "training");
-        let settings = self.shown.iter().chain(&self.passed).filter(is_setting);
-        format!("{}({})", self.class, settings.map(|(name, value)| format!("{name}={}", show::brief(value))).join(", "))
+        let mut settings = self.fields();
+        settings.retain(|(name, value)| {
+            !matches!(&**name, "weight" | "bias" | "training") && !matches!(value, Value::Object(_))
+        });
+        format!(
+            "{}({})",
+            self.class,
+            settings.iter().map(|(name, value)| format!("{name}={}", show::brief(value))).join(", ")
+        )
     }
 
-    fn fields(&self) -> Named {
-        self.shown.iter().chain(&self.passed).cloned().collect()
+    fn attributes(&self) -> Option<&Shared<Dict>> {
+        Some(&self.passed)
     }
 
-    fn with_field(&self, name: &str, value: Value) -> Option<Value> {
-        let mut layer = self.clone();
-        // A layer within a layer would escape the limit on nesting.
-        let is_flat = matches!(value, Value::Array(_) | Value::None) || value.as_scalar().is_some();
-        layer.passed.iter_mut().find(|(field, _)| is_flat && *field == name)?.1 = value;
-        Some(Value::object(layer))
+    fn is_callable(&self) -> bool {
+        true
     }
 
     fn call(&self, site: &mut Site, mut arguments: Arguments) -> Result<Value> {
         if arguments.positional.len() + arguments.keywords.len() != 1 {
             bail!("{} takes one tensor", self.describe());
         }
-        arguments.keywords.extend(self.passed.iter().map(|(name, value)| ((*name).to_owned(), value.clone())));
+        arguments.keywords.extend(self.fields().into_iter().filter(|(name, _)| !self.shown.contains(&name.as_str())));
         let (mark, function) = (Step::mark(), dispatch::function(&self.function, Owner::Module("F")));
         Ok(dispatch::as_one_step(dispatch::call(site, &function, arguments)?, mark, &self.class))
     }
@@ -177,9 +185,10 @@ fn normalisation(call: &mut Call) -> Result<Value> {
 }
 
 fn converted(call: &mut Call) -> Result<Value> {
-    let mut layer = Layer::clone(&*call.object("layer")?);
-    for (_, weight) in layer.passed.iter_mut().filter(|(_, value)| value.as_array().is_some()) {
-        *weight = call_member(call, "Tensor", call.name, call.gathered_after(weight.clone()))?;
+    let layer = call.object::<Layer>("layer")?;
+    for (name, weight) in layer.fields().into_iter().filter(|(_, value)| value.as_array().is_some()) {
+        let weight = call_member(call, "Tensor", call.name, call.gathered_after(weight))?;
+        layer.passed.edit(call.runtime.heap, DictEdit::Set(Key::Str(name), weight));
     }
-    Ok(Value::object(layer))
+    call.get("layer")
 }

@@ -100,7 +100,7 @@ impl Call<'_> {
         let Some(target) = out.as_array() else { bail!("out must be a tensor, not {}", out.type_name()) };
         let stretches = self.rules == Rules::NumPy && result.layout().broadcast_to(target.shape()).is_ok();
         let result = if stretches { result.broadcast_to(target.shape())? } else { result };
-        self.math().in_place(target, &[], |_| Ok(result))?;
+        self.math().in_place(&target, &[], |_| Ok(result))?;
         Ok(out)
     }
 

@@ -152,7 +152,7 @@ fn dropout(call: &mut Call) -> Result<Value> {
         bail!("p is a probability, and {p} is none");
     }
     if p == 0.0 || !call.flag("training", true)? {
-        return call.returns(x.alias("dropout", "with nothing to drop, PyTorch hands back the tensor itself")?);
+        return call.returns(x.itself("dropout", "with nothing to drop, PyTorch hands back the tensor itself")?);
     }
     call.floats("x")?;
     call.context.note("F.dropout drops elements unless training=False, and tx drops other ones than PyTorch would");

@@ -116,8 +116,8 @@ fn kronecker(math: &mut Math, a: &Tensor, b: &Tensor) -> Result<Tensor> {
 
 fn tensordot(call: &mut Call) -> Result<Value> {
     let (a, b) = (call.tensor("x")?, call.tensor("other")?);
-    let (of_a, of_b) = match call.given("dims").as_ref().and_then(Value::as_sequence) {
-        Some([of_a, of_b]) => {
+    let (of_a, of_b) = match &call.get::<Value>("dims")?.parts()[..] {
+        [of_a, of_b] => {
             (convert::axes(call.context, of_a, &a, a.rank())?, convert::axes(call.context, of_b, &b, b.rank())?)
         }
         _ => match call.get_or("dims", 2usize)? {
@@ -131,8 +131,8 @@ fn tensordot(call: &mut Call) -> Result<Value> {
 fn einsum(call: &mut Call) -> Result<Value> {
     let (equation, given) = (call.get::<String>("equation")?, call.get_or("operands", Vec::<Value>::new())?);
     let given = match &given[..] {
-        [only] if call.rules == Rules::Torch => only.as_sequence().unwrap_or(&given),
-        all => all,
+        [only] if call.rules == Rules::Torch => only.parts().to_vec(),
+        _ => given,
     };
     let operands: Vec<Tensor> = given.iter().map(|operand| call.convert(operand)).try_collect()?;
     let result = call.math().einsum(&equation, &operands)?;

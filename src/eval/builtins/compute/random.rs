@@ -112,9 +112,9 @@ impl Call<'_> {
     /// Runs `work` with the call's stream, which moves on only if it succeeds.
     pub(super) fn drawing<T>(&mut self, work: impl FnOnce(&mut Self, &mut Sampler) -> Result<T>) -> Result<T> {
         let stream = self.stream()?;
-        let mut sampler = Sampler::new(self.context.rng.get(stream), self.rules);
+        let mut sampler = Sampler::new(self.context.state.rng.get(stream), self.rules);
         let result = work(self, &mut sampler)?;
-        self.context.rng.set(stream, sampler.stream);
+        self.context.state.rng.set(stream, sampler.stream);
         Ok(result)
     }
 
@@ -153,7 +153,7 @@ fn seeded(call: &mut Call) -> Result<Stream> {
 
 fn reseed(call: &mut Call) -> Result<()> {
     let (number, stream) = (call.stream()?, seeded(call)?);
-    call.context.rng.set(number, stream);
+    call.context.state.rng.set(number, stream);
     Ok(())
 }
 
@@ -161,8 +161,8 @@ fn generator(call: &mut Call) -> Result<Value> {
     if call.name == "default_rng" {
         call.context.note("tx's default_rng draws the values of np.random.RandomState, which are not those of NumPy's");
     }
-    let (number, stream) = (call.context.rng.unused().max(2), seeded(call)?);
-    call.context.rng.set(number, stream);
+    let (number, stream) = (call.context.state.rng.unused().max(2), seeded(call)?);
+    call.context.state.rng.set(number, stream);
     Ok(Value::object(Generator { stream: number, rules: call.rules }))
 }
 

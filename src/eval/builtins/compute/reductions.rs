@@ -114,7 +114,7 @@ fn extreme(call: &mut Call, value: ReduceOp, place: ReduceOp, pairwise: Binary) 
     let x = call.tensor("x")?;
     match call.given("dim") {
         None => fold(call, value),
-        Some(Value::Array(other)) => call.evaluates(term(x).with(pairwise, &other.tensor)),
+        Some(Value::Array(other)) => call.evaluates(term(x).with(pairwise, &other.get().tensor)),
         Some(_) => {
             let axes = call.folded_axis(&x).map_err(|error| match call.given("dim") {
                 Some(Value::Tuple(_) | Value::List(_)) => error.with_fix(format!("a{} takes several", call.name)),

@@ -6,7 +6,7 @@ use crate::error::{Result, bail};
 use crate::eval::builtins::Effect::Computes;
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
-use crate::eval::value::MAX_ITEMS;
+use crate::eval::walk::MAX_ITEMS;
 use crate::eval::{Rules, Value};
 use crate::layout::{inverse, row_major};
 use crate::tensor::{Selection, Tensor};

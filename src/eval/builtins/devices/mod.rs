@@ -57,7 +57,7 @@ pub const ROWS: &[Builtin] = &[
         "devices()", devices),
     row("transfers", "", Answers,
         "Every move between devices that the code so far has caused, oldest first.",
-        "ones(4).to(\"sim:0\"); transfers()", |call| Ok(Value::list(call.context.transfers.iter().map(transfer)))),
+        "ones(4).to(\"sim:0\"); transfers()", |call| Ok(Value::list(call.context.state.transfers.iter().map(transfer)))),
     row("synchronize torch.cuda.synchronize", "device=None", Acts,
         "Waits for the work that is queued on a GPU, or on all of them.",
         "synchronize()", |call| backend::synchronize(call.optional("device")?).map(Value::from)),
@@ -114,7 +114,7 @@ fn cuda(call: &mut Call) -> Result<Value> {
 fn moved(call: &mut Call, device: Device) -> Result<Value> {
     let (x, non_blocking) = (call.x()?, call.get_or("non_blocking", false)?);
     if x.device() == device {
-        return call.returns(x.alias(call.name, &format!("already on {device}, so nothing moves"))?);
+        return call.returns(x.itself(call.name, &format!("already on {device}, so nothing moves"))?);
     }
     let layout = call.rules.copy_layout(x.layout(), MemoryFormat::Preserve)?;
     let moved = call.context.non_blocking(non_blocking, |context| x.transfer(context, device, layout))?;
@@ -208,8 +208,8 @@ impl Object for Stream {
         format!("the stream of {}", self.0.labelled())
     }
 
-    fn fields(&self) -> Vec<(&'static str, Value)> {
-        vec![("device", self.0.into())]
+    fn fields(&self) -> Vec<(String, Value)> {
+        vec![("device".to_owned(), self.0.into())]
     }
 }
 

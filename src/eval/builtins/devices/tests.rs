@@ -1,7 +1,7 @@
 //! Refusals, previews and failures. What succeeds is in `tests/devices`, which runs on every device.
 
+use crate::eval::show;
 use crate::eval::testing::{assert_refused, assert_shown, notes};
-use crate::eval::{Value, show};
 use crate::workspace::Workspace;
 
 fn after(code: &str) -> Workspace {
@@ -61,7 +61,7 @@ fn a_failed_statement_takes_back_a_sync() {
 fn a_preview_neither_syncs_a_mirror_nor_shows_its_stale_values() {
     let mut workspace = after("m = mirror(arange(2), 'sim:0')");
     let previewed = workspace.preview("m.on_device()").result.unwrap().unwrap().value;
-    assert!(matches!(previewed, Some(Value::Array(side)) if side.shape() == [2] && !side.has_data()));
+    assert!(previewed.and_then(|side| side.as_array()).is_some_and(|side| side.shape() == [2] && !side.has_data()));
     assert!(workspace.preview("m.on_device(); m.state").result.is_err());
     assert_eq!(value_in(&mut workspace, "m.state, m.device_side.tolist(), transfers()"), "('host', [0, 0], [])");
 }

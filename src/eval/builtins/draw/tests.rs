@@ -1,15 +1,10 @@
 use itertools::Itertools;
 
-use crate::eval::testing::assert_refused;
-use crate::eval::{Interpreter, Scope};
-use crate::syntax;
+use crate::eval::testing::{assert_refused, run_in};
 use crate::tensor::Context;
 
 fn printed(code: &str) -> String {
-    let (scope, mut context) = (Scope::default(), Context::default());
-    let mut interpreter = Interpreter::new(&scope, &mut context, code);
-    syntax::statements(code).try_for_each(|statement| interpreter.execute(&statement?).map(drop)).unwrap();
-    interpreter.printed.join("\n")
+    run_in(&mut Context::default(), code).unwrap().1.join("\n")
 }
 
 /// The texts in the SVG of `tensors`, which must be well-formed.

@@ -66,7 +66,7 @@ pub(super) fn swap(call: &mut Call) -> Result<Value> {
 
 fn permute(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let is_left_out = call.given("dims").is_none_or(|dims| matches!(dims.as_sequence(), Some([Value::None])));
+    let is_left_out = call.given("dims").is_none_or(|dims| matches!(dims.parts()[..], [Value::None]));
     let order = match is_left_out {
         true if call.name == "permute" => bail!("permute needs the order of the axes"),
         true => column_major(x.rank()),
@@ -144,7 +144,7 @@ fn roll_axis(call: &mut Call) -> Result<Value> {
 
 pub(super) fn squeeze(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let is_all = call.given("dim").is_none_or(|dim| matches!(dim.as_sequence(), Some([Value::None])));
+    let is_all = call.given("dim").is_none_or(|dim| matches!(dim.parts()[..], [Value::None]));
     // Here NumPy too lets a 0-d array have an axis.
     let rules = std::mem::replace(&mut call.rules, Rules::Torch);
     let given = if is_all { None } else { call.lenient_axes("dim", &x)? };
@@ -176,7 +176,7 @@ pub(super) fn with_new_axes(context: &mut Context, x: &Tensor, places: &[usize],
 
 fn expand_dims(call: &mut Call) -> Result<Value> {
     let (x, given) = (call.x()?, call.get::<Value>("axis")?);
-    let places = convert::axes(call.context, &given, &x, x.rank() + given.as_sequence().map_or(1, <[_]>::len))?;
+    let places = convert::axes(call.context, &given, &x, x.rank() + given.parts().len())?;
     let view = with_new_axes(call.context, &x, &places, call.rules)?;
     call.returns(view)
 }
@@ -197,7 +197,7 @@ fn at_least(call: &mut Call) -> Result<Value> {
     let rank = ["atleast_1d", "atleast_2d"].iter().take_while(|&&name| name != call.name).count() + 1;
     let given = call.get::<Value>("tensors")?;
     let mut views = Vec::new();
-    for item in given.as_sequence().unwrap_or_default() {
+    for item in given.as_sequence().unwrap_or_default().iter() {
         views.push(with_at_least(&call.convert(item)?, rank, call.rules)?);
     }
     match &views[..] {

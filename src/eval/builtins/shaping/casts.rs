@@ -9,7 +9,7 @@ use crate::eval::call::Call;
 use crate::eval::rules::{MemoryFormat, holds};
 use crate::eval::{Array, Rules, Value};
 use crate::layout::Layout;
-use crate::tensor::Tensor;
+use crate::tensor::{Relation, Tensor};
 use crate::text;
 
 #[rustfmt::skip]
@@ -45,11 +45,14 @@ pub const ROWS: &[Builtin] = &[
         "torch.arange(3).numpy()[::-1]", |call| switch_rules(call, Rules::NumPy)),
     row("torch.from_numpy", "x|ndarray", Views, "The same memory under PyTorch's rules.",
         "torch.from_numpy(np.arange(3))", from_numpy),
-    row("Tensor.detach torch.detach Tensor.requires_grad_ Tensor.detach_", "x|input, mode=True", Views,
+    row("Tensor.detach torch.detach", "x|input", Views,
+        "Another tensor over the same memory: there are no gradients here.",
+        "torch.ones(2).detach()", |call| detach(call, Relation::Detached)),
+    row("Tensor.requires_grad_ Tensor.detach_", "x, mode|requires_grad=True", Views,
         "x itself: there are no gradients here.",
-        "torch.ones(2).detach()", detach),
-    row("Tensor.data", "self", Views, "x itself: there are no gradients here.",
-        "torch.ones(2).data", detach),
+        "torch.ones(2).requires_grad_()", |call| detach(call, Relation::Itself)),
+    row("Tensor.data", "self", Views, "As detach. Assigning it gives the tensor another's memory and layout.",
+        "torch.ones(2).data", |call| detach(call, Relation::Detached)),
 ];
 
 /// `x` with this dtype, device and format. It is copied only where one differs, or `always`.
@@ -93,7 +96,7 @@ pub(super) fn convert(
     if format != MemoryFormat::Preserve && !call.is_numpy() && !x.layout().is_dense_in(&format.order(x.rank())?) {
         call.context.note("PyTorch's to() takes these strides for that format, and copies nothing; contiguous() would");
     }
-    x.alias("to", "it already has that dtype, device and format, so nothing moves")
+    x.itself("to", "it already has that dtype, device and format, so nothing moves")
 }
 
 fn cast(call: &mut Call, x: &Tensor, dtype: DType, layout: Layout) -> Result<Tensor> {
@@ -151,7 +154,7 @@ fn to(call: &mut Call) -> Result<Value> {
     let (mut dtype, mut flags) = (call.optional("dtype")?.or(dtype_of_method(call.name)), Vec::new());
     for target in call.get_or::<Vec<Value>>("targets", Vec::new())? {
         match &target {
-            Value::Array(other) => (dtype, device) = (Some(other.dtype()), Some(other.device())),
+            Value::Array(other) => (dtype, device) = (Some(other.get().dtype()), Some(other.get().device())),
             Value::Bool(flag) => flags.push(*flag),
             Value::None => {}
             Value::Device(_) | Value::Int(_) => device = Some(call.convert(&target)?),
@@ -221,7 +224,7 @@ pub(super) fn adopt(call: &mut Call, x: &Array) -> Result<Tensor> {
     match call.rules {
         rules if rules == x.rules => {}
         // Under `--device`, NumPy's own arrays are made on that device too.
-        Rules::NumPy if x.device().index().is_some() && x.device() != call.context.device => {
+        Rules::NumPy if x.device().index().is_some() && x.device() != call.context.state.device => {
             return Err(error!("NumPy cannot reach memory on {}", x.device()).with_fix("call .cpu() first"));
         }
         Rules::NumPy if x.dtype().typestr().contains('V') => {
@@ -255,7 +258,7 @@ fn switch_rules(call: &mut Call, rules: Rules) -> Result<Value> {
 
 fn from_numpy(call: &mut Call) -> Result<Value> {
     match call.get::<Value>("x")? {
-        Value::Array(x) if x.rules == Rules::NumPy => switch_rules(call, Rules::Torch),
+        Value::Array(x) if x.get().rules == Rules::NumPy => switch_rules(call, Rules::Torch),
         Value::Array(_) => Err(error!("from_numpy takes a NumPy array, and this is already a PyTorch tensor")),
         other => {
             Err(error!("from_numpy takes a NumPy array, not {}", other.type_name()).with_fix("use torch.tensor(…)"))
@@ -263,6 +266,7 @@ fn from_numpy(call: &mut Call) -> Result<Value> {
     }
 }
 
-fn detach(call: &mut Call) -> Result<Value> {
-    call.subject().and_then(|x| call.returns(x.alias(call.name, "there are no gradients to leave behind")?))
+fn detach(call: &mut Call, relation: Relation) -> Result<Value> {
+    call.subject()
+        .and_then(|x| call.returns(x.related(relation, call.name, "there are no gradients to leave behind")?))
 }

@@ -112,8 +112,10 @@ fn from_data(call: &mut Call, rules: Rules, copy: Option<bool>) -> Result<Value>
     let (dtype, device) = call.wanted()?;
     let (data, format) = (call.get::<Value>("data")?, call.get_or("order", MemoryFormat::Preserve)?);
     let x = match data.as_array() {
-        Some(array) => super::casts::adopt(call, array)?,
-        None => Array::from_data(call.context, &data, rules, dtype, device.unwrap_or(call.context.device))?.tensor,
+        Some(array) => super::casts::adopt(call, &array)?,
+        None => {
+            Array::from_data(call.context, &data, rules, dtype, device.unwrap_or(call.context.default_device()))?.tensor
+        }
     };
     let always = copy == Some(true) && data.as_array().is_some();
     let mut result = super::casts::convert(call, &x, dtype, device, format, always)?;
@@ -138,9 +140,9 @@ fn typed(call: &mut Call) -> Result<Value> {
         "BoolTensor" => DType::Bool,
         _ => DType::F32,
     };
-    let (given, device) = (call.given("data").unwrap_or(Value::tuple([0usize])), call.context.device);
-    let tensor = match given.as_sequence() {
-        Some([data]) if data.as_scalar().is_none() => {
+    let (given, device) = (call.given("data").unwrap_or(Value::tuple([0usize])), call.context.default_device());
+    let tensor = match &given.as_sequence().unwrap_or_default()[..] {
+        [data] if data.as_scalar().is_none() => {
             Array::from_data(call.context, data, Rules::Torch, Some(dtype), device)?.tensor
         }
         _ => {
@@ -175,7 +177,7 @@ fn like(call: &mut Call) -> Result<Value> {
 /// The value is `fill_value`, or else the one in the builtin's name.
 fn fill(call: &mut Call, layout: Layout) -> Result<Value> {
     let (dtype, device) = call.wanted()?;
-    let device = device.unwrap_or(call.context.device);
+    let device = device.unwrap_or(call.context.default_device());
     let result = match call.given("fill_value") {
         None if call.name.contains("full") => bail!("{} needs a number to fill with", call.name),
         None => {

@@ -50,7 +50,7 @@ fn parts(call: &mut Call) -> Result<Vec<Tensor>> {
             }
             items.iter().map(|item| call.convert(item)).try_collect()?
         }
-        (_, Some(array)) if call.is_numpy() && array.rank() > 0 => super::splits::slices(call, array, 0)?,
+        (_, Some(array)) if call.is_numpy() && array.rank() > 0 => super::splits::slices(call, &array, 0)?,
         _ => {
             return Err(error!("{} takes a list of tensors, not {}", call.name, given.type_name())
                 .with_fix(format!("{}([a, b])", call.name)));
@@ -159,7 +159,7 @@ fn stack_by_name(call: &mut Call) -> Result<Value> {
 
 fn block(call: &mut Call) -> Result<Value> {
     let given = call.get::<Value>("arrays")?;
-    let depth = std::iter::successors(Some(&given), |list| list.as_sequence()?.first()).count() - 1;
+    let depth = std::iter::successors(Some(given.clone()), |list| list.as_sequence()?.first().cloned()).count() - 1;
     let mut rank = depth;
     given.for_each_array(&mut |array| rank = rank.max(array.rank()));
     let lone = Value::list([given.clone()]);
@@ -170,6 +170,7 @@ fn block(call: &mut Call) -> Result<Value> {
 fn joined_block(call: &mut Call, item: &Value, depth: usize, rank: usize) -> Result<Value> {
     match (item, depth) {
         (Value::List(items), 1..) => {
+            let items = items.get();
             let part = |item| joined_block(call, item, depth - 1, rank).and_then(|part| call.convert(&part));
             let parts: Vec<_> = items.iter().map(part).try_collect()?;
             join_along(call, &parts, &Value::Int(-(depth as i128)))

@@ -133,7 +133,7 @@ fn over_buffer(call: &mut Call) -> Result<Value> {
         None => Layout::dense(&shape, &order)?,
     };
     if call.given("x").is_none() {
-        let device = call.context.device;
+        let device = call.context.default_device();
         return Tensor::zeros(call.context, device, dtype, &layout).and_then(|result| call.returns(result));
     }
     let (x, strides) = (buffer(call)?, layout.byte_strides(dtype.size()));

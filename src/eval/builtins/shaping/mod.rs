@@ -77,8 +77,8 @@ impl Call<'_> {
     /// Ints given one by one, as a sequence, or as a vector.
     fn integers(&mut self, parameter: &str) -> Result<Vec<isize>> {
         match &self.get::<Vec<Value>>(parameter)?[..] {
-            [Value::Array(vector)] if vector.rank() == 1 => {
-                self.context.may_read(vector)?;
+            [only] if let Some(vector) = only.as_array().filter(|x| x.rank() == 1) => {
+                self.context.may_read(&vector)?;
                 self.convert(&Value::list(vector.values(&self.context.task)?))
             }
             _ => self.get(parameter),
@@ -95,7 +95,7 @@ impl Call<'_> {
     /// A tensor as it is, or a literal as one on `device`.
     fn tensor_on(&mut self, parameter: &str, device: Device) -> Result<Tensor> {
         match self.get::<Value>(parameter)? {
-            Value::Array(array) => Ok(array.tensor.clone()),
+            Value::Array(array) => Ok(array.get().tensor.clone()),
             literal => Ok(Array::from_data(self.context, &literal, self.rules, None, device)?.tensor),
         }
     }
@@ -113,7 +113,8 @@ impl Call<'_> {
     /// Hands back a fresh result as one copy of the tensors among the arguments, whatever working steps made it.
     fn returns_copy(&mut self, result: Tensor, reason: &str) -> Result<Value> {
         let given = ["x", "index", "mask", "condition", "src"].map(|parameter| self.given(parameter));
-        let sources = given.iter().flatten().filter_map(Value::as_array).map(|array| &array.tensor).collect_vec();
+        let arrays = given.iter().flatten().filter_map(Value::as_array).collect_vec();
+        let sources = arrays.iter().map(|array| &array.tensor).collect_vec();
         let keeps_axes = given[0].as_ref().and_then(Value::as_array).is_some_and(|x| x.rank() == result.rank());
         let record =
             Record::new(StepKind::Copy, self.name, reason).keeping_axes(if keeps_axes { result.rank() } else { 0 });

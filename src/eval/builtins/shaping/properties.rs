@@ -211,9 +211,8 @@ fn names(call: &mut Call) -> Result<Value> {
 }
 
 fn common_shape(call: &mut Call) -> Result<Value> {
-    let given = call.get::<Value>("shapes")?;
-    let layouts =
-        given.as_sequence().unwrap_or_default().iter().map(|shape| Layout::contiguous(&call.convert::<Vec<_>>(shape)?));
+    let given = call.get::<Value>("shapes")?.as_sequence().unwrap_or_default();
+    let layouts = given.iter().map(|shape| Layout::contiguous(&call.convert::<Vec<_>>(shape)?));
     let layouts: Vec<_> = layouts.try_collect()?;
     Ok(Value::tuple(broadcast_shapes(&layouts.iter().map(Layout::shape).collect_vec())?))
 }

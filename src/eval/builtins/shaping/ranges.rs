@@ -200,7 +200,7 @@ fn open_grid(call: &mut Call) -> Result<Value> {
 
 fn indices(call: &mut Call) -> Result<Value> {
     let (grid, dtype) = (Layout::contiguous(&call.get::<Vec<usize>>("shape")?)?, call.get_or("dtype", DType::I64)?);
-    let (shape, device) = ([&[grid.rank()], grid.shape()].concat(), call.context.device);
+    let (shape, device) = ([&[grid.rank()], grid.shape()].concat(), call.context.default_device());
     let result = Tensor::generate(call.context, device, dtype, &shape, |_, n| {
         let axis = n / grid.count();
         Ok(Scalar::Int((n / grid.strides()[axis] as usize % grid.shape()[axis]) as i128))

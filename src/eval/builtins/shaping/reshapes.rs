@@ -115,7 +115,7 @@ fn flatten(call: &mut Call) -> Result<Value> {
     } else if x.rank() == 0 {
         x.unsqueeze(0)?
     } else if first == last {
-        x.alias("flatten", "one axis is already flat")?
+        x.itself("flatten", "one axis is already flat")?
     } else {
         let mut shape = x.shape().to_vec();
         shape.splice(first..=last, [x.shape()[first..=last].iter().product()]);

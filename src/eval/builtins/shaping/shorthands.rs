@@ -33,7 +33,7 @@ fn counted_out(call: &mut Call, Slice { start, stop, step }: Slice) -> Result<Te
     let Some(stop) = stop else { bail!("a slice in {} needs an end", call.name) };
     let [start, stop, step] = [start.unwrap_or(0), stop, step.unwrap_or(1)].map(|number| number as i128);
     let count = ranges::steps_between(Scalar::Int(start), Scalar::Int(stop), Scalar::Int(step), call.rules)?;
-    let device = call.context.device;
+    let device = call.context.default_device();
     Tensor::generate(call.context, device, DType::I64, &[count], |_, n| Ok(Scalar::Int(start + n as i128 * step)))
 }
 

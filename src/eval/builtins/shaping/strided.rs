@@ -184,7 +184,7 @@ fn flipped(call: &mut Call, x: &Tensor, axes: &[usize]) -> Result<Tensor> {
 
 fn flip(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let axes = match call.given("dims").is_none_or(|dims| matches!(dims.as_sequence(), Some([Value::None]))) {
+    let axes = match call.given("dims").is_none_or(|dims| matches!(dims.parts()[..], [Value::None])) {
         true if call.is_numpy() => row_major(x.rank()),
         true => bail!("PyTorch's flip needs the axes to reverse"),
         false => call.lenient_axes("dims", &x)?.unwrap_or_default(),
@@ -228,7 +228,7 @@ fn part(call: &mut Call) -> Result<Value> {
             let part = as_pairs(&x)?.select(x.rank(), is_imaginary.into())?;
             part.alias(call.name, "the parts alternate in memory, so the strides double")?
         }
-        _ if !is_imaginary => x.alias("real", "real numbers are their own real part")?,
+        _ if !is_imaginary => x.itself("real", "real numbers are their own real part")?,
         _ if call.is_numpy() => {
             let layout = call.rules.copy_layout(x.layout(), MemoryFormat::Any)?;
             Tensor::zeros(call.context, x.device(), x.dtype(), &layout)?

@@ -49,8 +49,8 @@ fn every_recorded_answer_of_the_libraries_is_given() {
         let code = case["code"].as_str().unwrap();
         match (try_run(&format!("{code}\n(x, y)")), case.get("refused")) {
             (Ok((value, _)), None) => {
-                let [x, y] = value.as_sequence().unwrap() else { unreachable!() };
-                let found = described(y, x.as_array().unwrap());
+                let [x, y] = &value.parts()[..] else { unreachable!() };
+                let found = described(y, &x.as_array().unwrap());
                 assert!(agrees(&case["y"], &found), "{code}\ngave {found}\nnot {}", case["y"]);
             }
             (Ok(_), Some(why)) => panic!("{code}\nis refused by the library: {why}"),

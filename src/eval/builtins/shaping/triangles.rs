@@ -96,7 +96,7 @@ fn triangle_indices(call: &mut Call) -> Result<Value> {
 }
 
 fn diagonal_indices(call: &mut Call) -> Result<Value> {
-    let (count, rank, device) = (call.get("n")?, call.get_or("ndim", 2)?, call.context.device);
+    let (count, rank, device) = (call.get("n")?, call.get_or("ndim", 2)?, call.context.default_device());
     if rank > MAX_RANK {
         return Err(rank_limit(rank));
     }

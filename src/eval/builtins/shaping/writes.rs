@@ -38,8 +38,8 @@ impl Call<'_> {
 fn fill(call: &mut Call) -> Result<Value> {
     let target = call.target()?;
     match call.given("value") {
-        Some(Value::Array(value)) if value.rank() > 0 => {
-            bail!("{} takes one number or a 0-d tensor, not shape {}", call.name, text::list(value.shape()))
+        Some(Value::Array(value)) if value.get().rank() > 0 => {
+            bail!("{} takes one number or a 0-d tensor, not shape {}", call.name, text::list(value.get().shape()))
         }
         Some(value @ Value::Array(_)) => indexing::write(call.context, &target, &Value::Ellipsis, &value)?,
         _ => {
