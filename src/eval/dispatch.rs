@@ -9,9 +9,6 @@ use super::{Array, Rules, TensorRef, Value, modules};
 use crate::error::{Error, Result, bail, error};
 use crate::tensor::{Context, Mode, Step};
 
-/// These exist to cross from one library to the other, so mixing is no news.
-const BRIDGES: [&str; 6] = ["from_numpy", "as_tensor", "tensor", "asarray", "array", "from_dlpack"];
-
 /// The owner that the table gives to a value's methods.
 pub fn method_owner(receiver: &Value) -> &'static str {
     receiver.as_array().map_or(receiver.type_name(), |array| array.rules.either("Tensor", "ndarray"))
@@ -181,7 +178,7 @@ fn call_function(site: &mut Site, function: &Function, arguments: Arguments) -> 
             let (builtin, is_lent) = member(module, name).ok_or_else(|| error!("tx has no {module}.{name}"))?;
             let rules = modules::rules_of(module).unwrap_or(first);
             if is_lent {
-                note_lent(site.context, rules, &format!("{module}.{name}"));
+                note_lent(site.context, builtin, rules, &format!("{module}.{name}"));
             }
             (builtin, rules)
         }
@@ -194,7 +191,7 @@ fn call_method(site: &mut Site, receiver: &Value, name: &str, mut arguments: Arg
     arguments.positional.insert(0, receiver.clone());
     let rules = first_rules(&arguments).unwrap_or(Rules::Torch);
     if is_lent {
-        note_lent(site.context, rules, &format!(".{name}"));
+        note_lent(site.context, builtin, rules, &format!(".{name}"));
     }
     run(site, builtin, rules, name, true, arguments)
 }
@@ -206,9 +203,9 @@ pub fn call_member(caller: &mut Call, owner: &str, name: &str, arguments: Argume
     run(&mut caller.site(), builtin, rules, name, false, arguments)
 }
 
-fn note_lent(context: &mut Context, rules: Rules, spelling: &str) {
+fn note_lent(context: &mut Context, builtin: &Builtin, rules: Rules, spelling: &str) {
     let (own, lender) = (rules.library(), rules.other().library());
-    let instead = rules.counterpart(spelling).map(|native| format!("; in {own} write {native}")).unwrap_or_default();
+    let instead = builtin.counterpart_in(rules).map(|native| format!("; in {own} write {native}")).unwrap_or_default();
     context.note(format!("{own} has no {spelling}: tx lends it from {lender}{instead}"));
 }
 
@@ -220,7 +217,7 @@ fn run(
     is_method: bool,
     arguments: Arguments,
 ) -> Result<Value> {
-    if !matches!(builtin.effect, Effect::Answers | Effect::Handles | Effect::Acts) && !BRIDGES.contains(&name) {
+    if !matches!(builtin.effect, Effect::Answers | Effect::Handles | Effect::Acts) && !builtin.converts {
         note_mixing(site.context, rules, &arguments.positional);
     }
     site.context.tick(4)?;

@@ -23,6 +23,7 @@ mod runtime;
 mod scope;
 mod sequence;
 pub mod show;
+mod signature;
 mod tensor_object;
 #[cfg(test)]
 pub mod testing;

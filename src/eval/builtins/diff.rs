@@ -12,23 +12,24 @@ use crate::tensor::{Compared, Context, Exhibit};
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("diff", "a, b, rtol=None, atol=None", Answers,
-        "How b differs from the reference a, with the cause and an expression that undoes it; dicts go key by key.",
-        "diff(arange(6).view(2, 3), arange(6).view(2, 3).T)[\"fix\"]", diff),
-    row("assert_close", "a, b, rtol=None, atol=None", Answers,
-        "Fails with the report of `diff` unless b equals the reference a within tolerance.",
-        "assert_close(ones(3), ones(3) + 1e-7)", assert_close),
-    row("torch.testing.assert_close",
-        "actual, expected, *, rtol=None, atol=None, equal_nan=False, check_device=True, check_dtype=True, \
-         check_stride=False, msg=None", Answers,
-        "As `assert_close`, but the reference comes second, NaN matches nothing, and dtypes and devices must agree.",
-        "torch.testing.assert_close(ones(3) + 1e-7, ones(3))", torch_assert_close),
-    row("np.testing.assert_allclose", "actual, desired, rtol=1e-7, atol=0, equal_nan=True, err_msg=''", Answers,
-        "As `assert_close`, but the reference comes second, and a single number stands for any shape.",
-        "np.testing.assert_allclose(np.ones(3), 1)", numpy_assert_allclose),
-    row("np.testing.assert_array_equal", "actual, desired, err_msg=''", Answers,
-        "As `np.testing.assert_allclose`, with no tolerance.",
-        "np.testing.assert_array_equal(np.arange(3), [0, 1, 2])", |call| numpy_assert(call, 0.0)),
+    row! { spellings: "diff", signature: "a, b, rtol=None, atol=None", effect: Answers,
+        summary: "How b differs from the reference a, with the cause and an expression that undoes it; dicts go key by key.",
+        example: "diff(arange(6).view(2, 3), arange(6).view(2, 3).T)[\"fix\"]", run: diff },
+    row! { spellings: "assert_close", signature: "a, b, rtol=None, atol=None", effect: Answers,
+        summary: "Fails with the report of `diff` unless b equals the reference a within tolerance.",
+        example: "assert_close(ones(3), ones(3) + 1e-7)", run: assert_close },
+    row! { spellings: "torch.testing.assert_close",
+        signature: "actual, expected, *, rtol=None, atol=None, equal_nan=False, check_device=True, check_dtype=True, \
+         check_stride=False, msg=None", effect: Answers,
+        summary: "As `assert_close`, but the reference comes second, NaN matches nothing, and dtypes and devices must agree.",
+        example: "torch.testing.assert_close(ones(3) + 1e-7, ones(3))", run: torch_assert_close },
+    row! { spellings: "np.testing.assert_allclose",
+        signature: "actual, desired, rtol=1e-7, atol=0, equal_nan=True, err_msg=''", effect: Answers,
+        summary: "As `assert_close`, but the reference comes second, and a single number stands for any shape.",
+        example: "np.testing.assert_allclose(np.ones(3), 1)", run: numpy_assert_allclose },
+    row! { spellings: "np.testing.assert_array_equal", signature: "actual, desired, err_msg=''", effect: Answers,
+        summary: "As `np.testing.assert_allclose`, with no tolerance.",
+        example: "np.testing.assert_array_equal(np.arange(3), [0, 1, 2])", run: |call| numpy_assert(call, 0.0) },
 ];
 
 /// A preview spends this much of its budget on each element, for the search that may follow.

@@ -13,9 +13,9 @@ use crate::{figure, formats, text};
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("draw", "x, path=None", Acts,
-        "Draws a tensor, or a list or dict of views, over its memory: as an SVG file, or as text without a path.",
-        "draw(arange(50, 56).reshape(2, 3).T)", draw),
+    row! { spellings: "draw", signature: "x, path=None", effect: Acts,
+        summary: "Draws a tensor, or a list or dict of views, over its memory: as an SVG file, or as text without a path.",
+        example: "draw(arange(50, 56).reshape(2, 3).T)", run: draw },
 ];
 
 /// The most characters of an expression that serve as the name of its result.

@@ -39,7 +39,8 @@ fn call_of(builtin: &Builtin, random: &mut Pcg64) -> String {
         "dict" | "list" | "tuple" | "str" => format!("({}).{name}", value(random, 0.0)),
         module => format!("{module}.{name}"),
     };
-    let keywords = builtin.signature.split(", ").filter_map(|parameter| parameter.split_once('=')?.0.split('|').next());
+    let keywords =
+        builtin.signature.as_str().split(", ").filter_map(|parameter| parameter.split_once('=')?.0.split('|').next());
     let mut arguments = (0..random.random_range(0..=4))
         .map(|nth| value(random, if nth == 0 { 0.6 } else { 0.3 }).to_owned())
         .collect_vec();

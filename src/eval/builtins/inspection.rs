@@ -10,10 +10,18 @@ use crate::tensor::Step;
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("explain", "x", Answers, "How x came to be: the operation, whether it viewed or copied, the bytes written, and why.", "explain(ones(2, 3).T.reshape(6))", |call| Ok(Value::record(explained(call.x()?.step())))),
-    row("history", "x", Answers, "Every step from the sources to x, each explained, with its input and output layouts.", "history(ones(2, 3).T.reshape(6))", history),
-    row("cost", "x", Answers, "What reading x in index order costs, in cache lines, GPU sectors and bank conflicts.", "cost(ones(32, 32).T)", cost),
-    row("stats", "x", Answers, "The range, mean, deviation and histogram of the finite values, and the counts of NaN, infinity and zero.", "stats(randn(1000))", stats),
+    row! { spellings: "explain", signature: "x", effect: Answers,
+        summary: "How x came to be: the operation, whether it viewed or copied, the bytes written, and why.",
+        example: "explain(ones(2, 3).T.reshape(6))", run: |call| Ok(Value::record(explained(call.x()?.step()))) },
+    row! { spellings: "history", signature: "x", effect: Answers,
+        summary: "Every step from the sources to x, each explained, with its input and output layouts.",
+        example: "history(ones(2, 3).T.reshape(6))", run: history },
+    row! { spellings: "cost", signature: "x", effect: Answers,
+        summary: "What reading x in index order costs, in cache lines, GPU sectors and bank conflicts.",
+        example: "cost(ones(32, 32).T)", run: cost },
+    row! { spellings: "stats", signature: "x", effect: Answers,
+        summary: "The range, mean, deviation and histogram of the finite values, and the counts of NaN, infinity and zero.",
+        example: "stats(randn(1000))", run: stats },
 ];
 
 fn explained(step: &Step) -> Vec<(&'static str, Value)> {

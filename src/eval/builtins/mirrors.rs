@@ -9,18 +9,18 @@ use crate::tensor::{Mirror, Side, Tensor};
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("mirror", "x, device=\"gpu\"", Creates,
-        "Keeps x's values on both the host and a GPU, and copies only when a stale side is asked for.",
-        "mirror(arange(4), \"sim:0\")", mirror),
-    row("mirror.on_host", "m", ViewsOrCopies,
-        "The host's side of a mirror, brought up to date first.",
-        "mirror(arange(4), \"sim:0\").on_host()", |call| side(call, Side::Host)),
-    row("mirror.on_device", "m", ViewsOrCopies,
-        "The GPU's side of a mirror, brought up to date first.",
-        "mirror(arange(4), \"sim:0\").on_device()", |call| side(call, Side::Device)),
-    row("mirror.state", "self", Answers,
-        "\"host\" or \"device\" (the side that is current), \"synced\", or \"empty\" (never written).",
-        "mirror(arange(4), \"sim:0\").state", state),
+    row! { spellings: "mirror", signature: "x, device=\"gpu\"", effect: Creates,
+        summary: "Keeps x's values on both the host and a GPU, and copies only when a stale side is asked for.",
+        example: "mirror(arange(4), \"sim:0\")", run: mirror },
+    row! { spellings: "mirror.on_host", signature: "m", effect: ViewsOrCopies,
+        summary: "The host's side of a mirror, brought up to date first.",
+        example: "mirror(arange(4), \"sim:0\").on_host()", run: |call| side(call, Side::Host) },
+    row! { spellings: "mirror.on_device", signature: "m", effect: ViewsOrCopies,
+        summary: "The GPU's side of a mirror, brought up to date first.",
+        example: "mirror(arange(4), \"sim:0\").on_device()", run: |call| side(call, Side::Device) },
+    row! { spellings: "mirror.state", signature: "self", effect: Answers,
+        summary: "\"host\" or \"device\" (the side that is current), \"synced\", or \"empty\" (never written).",
+        example: "mirror(arange(4), \"sim:0\").state", run: state },
 ];
 
 pub struct MirrorValue {

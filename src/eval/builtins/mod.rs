@@ -17,8 +17,9 @@ mod shaping;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::Value;
 use super::call::Call;
+use super::signature::Signature;
+use super::{Rules, Value};
 use crate::error::Result;
 
 /// The table's sections, in the order of the reference page.
@@ -90,16 +91,18 @@ pub struct Builtin {
     ///
     /// A spelling that one library lacks is lent to it, and every function can be written bare.
     pub spellings: &'static str,
-    /// The parameters, between `, `: `x|input` (either keyword), `dim=0` (optional; the default is
-    /// for the reader), `*shape`, `*` (keywords only from here), `**sizes`. Only a property's is `self`,
-    /// and `subscript` stands in square brackets.
-    pub signature: &'static str,
+    /// Only a property's is `self`, and `subscript` stands in square brackets. The defaults are the ones that apply.
+    pub signature: &'static Signature,
     pub effect: Effect,
     /// One sentence.
     pub summary: &'static str,
     /// One line that the tests run, with nothing bound beforehand.
     pub example: &'static str,
     pub run: fn(&mut Call) -> Result<Value>,
+    /// Whether it exists to take a tensor from the other library, so that mixing them needs no note.
+    pub converts: bool,
+    /// What the library that lacks it writes instead, where no spelling of this row says so.
+    pub counterpart: Option<&'static str>,
 }
 
 /// What a builtin does to memory.
@@ -122,17 +125,28 @@ pub enum Effect {
     Acts,
 }
 
-/// A row of the table, with its fields in the order of [`Builtin`]'s.
-pub const fn row(
-    spellings: &'static str,
-    signature: &'static str,
-    effect: Effect,
-    summary: &'static str,
-    example: &'static str,
-    run: fn(&mut Call) -> Result<Value>,
-) -> Builtin {
-    Builtin { spellings, signature, effect, summary, example, run }
+/// A row of the table. `converts` and `counterpart` may be left out.
+macro_rules! row {
+    (
+        spellings: $spellings:expr, signature: $signature:expr, effect: $effect:expr, summary: $summary:expr,
+        example: $example:expr, run: $run:expr $(, converts: $converts:expr)? $(, counterpart: $counterpart:expr)? $(,)?
+    ) => {
+        $crate::eval::builtins::Builtin {
+            spellings: $spellings,
+            signature: {
+                static SIGNATURE: $crate::eval::signature::Signature = $crate::eval::signature::Signature::new($signature);
+                &SIGNATURE
+            },
+            effect: $effect,
+            summary: $summary,
+            example: $example,
+            run: $run,
+            converts: false $(|| $converts)?,
+            counterpart: [$(Some($counterpart),)? None][0],
+        }
+    };
 }
+use row;
 
 impl Effect {
     pub fn describe(self) -> &'static str {
@@ -152,12 +166,21 @@ impl Effect {
 impl Builtin {
     /// Read without brackets. Its function finds the receiver as the argument `self`.
     pub fn is_property(&self) -> bool {
-        self.signature == "self"
+        self.signature.as_str() == "self"
     }
 
     /// Written with square brackets, as `np.mgrid[…]` is.
     pub fn is_subscripted(&self) -> bool {
-        self.signature == "subscript"
+        self.signature.as_str() == "subscript"
+    }
+
+    /// How the library of `rules` writes what this row does.
+    pub fn counterpart_in(&self, rules: Rules) -> Option<String> {
+        let native = |(owner, name)| match owner {
+            _ if owner == rules.either("torch", "np") => Some(format!("{owner}.{name}")),
+            _ => (owner == rules.either("Tensor", "ndarray")).then(|| format!(".{name}")),
+        };
+        self.counterpart.map(str::to_owned).or_else(|| self.names().find_map(native))
     }
 
     /// Each spelling as its owner (empty if bare) and its name.

@@ -1,6 +1,5 @@
 //! Where PyTorch and NumPy disagree, as policies that the tensor core takes as arguments.
 
-mod counterparts;
 mod memory_format;
 mod order;
 mod promotion;

@@ -21,54 +21,67 @@ const ALONG: &str = "x|input, dim|axis=None, dtype=None";
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("F.softmax torch.softmax Tensor.softmax", ALONG, Computes, "exp(x), scaled to sum to 1 along an axis; the result is contiguous.",
-        "F.softmax(torch.arange(6.0).view(2, 3), dim=-1)", softmax),
-    row("F.log_softmax torch.log_softmax Tensor.log_softmax", ALONG, Computes, "The logarithm of softmax, without its overflow.",
-        "F.log_softmax(torch.arange(3.0), dim=0)", softmax),
-    row("torch.logsumexp Tensor.logsumexp", FOLD, Computes, "The logarithm of the sum of exp(x), without its overflow.",
-        "torch.arange(3.0).logsumexp(0)", |call| over_axes(call, |math, x, axes| math.widely(x, |math, x| {
+    row! { spellings: "F.softmax torch.softmax Tensor.softmax", signature: ALONG, effect: Computes,
+        summary: "exp(x), scaled to sum to 1 along an axis; the result is contiguous.",
+        example: "F.softmax(torch.arange(6.0).view(2, 3), dim=-1)", run: softmax },
+    row! { spellings: "F.log_softmax torch.log_softmax Tensor.log_softmax", signature: ALONG, effect: Computes,
+        summary: "The logarithm of softmax, without its overflow.",
+        example: "F.log_softmax(torch.arange(3.0), dim=0)", run: softmax },
+    row! { spellings: "torch.logsumexp Tensor.logsumexp", signature: FOLD, effect: Computes,
+        summary: "The logarithm of the sum of exp(x), without its overflow.",
+        example: "torch.arange(3.0).logsumexp(0)",
+        run: |call| over_axes(call, |math, x, axes| math.widely(x, |math, x| {
         let greatest = math.fold(if x.count() == 0 { Sum } else { Max }, x, axes)?;
         let shift = math.evaluate(term(&greatest).apply(IsInf).choose(0, &greatest))?;
         let powers = math.evaluate((term(x) - &shift).apply(Exp))?;
         let total = math.fold(Sum, &powers, axes)?;
         math.evaluate(term(total).apply(Log) + shift)
-    }))),
-    row("F.relu torch.relu Tensor.relu", "x|input, inplace=False", Computes, "x where it is positive, and 0 elsewhere.",
-        "F.relu(torch.arange(-2, 3))", relu),
-    row("F.relu_ torch.relu_ Tensor.relu_", "x|input", Writes, "relu, written through x.", "torch.arange(-2, 3).relu_()",
-        |call| relu(call).and_then(|result| store(call, &[], &result))),
-    row("F.relu6", "x|input, inplace=False", Computes, "x, kept between 0 and 6.", "F.relu6(torch.arange(-2.0, 9))",
-        relu),
-    row("F.leaky_relu", "x|input, negative_slope=0.01, inplace=False", Computes, "x, scaled down where it is negative.",
-        "F.leaky_relu(torch.arange(-2.0, 3))", |call| {
+    })) },
+    row! { spellings: "F.relu torch.relu Tensor.relu", signature: "x|input, inplace=False", effect: Computes,
+        summary: "x where it is positive, and 0 elsewhere.", example: "F.relu(torch.arange(-2, 3))", run: relu },
+    row! { spellings: "F.relu_ torch.relu_ Tensor.relu_", signature: "x|input", effect: Writes,
+        summary: "relu, written through x.",
+        example: "torch.arange(-2, 3).relu_()", run: |call| relu(call).and_then(|result| store(call, &[], &result)) },
+    row! { spellings: "F.relu6", signature: "x|input, inplace=False", effect: Computes,
+        summary: "x, kept between 0 and 6.", example: "F.relu6(torch.arange(-2.0, 9))", run: relu },
+    row! { spellings: "F.leaky_relu", signature: "x|input, negative_slope=0.01, inplace=False", effect: Computes,
+        summary: "x, scaled down where it is negative.",
+        example: "F.leaky_relu(torch.arange(-2.0, 3))", run: |call| {
         let slope = call.get_or("negative_slope", 0.01)?;
         activate(call, |x| term(x).with(Gt, 0).choose(x, term(x) * slope))
-    }),
-    row("F.elu", "x|input, alpha=1.0, inplace=False", Computes, "x where it is positive, and alpha·(exp(x) - 1) elsewhere.",
-        "F.elu(torch.arange(-2.0, 3))", |call| {
+    } },
+    row! { spellings: "F.elu", signature: "x|input, alpha=1.0, inplace=False", effect: Computes,
+        summary: "x where it is positive, and alpha·(exp(x) - 1) elsewhere.",
+        example: "F.elu(torch.arange(-2.0, 3))", run: |call| {
         let alpha = call.get_or("alpha", 1.0)?;
         activate(call, |x| term(x).with(Gt, 0).choose(x, term(x).apply(Expm1) * alpha))
-    }),
-    row("F.gelu", "x|input, approximate=\"none\"", Computes, "x times the normal distribution's share below x; \"tanh\" approximates it.",
-        "F.gelu(torch.arange(-2.0, 3))", gelu),
-    row("F.silu", "x|input, inplace=False", Computes, "x · sigmoid(x).", "F.silu(torch.arange(-2.0, 3))",
-        |call| activate(call, |x| term(x) * term(x).apply(Sigmoid))),
-    row("F.softplus", "x|input, beta=1.0, threshold=20.0", Computes, "log(1 + exp(beta·x)) / beta, a smooth relu.",
-        "F.softplus(torch.arange(-2.0, 3))", |call| {
+    } },
+    row! { spellings: "F.gelu", signature: "x|input, approximate=\"none\"", effect: Computes,
+        summary: "x times the normal distribution's share below x; \"tanh\" approximates it.",
+        example: "F.gelu(torch.arange(-2.0, 3))", run: gelu },
+    row! { spellings: "F.silu", signature: "x|input, inplace=False", effect: Computes,
+        summary: "x · sigmoid(x).",
+        example: "F.silu(torch.arange(-2.0, 3))", run: |call| activate(call, |x| term(x) * term(x).apply(Sigmoid)) },
+    row! { spellings: "F.softplus", signature: "x|input, beta=1.0, threshold=20.0", effect: Computes,
+        summary: "log(1 + exp(beta·x)) / beta, a smooth relu.",
+        example: "F.softplus(torch.arange(-2.0, 3))", run: |call| {
         let (beta, threshold) = (call.get_or("beta", 1.0)?, call.get_or("threshold", 20.0)?);
         activate(call, |x| (term(x) * beta).with(Gt, threshold).choose(x, (term(x) * beta).apply(Exp).apply(Log1p) / beta))
-    }),
-    row("F.mish", "x|input, inplace=False", Computes, "x · tanh(softplus(x)).", "F.mish(torch.arange(-2.0, 3))",
-        |call| activate(call, |x| term(x) * term(x).apply(Exp).apply(Log1p).apply(Tanh))),
-    row("F.logsigmoid", "x|input", Computes, "The logarithm of sigmoid, without its underflow.", "F.logsigmoid(torch.arange(-2.0, 3))",
-        |call| {
+    } },
+    row! { spellings: "F.mish", signature: "x|input, inplace=False", effect: Computes,
+        summary: "x · tanh(softplus(x)).",
+        example: "F.mish(torch.arange(-2.0, 3))",
+        run: |call| activate(call, |x| term(x) * term(x).apply(Exp).apply(Log1p).apply(Tanh)) },
+    row! { spellings: "F.logsigmoid", signature: "x|input", effect: Computes,
+        summary: "The logarithm of sigmoid, without its underflow.",
+        example: "F.logsigmoid(torch.arange(-2.0, 3))", run: |call| {
         let x = call.floats("x")?;
         let result = call.math().widely(&x, |math, x| {
             let result = math.evaluate(term(x).with(Binary::Min, 0) - (-term(x).apply(Abs)).apply(Exp).apply(Log1p))?;
             math.laid_out(result, &row_major(x.rank()))
         })?;
         call.returns(result)
-    }),
+    } },
 ];
 
 /// Returns `result`, or writes it through `x` if `inplace` says so.

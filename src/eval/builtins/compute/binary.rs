@@ -15,28 +15,25 @@ use crate::tensor::Tensor;
 /// A row for a function of both libraries that is also a method of PyTorch's, with any other spellings.
 macro_rules! pair {
     ($name:literal $($other:literal)?, $summary:literal, $run:expr) => {
-        row(
-            concat!("*.", $name, " Tensor.", $name $(, " ", $other)?),
-            "x|input, other|exponent, *, out=None, dtype=None",
-            Computes,
-            $summary,
-            concat!("np.", $name, "(np.arange(4), 2)"),
-            $run,
-        )
+        row! { spellings: concat!("*.", $name, " Tensor.", $name $(, " ", $other)?),
+            signature: "x|input, other|exponent, *, out=None, dtype=None", effect: Computes,
+            summary: $summary, example: concat!("np.", $name, "(np.arange(4), 2)"), run: $run }
     };
 }
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("*.add Tensor.add", "x|input, other, *, alpha=1, out=None, dtype=None", Computes, "x + alpha * other.",
-        "torch.add(torch.arange(3), 10)", |call| scaled(call, Add)),
-    row("*.subtract Tensor.subtract torch.sub Tensor.sub", "x|input, other, *, alpha=1, out=None, dtype=None", Computes,
-        "x - alpha * other.", "torch.arange(3).sub(1)", |call| scaled(call, Sub)),
+    row! { spellings: "*.add Tensor.add", signature: "x|input, other, *, alpha=1, out=None, dtype=None",
+        effect: Computes,
+        summary: "x + alpha * other.", example: "torch.add(torch.arange(3), 10)", run: |call| scaled(call, Add) },
+    row! { spellings: "*.subtract Tensor.subtract torch.sub Tensor.sub",
+        signature: "x|input, other, *, alpha=1, out=None, dtype=None", effect: Computes,
+        summary: "x - alpha * other.", example: "torch.arange(3).sub(1)", run: |call| scaled(call, Sub) },
     pair!("multiply" "torch.mul Tensor.mul", "x * other.", |call| apply(call, Mul)),
-    row("*.divide *.true_divide torch.div Tensor.divide Tensor.true_divide Tensor.div",
-        "x|input, other, *, rounding_mode=None, out=None, dtype=None", Computes,
-        "x / other, which rounding_mode can round: \"floor\" or \"trunc\".",
-        "torch.div(torch.arange(5), 2, rounding_mode=\"floor\")", divide),
+    row! { spellings: "*.divide *.true_divide torch.div Tensor.divide Tensor.true_divide Tensor.div",
+        signature: "x|input, other, *, rounding_mode=None, out=None, dtype=None", effect: Computes,
+        summary: "x / other, which rounding_mode can round: \"floor\" or \"trunc\".",
+        example: "torch.div(torch.arange(5), 2, rounding_mode=\"floor\")", run: divide },
     pair!("floor_divide", "x // other, rounded down.", |call| apply(call, FloorDiv)),
     pair!("remainder" "np.mod", "x % other, with the sign of other.", |call| apply(call, Rem)),
     pair!("fmod", "C's remainder, with the sign of x.", |call| apply(call, Fmod)),
@@ -56,39 +53,43 @@ pub const ROWS: &[Builtin] = &[
     pair!("logical_and", "Where both are nonzero.", |call| logical(call, And)),
     pair!("logical_or", "Where either is nonzero.", |call| logical(call, Or)),
     pair!("logical_xor", "Where exactly one is nonzero.", |call| logical(call, Xor)),
-    row("torch.eq Tensor.eq np.equal", "x|input, other, *, out=None", Computes, "x == other, for each element.",
-        "torch.arange(4).eq(2)", |call| apply(call, Eq)),
+    row! { spellings: "torch.eq Tensor.eq np.equal", signature: "x|input, other, *, out=None", effect: Computes,
+        summary: "x == other, for each element.", example: "torch.arange(4).eq(2)", run: |call| apply(call, Eq) },
     pair!("not_equal" "torch.ne Tensor.ne", "x != other.", |call| apply(call, Ne)),
     pair!("less" "torch.lt Tensor.lt", "x < other.", |call| apply(call, Lt)),
     pair!("less_equal" "torch.le Tensor.le", "x <= other.", |call| apply(call, Le)),
     pair!("greater" "torch.gt Tensor.gt", "x > other.", |call| apply(call, Gt)),
     pair!("greater_equal" "torch.ge Tensor.ge", "x >= other.", |call| apply(call, Ge)),
-    row("torch.lerp Tensor.lerp", "x|input, end, weight", Computes, "x + weight * (end - x).",
-        "torch.lerp(torch.zeros(3), torch.ones(3), 0.25)", |call| {
+    row! { spellings: "torch.lerp Tensor.lerp", signature: "x|input, end, weight", effect: Computes,
+        summary: "x + weight * (end - x).",
+        example: "torch.lerp(torch.zeros(3), torch.ones(3), 0.25)", run: |call| {
         let [x, end, weight] = call.operands(["x", "end", "weight"])?;
         call.evaluates(term(&x) + (term(end) - x) * weight)
-    }),
-    row("torch.addcmul Tensor.addcmul torch.addcdiv Tensor.addcdiv", "x|input, tensor1, tensor2, *, value=1", Computes,
-        "x plus value times the product, or the quotient, of two tensors.",
-        "torch.addcmul(torch.ones(3), torch.ones(3), torch.arange(3.0), value=2)", |call| {
+    } },
+    row! { spellings: "torch.addcmul Tensor.addcmul torch.addcdiv Tensor.addcdiv",
+        signature: "x|input, tensor1, tensor2, *, value=1", effect: Computes,
+        summary: "x plus value times the product, or the quotient, of two tensors.",
+        example: "torch.addcmul(torch.ones(3), torch.ones(3), torch.arange(3.0), value=2)", run: |call| {
         let ([x, a, b], value) = (call.operands(["x", "tensor1", "tensor2"])?, call.get_or("value", Scalar::Int(1))?);
         call.evaluates(term(x) + (term(a) * value).with(if call.name == "addcmul" { Mul } else { Div }, b))
-    }),
-    row("torch.complex", "real, imag", Computes, "Complex numbers from their real and imaginary parts.",
-        "torch.complex(torch.ones(2), torch.arange(2.0))", |call| {
+    } },
+    row! { spellings: "torch.complex", signature: "real, imag", effect: Computes,
+        summary: "Complex numbers from their real and imaginary parts.",
+        example: "torch.complex(torch.ones(2), torch.arange(2.0))", run: |call| {
         let parts = complex_parts(call, ["real", "imag"])?;
         let result = call.math().fused(|math| interleave(math, parts))?;
         call.returns(result)
-    }),
-    row("torch.polar", "abs, angle", Computes, "Complex numbers from their magnitudes and angles.",
-        "torch.polar(torch.ones(4), torch.arange(4) * math.pi / 2)", |call| {
+    } },
+    row! { spellings: "torch.polar", signature: "abs, angle", effect: Computes,
+        summary: "Complex numbers from their magnitudes and angles.",
+        example: "torch.polar(torch.ones(4), torch.arange(4) * math.pi / 2)", run: |call| {
         let [length, angle] = complex_parts(call, ["abs", "angle"])?;
         let result = call.math().fused(|math| {
             let [real, imaginary] = [Cos, Sin].map(|op| math.evaluate(term(&length) * term(&angle).apply(op)));
             interleave(math, [real?, imaginary?])
         })?;
         call.returns(result)
-    }),
+    } },
 ];
 
 /// Both operands, converted if NumPy's `dtype` says what to compute in.

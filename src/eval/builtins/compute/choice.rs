@@ -16,19 +16,20 @@ use crate::text;
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("*.where", "condition, x|input=None, other|y=None", Computes,
-        "x where the condition holds and other elsewhere; with the condition alone, the indices where it holds.",
-        "torch.where(torch.arange(4) > 1, 1.0, -1.0)", choose),
-    row("Tensor.where", "x, condition, other", Computes, "x where the condition holds, and other elsewhere.",
-        "torch.arange(4).where(torch.arange(4) > 1, 0)", choose),
-    row("torch.masked_fill Tensor.masked_fill", "x|input, mask, value", Computes,
-        "A contiguous copy with one value wherever the mask holds.",
-        "torch.zeros(3, 3).masked_fill(torch.ones(3, 3).triu(1) > 0, float(\"-inf\"))", masked_fill),
-    row("*.clip .clip torch.clamp Tensor.clamp torch.clamp_min Tensor.clamp_min",
-        "x|input|a, min|a_min=None, max|a_max=None, *, out=None", Computes, "Keeps each element between two bounds.",
-        "torch.arange(6).clamp(1, 4)", clamp),
-    row("torch.clamp_max Tensor.clamp_max", "x|input, max", Computes, "Keeps each element at or below a bound.",
-        "torch.arange(6).clamp_max(3)", clamp),
+    row! { spellings: "*.where", signature: "condition, x|input=None, other|y=None", effect: Computes,
+        summary: "x where the condition holds and other elsewhere; with the condition alone, the indices where it holds.",
+        example: "torch.where(torch.arange(4) > 1, 1.0, -1.0)", run: choose },
+    row! { spellings: "Tensor.where", signature: "x, condition, other", effect: Computes,
+        summary: "x where the condition holds, and other elsewhere.",
+        example: "torch.arange(4).where(torch.arange(4) > 1, 0)", run: choose },
+    row! { spellings: "torch.masked_fill Tensor.masked_fill", signature: "x|input, mask, value", effect: Computes,
+        summary: "A contiguous copy with one value wherever the mask holds.",
+        example: "torch.zeros(3, 3).masked_fill(torch.ones(3, 3).triu(1) > 0, float(\"-inf\"))", run: masked_fill },
+    row! { spellings: "*.clip .clip torch.clamp Tensor.clamp torch.clamp_min Tensor.clamp_min",
+        signature: "x|input|a, min|a_min=None, max|a_max=None, *, out=None", effect: Computes,
+        summary: "Keeps each element between two bounds.", example: "torch.arange(6).clamp(1, 4)", run: clamp },
+    row! { spellings: "torch.clamp_max Tensor.clamp_max", signature: "x|input, max", effect: Computes,
+        summary: "Keeps each element at or below a bound.", example: "torch.arange(6).clamp_max(3)", run: clamp },
 ];
 
 fn mask(call: &mut Call, parameter: &str) -> Result<Tensor> {

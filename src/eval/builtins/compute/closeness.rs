@@ -14,26 +14,29 @@ const TOLERANCES: &str = "x|input|a, other|b, rtol=1e-5, atol=1e-8, equal_nan=Fa
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("*.isclose Tensor.isclose", TOLERANCES, Computes, "Where |x - other| is at most atol + rtol * |other|.",
-        "torch.isclose(torch.tensor([1.0, 1.1]), torch.ones(2))", |call| {
+    row! { spellings: "*.isclose Tensor.isclose", signature: TOLERANCES, effect: Computes,
+        summary: "Where |x - other| is at most atol + rtol * |other|.",
+        example: "torch.isclose(torch.tensor([1.0, 1.1]), torch.ones(2))", run: |call| {
         let formula = close(call)?;
         call.evaluates(formula)
-    }),
-    row("*.allclose Tensor.allclose", TOLERANCES, Answers, "Whether every element is close, as for isclose.",
-        "torch.allclose(torch.ones(2) / 3 * 3, torch.ones(2))", |call| {
+    } },
+    row! { spellings: "*.allclose Tensor.allclose", signature: TOLERANCES, effect: Answers,
+        summary: "Whether every element is close, as for isclose.",
+        example: "torch.allclose(torch.ones(2) / 3 * 3, torch.ones(2))", run: |call| {
         let formula = close(call)?;
         everywhere(call, formula)
-    }),
-    row("torch.equal Tensor.equal np.array_equal", "x|input|a1, other|a2, equal_nan=False", Answers,
-        "Whether shapes and values are equal; strides and dtypes may differ.",
-        "torch.equal(torch.eye(2), torch.eye(2).T)", |call| {
+    } },
+    row! { spellings: "torch.equal Tensor.equal np.array_equal", signature: "x|input|a1, other|a2, equal_nan=False",
+        effect: Answers,
+        summary: "Whether shapes and values are equal; strides and dtypes may differ.",
+        example: "torch.equal(torch.eye(2), torch.eye(2).T)", run: |call| {
         let [a, b] = [call.tensor("x")?, call.tensor("other")?];
         if a.shape() != b.shape() {
             return Ok(false.into());
         }
         let formula = equal(call, &a.into(), &b.into())?;
         everywhere(call, formula)
-    }),
+    } },
 ];
 
 fn equal(call: &mut Call, a: &Operand, b: &Operand) -> Result<Formula> {

@@ -19,17 +19,18 @@ use crate::text;
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("einops.rearrange", "x|tensor, pattern, **sizes", Steps,
-        "Splits, reorders and merges axes by a pattern; it copies only if the last reshape has to.",
-        "rearrange(torch.zeros(2, 5, 12), \"b t (h d) -> b h t d\", h=3)", transform),
-    row("einops.repeat", "x|tensor, pattern, **sizes", Steps,
-        "As rearrange, with new axes that repeat: a view in PyTorch until one is merged, a copy in NumPy.",
-        "repeat(torch.arange(3), \"w -> h w\", h=2)", transform),
-    row("einops.reduce", "x|tensor, pattern, reduction, **sizes", Steps,
-        "As rearrange, folding the axes that the right side leaves out: sum, mean, min, max, prod, any or all.",
-        "reduce(torch.arange(8.0), \"(n 2) -> n\", \"mean\")", transform),
-    row("einops.parse_shape", "x, pattern", Answers, "A dict of the sizes that a pattern names; _ skips an axis.",
-        "parse_shape(torch.zeros(2, 3, 4), \"batch _ width\")", parse_shape),
+    row! { spellings: "einops.rearrange", signature: "x|tensor, pattern, **sizes", effect: Steps,
+        summary: "Splits, reorders and merges axes by a pattern; it copies only if the last reshape has to.",
+        example: "rearrange(torch.zeros(2, 5, 12), \"b t (h d) -> b h t d\", h=3)", run: transform },
+    row! { spellings: "einops.repeat", signature: "x|tensor, pattern, **sizes", effect: Steps,
+        summary: "As rearrange, with new axes that repeat: a view in PyTorch until one is merged, a copy in NumPy.",
+        example: "repeat(torch.arange(3), \"w -> h w\", h=2)", run: transform },
+    row! { spellings: "einops.reduce", signature: "x|tensor, pattern, reduction, **sizes", effect: Steps,
+        summary: "As rearrange, folding the axes that the right side leaves out: sum, mean, min, max, prod, any or all.",
+        example: "reduce(torch.arange(8.0), \"(n 2) -> n\", \"mean\")", run: transform },
+    row! { spellings: "einops.parse_shape", signature: "x, pattern", effect: Answers,
+        summary: "A dict of the sizes that a pattern names; _ skips an axis.",
+        example: "parse_shape(torch.zeros(2, 3, 4), \"batch _ width\")", run: parse_shape },
 ];
 
 type Lengths<'a> = HashMap<Axis<'a>, usize>;

@@ -18,46 +18,67 @@ use crate::tensor::{Step, Tensor};
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("nn.Linear", "in_features, out_features, bias=True, device=None, dtype=None", Creates,
-        "F.linear, with the weights that PyTorch draws from the same seed.", "nn.Linear(3, 4)(torch.ones(2, 3))", |call| {
+    row! { spellings: "nn.Linear", signature: "in_features, out_features, bias=True, device=None, dtype=None",
+        effect: Creates,
+        summary: "F.linear, with the weights that PyTorch draws from the same seed.",
+        example: "nn.Linear(3, 4)(torch.ones(2, 3))", run: |call| {
         let shape = [call.get("out_features")?, call.get("in_features")?];
         Layer::new(call, "linear", &["in_features", "out_features"], &[]).with_filters(call, &shape)
-    }),
-    row("nn.Conv2d", "in_channels, out_channels, kernel_size, stride=1, padding=0, dilation=1, groups=1, bias=True, *, device=None, dtype=None",
-        Creates, "F.conv2d, with the weights that PyTorch draws from the same seed.",
-        "nn.Conv2d(3, 8, 2, stride=2)(torch.ones(1, 3, 4, 4))", convolution),
-    row("nn.Embedding", "num_embeddings, embedding_dim, *, device=None, dtype=None", Creates,
-        "F.embedding, with normal weights.", "nn.Embedding(10, 4)(torch.tensor([2, 0]))", |call| {
+    } },
+    row! { spellings: "nn.Conv2d",
+        signature: "in_channels, out_channels, kernel_size, stride=1, padding=0, dilation=1, groups=1, bias=True, *, device=None, dtype=None",
+        effect: Creates,
+        summary: "F.conv2d, with the weights that PyTorch draws from the same seed.",
+        example: "nn.Conv2d(3, 8, 2, stride=2)(torch.ones(1, 3, 4, 4))", run: convolution },
+    row! { spellings: "nn.Embedding", signature: "num_embeddings, embedding_dim, *, device=None, dtype=None",
+        effect: Creates,
+        summary: "F.embedding, with normal weights.",
+        example: "nn.Embedding(10, 4)(torch.tensor([2, 0]))", run: |call| {
         let shape = [call.get("num_embeddings")?, call.get("embedding_dim")?];
         let blank = blank(call, &shape)?;
         let (count, dtype) = (blank.0.count(), blank.1);
         let weight = call.drawing(|call, sampler| call.drawn(blank, |n| Scalar::Float(sampler.normal(dtype, n, count))))?;
         Layer::new(call, "embedding", &["num_embeddings", "embedding_dim"], &[]).holding(call, [("weight", Some(weight))])
-    }),
-    row("nn.LayerNorm", "normalized_shape, eps=1e-5, elementwise_affine=True, bias=True, device=None, dtype=None", Creates,
-        "F.layer_norm, with a weight of ones and a bias of zeros.", "nn.LayerNorm(4)(torch.arange(4.0))", normalisation),
-    row("nn.RMSNorm", "normalized_shape, eps=None, elementwise_affine=True, device=None, dtype=None", Creates,
-        "F.rms_norm, with a weight of ones.", "nn.RMSNorm(4)(torch.arange(4.0))", normalisation),
-    row("nn.Dropout nn.Identity", "p=0.5, *ignored, **keywords", Answers, "Hands its input back, as in eval mode.",
-        "nn.Dropout(0.1)(torch.ones(3))", |call| {
+    } },
+    row! { spellings: "nn.LayerNorm",
+        signature: "normalized_shape, eps=1e-5, elementwise_affine=True, bias=True, device=None, dtype=None",
+        effect: Creates,
+        summary: "F.layer_norm, with a weight of ones and a bias of zeros.",
+        example: "nn.LayerNorm(4)(torch.arange(4.0))", run: normalisation },
+    row! { spellings: "nn.RMSNorm",
+        signature: "normalized_shape, eps=None, elementwise_affine=True, device=None, dtype=None", effect: Creates,
+        summary: "F.rms_norm, with a weight of ones.",
+        example: "nn.RMSNorm(4)(torch.arange(4.0))", run: normalisation },
+    row! { spellings: "nn.Dropout nn.Identity", signature: "p=0.5, *ignored, **keywords", effect: Answers,
+        summary: "Hands its input back, as in eval mode.",
+        example: "nn.Dropout(0.1)(torch.ones(3))", run: |call| {
         let shown: &[_] = if call.name == "Dropout" { &["p"] } else { &[] };
         Ok(Value::object(Layer { passed: Shared::new(Dict::record([("training", false.into())])), ..Layer::new(call, "dropout", shown, &[]) }))
-    }),
-    row("nn.ReLU nn.SiLU nn.Mish", "inplace=False", Answers, "The activation of that name.", "nn.ReLU()(torch.arange(-2, 3))",
-        |call| activation(call, &["inplace"])),
-    row("nn.Tanh nn.Sigmoid", "", Answers, "The function of that name.", "nn.Tanh()(torch.ones(3))", |call| activation(call, &[])),
-    row("nn.GELU", "approximate=\"none\"", Answers, "F.gelu.", "nn.GELU()(torch.ones(3))", |call| activation(call, &["approximate"])),
-    row("nn.Softmax", "dim=None", Answers, "F.softmax.", "nn.Softmax(dim=-1)(torch.ones(4))", |call| activation(call, &["dim"])),
-    row("nn.Parameter", "x|data, requires_grad=True", Answers, "The tensor itself, since there are no gradients.",
-        "nn.Parameter(torch.ones(3))", |call| call.get("x")),
-    row("Module.eval Module.requires_grad_", "layer, requires_grad=True", Answers, "The layer itself, which is always in eval mode.",
-        "nn.Linear(3, 4).eval()", |call| call.get("layer")),
-    row("Module.to Module.cpu Module.cuda Module.float Module.double Module.half Module.bfloat16", "layer, *arguments, **keywords",
-        ViewsOrCopies, "The layer itself, after its weights have gone through that method.",
-        "nn.Linear(3, 4).half().weight", converted),
-    row("Module.state_dict", "layer", Answers, "The layer's weights, by name.", "nn.Linear(3, 4).state_dict()", |call| {
+    } },
+    row! { spellings: "nn.ReLU nn.SiLU nn.Mish", signature: "inplace=False", effect: Answers,
+        summary: "The activation of that name.",
+        example: "nn.ReLU()(torch.arange(-2, 3))", run: |call| activation(call, &["inplace"]) },
+    row! { spellings: "nn.Tanh nn.Sigmoid", signature: "", effect: Answers,
+        summary: "The function of that name.", example: "nn.Tanh()(torch.ones(3))", run: |call| activation(call, &[]) },
+    row! { spellings: "nn.GELU", signature: "approximate=\"none\"", effect: Answers,
+        summary: "F.gelu.", example: "nn.GELU()(torch.ones(3))", run: |call| activation(call, &["approximate"]) },
+    row! { spellings: "nn.Softmax", signature: "dim=None", effect: Answers,
+        summary: "F.softmax.", example: "nn.Softmax(dim=-1)(torch.ones(4))", run: |call| activation(call, &["dim"]) },
+    row! { spellings: "nn.Parameter", signature: "x|data, requires_grad=True", effect: Answers,
+        summary: "The tensor itself, since there are no gradients.",
+        example: "nn.Parameter(torch.ones(3))", run: |call| call.get("x") },
+    row! { spellings: "Module.eval Module.requires_grad_", signature: "layer, requires_grad=True", effect: Answers,
+        summary: "The layer itself, which is always in eval mode.",
+        example: "nn.Linear(3, 4).eval()", run: |call| call.get("layer") },
+    row! { spellings: "Module.to Module.cpu Module.cuda Module.float Module.double Module.half Module.bfloat16",
+        signature: "layer, *arguments, **keywords", effect: ViewsOrCopies,
+        summary: "The layer itself, after its weights have gone through that method.",
+        example: "nn.Linear(3, 4).half().weight", run: converted },
+    row! { spellings: "Module.state_dict", signature: "layer", effect: Answers,
+        summary: "The layer's weights, by name.",
+        example: "nn.Linear(3, 4).state_dict()", run: |call| {
         Ok(Value::dict(call.object::<Layer>("layer")?.passed.get().iter().filter(|(_, value)| value.as_array().is_some()).map(|(name, value)| (name.clone(), value.clone()))))
-    }),
+    } },
 ];
 
 type Named = Vec<(&'static str, Value)>;

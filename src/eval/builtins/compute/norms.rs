@@ -20,32 +20,39 @@ const NORM: &str = "x|input|A, p|ord=2, dim|axis=None, keepdim|keepdims=False";
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("torch.norm Tensor.norm torch.linalg.vector_norm np.linalg.vector_norm", NORM, Computes,
-        "The p-norm over some axes, or all.", "torch.tensor([3.0, 4.0]).norm()", norm),
-    row("torch.linalg.norm np.linalg.norm", NORM, Computes, "The p-norm of vectors, or the Frobenius norm of matrices.",
-        "np.linalg.norm([3, 4])", |call| {
+    row! { spellings: "torch.norm Tensor.norm torch.linalg.vector_norm np.linalg.vector_norm", signature: NORM,
+        effect: Computes,
+        summary: "The p-norm over some axes, or all.", example: "torch.tensor([3.0, 4.0]).norm()", run: norm },
+    row! { spellings: "torch.linalg.norm np.linalg.norm", signature: NORM, effect: Computes,
+        summary: "The p-norm of vectors, or the Frobenius norm of matrices.",
+        example: "np.linalg.norm([3, 4])", run: |call| {
         let x = call.tensor("x")?;
         if call.folded_axes(&x)?.len() > 1 && call.given("p").is_some_and(|p| p.as_scalar().is_some()) {
             return Err(error!("of the norms of a matrix, tx has only Frobenius's").with_fix("linalg.vector_norm takes any p"));
         }
         norm(call)
-    }),
-    row("F.normalize", "x|input, p=2, dim=1, eps=1e-12", Computes, "Scales each vector along an axis to length 1.",
-        "F.normalize(torch.ones(2, 4), dim=-1)", |call| {
+    } },
+    row! { spellings: "F.normalize", signature: "x|input, p=2, dim=1, eps=1e-12", effect: Computes,
+        summary: "Scales each vector along an axis to length 1.",
+        example: "F.normalize(torch.ones(2, 4), dim=-1)", run: |call| {
         let x = call.floats("x")?;
         let (p, least) = (call.get_or("p", 2.0)?, call.get_or("eps", 1e-12)?);
         let axes = if call.is_bound("dim") { call.folded_axes(&x)? } else { vec![call.axis("dim", &x, 1)?] };
         let result = call.math().fused(|math| unit_vectors(math, &x, &axes, p, least))?;
         call.returns(result)
-    }),
-    row("F.cosine_similarity torch.cosine_similarity", "x|x1, other|x2, dim=1, eps=1e-8", Computes,
-        "The cosine of the angle between vectors along an axis.", "F.cosine_similarity(torch.ones(2, 4), torch.eye(2, 4))", cosine),
-    row("F.layer_norm torch.layer_norm", "x|input, normalized_shape, weight=None, bias=None, eps=1e-5", Computes,
-        "Gives the last axes mean 0 and variance 1, then scales and shifts; the result is contiguous.",
-        "F.layer_norm(torch.arange(8.0).view(2, 4), (4,))", standardise),
-    row("F.rms_norm torch.rms_norm", "x|input, normalized_shape, weight=None, eps=None", Computes,
-        "Divides by the root mean square of the last axes, then scales.", "F.rms_norm(torch.arange(8.0).view(2, 4), (4,))",
-        standardise),
+    } },
+    row! { spellings: "F.cosine_similarity torch.cosine_similarity", signature: "x|x1, other|x2, dim=1, eps=1e-8",
+        effect: Computes,
+        summary: "The cosine of the angle between vectors along an axis.",
+        example: "F.cosine_similarity(torch.ones(2, 4), torch.eye(2, 4))", run: cosine },
+    row! { spellings: "F.layer_norm torch.layer_norm",
+        signature: "x|input, normalized_shape, weight=None, bias=None, eps=1e-5", effect: Computes,
+        summary: "Gives the last axes mean 0 and variance 1, then scales and shifts; the result is contiguous.",
+        example: "F.layer_norm(torch.arange(8.0).view(2, 4), (4,))", run: standardise },
+    row! { spellings: "F.rms_norm torch.rms_norm", signature: "x|input, normalized_shape, weight=None, eps=None",
+        effect: Computes,
+        summary: "Divides by the root mean square of the last axes, then scales.",
+        example: "F.rms_norm(torch.arange(8.0).view(2, 4), (4,))", run: standardise },
 ];
 
 fn norm(call: &mut Call) -> Result<Value> {

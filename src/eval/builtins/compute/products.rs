@@ -18,40 +18,51 @@ const PAIR: &str = "x|input|a, other|b|mat2|vec|vec2|tensor, *, out=None";
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("*.matmul Tensor.matmul", PAIR, Computes, "x @ other: leading axes broadcast, and a vector is a row or a column.",
-        "torch.matmul(torch.ones(5, 2, 3), torch.ones(3, 4))", |call| product(call, |math, a, b| math.matmul(a, b))),
-    row("torch.mm Tensor.mm torch.bmm Tensor.bmm torch.mv Tensor.mv torch.dot Tensor.dot", PAIR, Computes,
-        "matmul without broadcasting, of two matrices, two stacks, a matrix and a vector, or two vectors.",
-        "torch.bmm(torch.ones(5, 2, 3), torch.ones(5, 3, 4))", |call| {
+    row! { spellings: "*.matmul Tensor.matmul", signature: PAIR, effect: Computes,
+        summary: "x @ other: leading axes broadcast, and a vector is a row or a column.",
+        example: "torch.matmul(torch.ones(5, 2, 3), torch.ones(3, 4))",
+        run: |call| product(call, |math, a, b| math.matmul(a, b)) },
+    row! { spellings: "torch.mm Tensor.mm torch.bmm Tensor.bmm torch.mv Tensor.mv torch.dot Tensor.dot",
+        signature: PAIR, effect: Computes,
+        summary: "matmul without broadcasting, of two matrices, two stacks, a matrix and a vector, or two vectors.",
+        example: "torch.bmm(torch.ones(5, 2, 3), torch.ones(5, 3, 4))", run: |call| {
         let name = call.name;
         product(call, |math, a, b| strict(math, name, a, b))
-    }),
-    row("torch.addmm Tensor.addmm torch.baddbmm Tensor.baddbmm", "x|input, a|mat1|batch1, b|mat2|batch2, *, beta=1, alpha=1",
-        Computes, "beta·x + alpha·(a @ b), for matrices or for stacks of them.",
-        "torch.addmm(torch.ones(4), torch.ones(2, 3), torch.ones(3, 4))", add_product),
-    row("np.dot ndarray.dot", PAIR, Computes, "Sums over the last axis of x and the last but one of other.",
-        "np.dot(np.ones((2, 3)), np.ones((3, 4)))",
-        |call| product(call, |math, a, b| over_last(math, a, b, b.rank().saturating_sub(2)))),
-    row("*.inner Tensor.inner", PAIR, Computes, "Sums over the last axis of each.", "np.inner([1, 2], [3, 4])",
-        |call| product(call, |math, a, b| over_last(math, a, b, b.rank().saturating_sub(1)))),
-    row("*.vdot Tensor.vdot", PAIR, Computes, "The dot product with x conjugated; NumPy flattens both.",
-        "np.vdot([1j, 2], [1j, 2])", |call| product(call, |math, a, b| {
+    } },
+    row! { spellings: "torch.addmm Tensor.addmm torch.baddbmm Tensor.baddbmm",
+        signature: "x|input, a|mat1|batch1, b|mat2|batch2, *, beta=1, alpha=1", effect: Computes,
+        summary: "beta·x + alpha·(a @ b), for matrices or for stacks of them.",
+        example: "torch.addmm(torch.ones(4), torch.ones(2, 3), torch.ones(3, 4))", run: add_product },
+    row! { spellings: "np.dot ndarray.dot", signature: PAIR, effect: Computes,
+        summary: "Sums over the last axis of x and the last but one of other.",
+        example: "np.dot(np.ones((2, 3)), np.ones((3, 4)))",
+        run: |call| product(call, |math, a, b| over_last(math, a, b, b.rank().saturating_sub(2))) },
+    row! { spellings: "*.inner Tensor.inner", signature: PAIR, effect: Computes,
+        summary: "Sums over the last axis of each.",
+        example: "np.inner([1, 2], [3, 4])",
+        run: |call| product(call, |math, a, b| over_last(math, a, b, b.rank().saturating_sub(1))) },
+    row! { spellings: "*.vdot Tensor.vdot", signature: PAIR, effect: Computes,
+        summary: "The dot product with x conjugated; NumPy flattens both.",
+        example: "np.vdot([1j, 2], [1j, 2])", run: |call| product(call, |math, a, b| {
         let (a, b) = (as_vector(math, a)?, as_vector(math, b)?);
         let a = if a.dtype().family() == Family::Complex { math.unary(Conj, &a)? } else { a };
         math.matmul(&a, &b)
-    })),
-    row("*.outer Tensor.outer torch.ger", PAIR, Computes, "Each element of one vector times each of another; NumPy flattens both.",
-        "torch.outer(torch.arange(3), torch.arange(4))", |call| product(call, |math, a, b| {
+    }) },
+    row! { spellings: "*.outer Tensor.outer torch.ger", signature: PAIR, effect: Computes,
+        summary: "Each element of one vector times each of another; NumPy flattens both.",
+        example: "torch.outer(torch.arange(3), torch.arange(4))", run: |call| product(call, |math, a, b| {
         let (column, row) = (as_vector(math, a)?.unsqueeze(1)?, as_vector(math, b)?);
         math.binary(Mul, column, row)
-    })),
-    row("*.kron Tensor.kron", PAIR, Computes, "The Kronecker product: a block of other for each element of x.",
-        "torch.kron(torch.eye(2), torch.ones(2, 2))", |call| product(call, kronecker)),
-    row("*.tensordot", "x|a, other|b, dims|axes=2", Computes, "Sums over pairs of axes: two lists, or the last n of x and the first n of other.",
-        "torch.tensordot(torch.ones(2, 3, 4), torch.ones(3, 4, 5))", tensordot),
-    row("*.einsum", "equation|subscripts, *operands, optimize=False", ViewsOrCopies,
-        "Multiplies along shared letters and sums those that the result lacks; a view where it only reorders one tensor.",
-        "torch.einsum(\"bqd,bkd->bqk\", torch.ones(2, 3, 8), torch.ones(2, 4, 8))", einsum),
+    }) },
+    row! { spellings: "*.kron Tensor.kron", signature: PAIR, effect: Computes,
+        summary: "The Kronecker product: a block of other for each element of x.",
+        example: "torch.kron(torch.eye(2), torch.ones(2, 2))", run: |call| product(call, kronecker) },
+    row! { spellings: "*.tensordot", signature: "x|a, other|b, dims|axes=2", effect: Computes,
+        summary: "Sums over pairs of axes: two lists, or the last n of x and the first n of other.",
+        example: "torch.tensordot(torch.ones(2, 3, 4), torch.ones(3, 4, 5))", run: tensordot },
+    row! { spellings: "*.einsum", signature: "equation|subscripts, *operands, optimize=False", effect: ViewsOrCopies,
+        summary: "Multiplies along shared letters and sums those that the result lacks; a view where it only reorders one tensor.",
+        example: "torch.einsum(\"bqd,bkd->bqk\", torch.ones(2, 3, 8), torch.ones(2, 4, 8))", run: einsum },
 ];
 
 fn product(call: &mut Call, multiply: impl FnOnce(&mut Math, &Tensor, &Tensor) -> Result<Tensor>) -> Result<Value> {

@@ -15,18 +15,23 @@ const SORT: &str = "x|input|a, dim|axis=-1, descending=False, *, stable=None, ki
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("*.sort Tensor.sort", SORT, Computes, "The values in order along an axis; PyTorch gives (values, indices).",
-        "torch.tensor([3, 9, 4]).sort().values", |call| {
+    row! { spellings: "*.sort Tensor.sort", signature: SORT, effect: Computes,
+        summary: "The values in order along an axis; PyTorch gives (values, indices).",
+        example: "torch.tensor([3, 9, 4]).sort().values", run: |call| {
         let (values, indices) = sorted(call, None)?;
         if call.rules == Rules::NumPy { call.returns(values) } else { Ok(pair(call, values, indices)) }
-    }),
-    row("*.argsort .argsort", SORT, Computes, "The indices that put the values in order along an axis.",
-        "np.argsort([3, 9, 4])", |call| sorted(call, None).and_then(|(_, indices)| call.returns(indices))),
-    row("torch.topk Tensor.topk", "x|input, k, dim=-1, descending|largest=True, sorted=True", Computes,
-        "The k greatest values along an axis, as (values, indices).", "torch.tensor([3, 9, 4]).topk(2).indices", |call| {
+    } },
+    row! { spellings: "*.argsort .argsort", signature: SORT, effect: Computes,
+        summary: "The indices that put the values in order along an axis.",
+        example: "np.argsort([3, 9, 4])",
+        run: |call| sorted(call, None).and_then(|(_, indices)| call.returns(indices)) },
+    row! { spellings: "torch.topk Tensor.topk", signature: "x|input, k, dim=-1, descending|largest=True, sorted=True",
+        effect: Computes,
+        summary: "The k greatest values along an axis, as (values, indices).",
+        example: "torch.tensor([3, 9, 4]).topk(2).indices", run: |call| {
         let count = call.get("k")?;
         sorted(call, Some(count)).map(|(values, indices)| pair(call, values, indices))
-    }),
+    } },
 ];
 
 fn pair(call: &Call, values: Tensor, indices: Tensor) -> Value {

@@ -15,14 +15,9 @@ use crate::eval::{Rules, Value};
 /// A row for a function of `owner` that is also a method of PyTorch's, with any other spellings.
 macro_rules! each {
     ($owner:literal $name:literal $($other:literal)?, $summary:literal, $run:expr) => {
-        row(
-            concat!($owner, ".", $name, " Tensor.", $name $(, " ", $other)?),
-            "x|input, *, out=None",
-            Computes,
-            $summary,
-            concat!("torch.", $name, "(torch.tensor([0.25, 1.0]))"),
-            $run,
-        )
+        row! { spellings: concat!($owner, ".", $name, " Tensor.", $name $(, " ", $other)?),
+            signature: "x|input, *, out=None", effect: Computes,
+            summary: $summary, example: concat!("torch.", $name, "(torch.tensor([0.25, 1.0]))"), run: $run }
     };
 }
 
@@ -34,10 +29,12 @@ pub const ROWS: &[Builtin] = &[
     each!("*" "floor", "Rounds down.", |call| apply(call, Floor)),
     each!("*" "ceil", "Rounds up.", |call| apply(call, Ceil)),
     each!("*" "trunc" "*.fix Tensor.fix", "Rounds towards zero.", |call| apply(call, Trunc)),
-    row("*.round .round np.around", "x|input|a, decimals=0, *, out=None", Computes,
-        "Rounds to the nearest, and a tie to the even neighbour.", "torch.tensor([0.5, 1.5, 2.5]).round()", round),
-    row("np.rint", "x, *, out=None", Computes, "Rounds to the nearest whole number, as a float.", "np.rint([0.5, 1.5])",
-        |call| call.evaluates_widely(|x| term(x).apply(Round))),
+    row! { spellings: "*.round .round np.around", signature: "x|input|a, decimals=0, *, out=None", effect: Computes,
+        summary: "Rounds to the nearest, and a tie to the even neighbour.",
+        example: "torch.tensor([0.5, 1.5, 2.5]).round()", run: round },
+    row! { spellings: "np.rint", signature: "x, *, out=None", effect: Computes,
+        summary: "Rounds to the nearest whole number, as a float.",
+        example: "np.rint([0.5, 1.5])", run: |call| call.evaluates_widely(|x| term(x).apply(Round)) },
     each!("torch" "frac", "What is left after rounding towards zero.", |call| {
         let x = call.tensor("x")?;
         call.evaluates(term(&x) - term(&x).apply(Trunc))
@@ -87,20 +84,26 @@ pub const ROWS: &[Builtin] = &[
         let x = call.tensor("x")?;
         call.evaluates(term(x).with(Eq, false))
     }),
-    row("*.bitwise_not Tensor.bitwise_not np.invert np.bitwise_invert", "x|input, *, out=None", Computes,
-        "~x: inverts a mask, or every bit of an integer.", "torch.bitwise_not(torch.arange(3))", |call| apply(call, Not)),
-    row("*.positive Tensor.positive", "x|input", ViewsOrCopies, "+x: the tensor itself in PyTorch, a copy in NumPy.",
-        "np.positive([1, -2])", |call| {
+    row! { spellings: "*.bitwise_not Tensor.bitwise_not np.invert np.bitwise_invert",
+        signature: "x|input, *, out=None", effect: Computes,
+        summary: "~x: inverts a mask, or every bit of an integer.",
+        example: "torch.bitwise_not(torch.arange(3))", run: |call| apply(call, Not) },
+    row! { spellings: "*.positive Tensor.positive", signature: "x|input", effect: ViewsOrCopies,
+        summary: "+x: the tensor itself in PyTorch, a copy in NumPy.",
+        example: "np.positive([1, -2])", run: |call| {
         let x = call.tensor("x")?;
         let result = call.math().positive(&x)?;
         call.returns(result)
-    }),
-    row("*.conj .conj np.conjugate ndarray.conjugate torch.conj_physical Tensor.conj_physical", "x|input", ViewsOrCopies,
-        "The complex conjugate; PyTorch hands a real tensor back as it is.", "torch.tensor([1 + 2j]).conj()", conjugate),
+    } },
+    row! { spellings: "*.conj .conj np.conjugate ndarray.conjugate torch.conj_physical Tensor.conj_physical",
+        signature: "x|input", effect: ViewsOrCopies,
+        summary: "The complex conjugate; PyTorch hands a real tensor back as it is.",
+        example: "torch.tensor([1 + 2j]).conj()", run: conjugate },
     each!("*" "angle", "The angle of each complex number, in radians.", |call| apply(call, Angle)),
-    row("*.nan_to_num Tensor.nan_to_num", "x|input, nan=0.0, posinf=None, neginf=None", Computes,
-        "Replaces NaN by a number, and infinities by the largest finite values.",
-        "torch.nan_to_num(torch.tensor([1.0, 0.0]) / 0)", nan_to_num),
+    row! { spellings: "*.nan_to_num Tensor.nan_to_num", signature: "x|input, nan=0.0, posinf=None, neginf=None",
+        effect: Computes,
+        summary: "Replaces NaN by a number, and infinities by the largest finite values.",
+        example: "torch.nan_to_num(torch.tensor([1.0, 0.0]) / 0)", run: nan_to_num },
 ];
 
 fn apply(call: &mut Call, op: Unary) -> Result<Value> {

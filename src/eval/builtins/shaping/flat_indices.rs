@@ -15,12 +15,13 @@ use crate::tensor::Tensor;
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("*.unravel_index", "index|indices, shape, order=\"C\"", Computes,
-        "Flat indices as one index for each axis of a shape.",
-        "np.unravel_index(7, (3, 4))", unravel),
-    row("np.ravel_multi_index", "index|multi_index, shape|dims, *, order=\"C\"", Computes,
-        "One index for each axis of a shape as flat indices.",
-        "np.ravel_multi_index((1, 3), (3, 4))", ravel),
+    row! { spellings: "*.unravel_index", signature: "index|indices, shape, order=\"C\"", effect: Computes,
+        summary: "Flat indices as one index for each axis of a shape.",
+        example: "np.unravel_index(7, (3, 4))", run: unravel },
+    row! { spellings: "np.ravel_multi_index", signature: "index|multi_index, shape|dims, *, order=\"C\"",
+        effect: Computes,
+        summary: "One index for each axis of a shape as flat indices.",
+        example: "np.ravel_multi_index((1, 3), (3, 4))", run: ravel },
 ];
 
 fn flat_layout(call: &mut Call) -> Result<Layout> {

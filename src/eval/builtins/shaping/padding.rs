@@ -19,12 +19,14 @@ const REASON: &str = "the border needs memory around the elements";
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("F.pad", "x|input, pad, mode=\"constant\", value=0", Copies,
-        "Adds a constant, reflect, replicate or circular border; the widths go in pairs, last axis first.",
-        "F.pad(torch.ones(2, 2), (1, 1, 0, 1))", pad_tensor),
-    row("np.pad", "x|array, pad_width, mode=\"constant\", *, constant_values=0", Copies,
-        "Adds a constant, edge, reflect, symmetric or wrap border; the widths go in pairs, first axis first.",
-        "np.pad(np.arange(3), (2, 1), \"edge\")", pad_array),
+    row! { spellings: "F.pad", signature: "x|input, pad, mode=\"constant\", value=0", effect: Copies,
+        summary: "Adds a constant, reflect, replicate or circular border; the widths go in pairs, last axis first.",
+        example: "F.pad(torch.ones(2, 2), (1, 1, 0, 1))", run: pad_tensor },
+    row! { spellings: "np.pad", signature: "x|array, pad_width, mode=\"constant\", *, constant_values=0",
+        effect: Copies,
+        summary: "Adds a constant, edge, reflect, symmetric or wrap border; the widths go in pairs, first axis first.",
+        example: "np.pad(np.arange(3), (2, 1), \"edge\")", run: pad_array,
+        counterpart: "F.pad, whose widths start at the last axis" },
 ];
 
 /// Which index of an axis of length `size` shows at `index`, which may lie outside it.

@@ -16,21 +16,21 @@ use crate::text;
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("Tensor.repeat", "x, *counts|repeats", Copies,
-        "Repeats the whole tensor along each axis, as NumPy's tile does.",
-        "torch.arange(3).repeat(2, 2)", tile),
-    row("*.tile Tensor.tile", "x|input|A, *counts|dims|reps", Copies,
-        "Repeats the whole tensor along its last axes.",
-        "np.tile(np.arange(3), 2)", tile),
-    row("np.repeat ndarray.repeat torch.repeat_interleave Tensor.repeat_interleave",
-        "x|input|a, counts|repeats, dim|axis=None, *, output_size=None", Copies,
-        "Repeats each index of an axis, one number of times or its own; without an axis, each element.",
-        "torch.arange(3).repeat_interleave(2)", repeat_each),
-    row("np.resize", "x|a, shape|new_shape", Copies, "Any shape, filled by going round the flat elements.",
-        "np.resize(np.arange(3), (2, 4))", resize),
-    row("*.roll Tensor.roll", "x|input|a, shifts|shift, dims|axis=None", Copies,
-        "Shifts along axes, and what falls off one end comes back at the other; without an axis, in flat order.",
-        "torch.arange(5).roll(2)", roll),
+    row! { spellings: "Tensor.repeat", signature: "x, *counts|repeats", effect: Copies,
+        summary: "Repeats the whole tensor along each axis, as NumPy's tile does.",
+        example: "torch.arange(3).repeat(2, 2)", run: tile },
+    row! { spellings: "*.tile Tensor.tile", signature: "x|input|A, *counts|dims|reps", effect: Copies,
+        summary: "Repeats the whole tensor along its last axes.", example: "np.tile(np.arange(3), 2)", run: tile },
+    row! { spellings: "np.repeat ndarray.repeat torch.repeat_interleave Tensor.repeat_interleave",
+        signature: "x|input|a, counts|repeats, dim|axis=None, *, output_size=None", effect: Copies,
+        summary: "Repeats each index of an axis, one number of times or its own; without an axis, each element.",
+        example: "torch.arange(3).repeat_interleave(2)", run: repeat_each },
+    row! { spellings: "np.resize", signature: "x|a, shape|new_shape", effect: Copies,
+        summary: "Any shape, filled by going round the flat elements.",
+        example: "np.resize(np.arange(3), (2, 4))", run: resize },
+    row! { spellings: "*.roll Tensor.roll", signature: "x|input|a, shifts|shift, dims|axis=None", effect: Copies,
+        summary: "Shifts along axes, and what falls off one end comes back at the other; without an axis, in flat order.",
+        example: "torch.arange(5).roll(2)", run: roll },
 ];
 
 /// A copy in which each axis is repeated `counts[axis]` times: as a whole, or index by index.

@@ -15,14 +15,15 @@ use crate::tensor::Tensor;
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("np.mgrid np.ogrid", "subscript", Creates,
-        "The coordinates that slices of ints span: stacked grids, or from ogrid one vector along each axis.",
-        "np.mgrid[:2, :3]", grid),
-    row("np.r_ np.c_", "subscript", Copies,
-        "Arrays, numbers and slices of ints joined along the first axis, or by c_ as columns.",
-        "np.r_[0, np.arange(3), 5:7]", joined),
-    row("np.s_", "subscript", Answers, "The subscript itself, to keep in a variable.",
-        "np.arange(6)[np.s_[1::2]]", |call| call.get("subscript")),
+    row! { spellings: "np.mgrid np.ogrid", signature: "subscript", effect: Creates,
+        summary: "The coordinates that slices of ints span: stacked grids, or from ogrid one vector along each axis.",
+        example: "np.mgrid[:2, :3]", run: grid },
+    row! { spellings: "np.r_ np.c_", signature: "subscript", effect: Copies,
+        summary: "Arrays, numbers and slices of ints joined along the first axis, or by c_ as columns.",
+        example: "np.r_[0, np.arange(3), 5:7]", run: joined },
+    row! { spellings: "np.s_", signature: "subscript", effect: Answers,
+        summary: "The subscript itself, to keep in a variable.",
+        example: "np.arange(6)[np.s_[1::2]]", run: |call| call.get("subscript") },
 ];
 
 fn items(subscript: &Value) -> &[Value] {

@@ -13,19 +13,22 @@ use crate::text;
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row("Tensor.fill_ ndarray.fill", "x, value", Writes, "Writes one number to every element.",
-        "x = torch.zeros(2, 3); x[:, 1].fill_(7); x", fill),
-    row("Tensor.zero_", "x", Writes, "Writes zero to every element.",
-        "x = torch.ones(2, 3); x[0].zero_(); x", fill),
-    row("Tensor.fill_diagonal_ np.fill_diagonal", "x|a, value|fill_value|val", Writes,
-        "Writes to the elements whose indices are all equal.",
-        "torch.zeros(3, 3).fill_diagonal_(5)", fill_diagonal),
-    row("Tensor.copy_", "x, src|other, non_blocking=False", Writes,
-        "Writes another tensor's values, whatever its layout, dtype and device.",
-        "torch.zeros(2, 3).T.copy_(torch.arange(2))", copy_into),
-    row("np.copyto", "x|dst, src, casting=\"same_kind\", where=None", Writes,
-        "Writes another array's values, everywhere or where a mask holds.",
-        "x = np.zeros(3); np.copyto(x, 7, where=[True, False, True]); x", copy_where),
+    row! { spellings: "Tensor.fill_ ndarray.fill", signature: "x, value", effect: Writes,
+        summary: "Writes one number to every element.",
+        example: "x = torch.zeros(2, 3); x[:, 1].fill_(7); x", run: fill },
+    row! { spellings: "Tensor.zero_", signature: "x", effect: Writes,
+        summary: "Writes zero to every element.", example: "x = torch.ones(2, 3); x[0].zero_(); x", run: fill,
+        counterpart: ".fill(0)" },
+    row! { spellings: "Tensor.fill_diagonal_ np.fill_diagonal", signature: "x|a, value|fill_value|val",
+        effect: Writes,
+        summary: "Writes to the elements whose indices are all equal.",
+        example: "torch.zeros(3, 3).fill_diagonal_(5)", run: fill_diagonal },
+    row! { spellings: "Tensor.copy_", signature: "x, src|other, non_blocking=False", effect: Writes,
+        summary: "Writes another tensor's values, whatever its layout, dtype and device.",
+        example: "torch.zeros(2, 3).T.copy_(torch.arange(2))", run: copy_into, counterpart: "x[...] = source" },
+    row! { spellings: "np.copyto", signature: "x|dst, src, casting=\"same_kind\", where=None", effect: Writes,
+        summary: "Writes another array's values, everywhere or where a mask holds.",
+        example: "x = np.zeros(3); np.copyto(x, 7, where=[True, False, True]); x", run: copy_where },
 ];
 
 impl Call<'_> {
