@@ -2,6 +2,7 @@
 
 mod cpu;
 mod cuda;
+mod decode;
 mod device;
 mod host;
 mod kernel;
@@ -25,7 +26,6 @@ pub use device::Device;
 pub use host::for_overwrite as host_memory;
 pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};
 pub use mapping::FileBytes;
-#[allow(unused_imports)]
 pub use source::{ChunkCache, Packing, Source};
 pub use stamps::Stamps;
 pub use storage::{HostBytes, Pinning, Storage};
@@ -37,6 +37,7 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::Layout;
 use storage::Memory;
+use transfer::Staged;
 
 /// Elements in a storage. The layout has been checked against it.
 #[derive(Clone, Copy)]
@@ -58,6 +59,12 @@ pub fn run(kernel: Kernel, out: Operand, inputs: &[Operand], task: &TaskHandle) 
         task.check()?;
         return cuda::run(kernel, out, inputs);
     }
+    if let (Kernel::Gather, &[window, offsets]) = (kernel, inputs)
+        && let Some(source) = window.storage.encoding()
+    {
+        run(Kernel::Copy, out, &[decode::gather(&*source, window, offsets, task)?.operand()], task)?;
+        return source.check();
+    }
     on_host(out, inputs, task, |target, sources| cpu::run(kernel, target, sources, task))
 }
 
@@ -73,6 +80,13 @@ fn on_host(
     task: &TaskHandle,
     kernel: impl FnOnce(cpu::Target, &[cpu::Source]) -> Result<()>,
 ) -> Result<()> {
+    if inputs.iter().any(|input| input.storage.is_encoded()) {
+        let stage = |input: &Operand| input.storage.encoding().map(|source| decode::stage(&*source, *input, task));
+        let staged: Vec<_> = inputs.iter().map(|input| stage(input).transpose()).try_collect()?;
+        let plain = staged.iter().zip(inputs).map(|(staged, &input)| staged.as_ref().map_or(input, Staged::operand));
+        inputs.iter().try_for_each(|input| input.storage.check())?;
+        return on_host(out, &plain.collect_vec(), task, kernel);
+    }
     // Locked before or after the output by their age, so that two threads which copy opposite ways cannot wait for each other.
     let early = inputs
         .iter()
@@ -99,13 +113,11 @@ pub fn fetch(window: Operand, out: &mut [u8], task: &TaskHandle) -> Result<()> {
             cpu::run(Kernel::Copy, target, &[cpu::Source { bytes: &storage.read(task)?, dtype, layout }], task)?;
         }
         Memory::Cuda(_) => transfer::download(window, out, task)?,
-        Memory::Encoded(source) => {
-            let (starts, run) = layout.runs();
-            for (start, bytes) in starts.positions().zip(out.chunks_mut(run * dtype.size())) {
-                task.check()?;
-                source.read_at(start as usize * dtype.size(), bytes)?;
-            }
+        Memory::Encoded(source) if layout.is_contiguous() => {
+            let len = layout.count() * dtype.size();
+            decode::read(&**source, layout.offset() as usize * dtype.size(), &mut out[..len], task)?;
         }
+        Memory::Encoded(source) => fetch(decode::stage(&**source, window, task)?.operand(), out, task)?,
     }
     storage.check()
 }

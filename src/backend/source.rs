@@ -1,7 +1,6 @@
 //! Bytes that are read a range at a time, and the one cache of the chunks that are costly to get.
 
-#![cfg_attr(not(test), allow(dead_code))]
-
+use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -12,7 +11,7 @@ use parking_lot::Mutex;
 use crate::error::Result;
 
 /// Bytes that are not in memory as they stand: remote, compressed, quantised or big-endian.
-pub trait Source: Send + Sync {
+pub trait Source: Any + Send + Sync {
     /// Fills `out` with the bytes from `start` on. The caller keeps the range within the source.
     fn read_at(&self, start: usize, out: &mut [u8]) -> Result<()>;
 
@@ -25,6 +24,11 @@ pub trait Source: Send + Sync {
     fn packing(&self) -> Option<Packing> {
         None
     }
+
+    /// Whether a read may take a request.
+    fn is_remote(&self) -> bool {
+        false
+    }
 }
 
 /// A quantisation, which keeps each block of `elements` in `bytes`.
@@ -33,6 +37,17 @@ pub struct Packing {
     pub name: &'static str,
     pub elements: usize,
     pub bytes: usize,
+}
+
+impl Packing {
+    /// What a weight takes, with its share of the scales.
+    pub fn bits(self) -> f64 {
+        8.0 * self.bytes as f64 / self.elements as f64
+    }
+
+    pub fn bytes_for(self, count: usize) -> usize {
+        (count as u128 * self.bytes as u128).div_ceil(self.elements as u128).try_into().unwrap_or(usize::MAX)
+    }
 }
 
 /// What all sources together may keep.
@@ -54,6 +69,7 @@ impl Default for ChunkCache {
 
 impl ChunkCache {
     /// Chunk `index`, from the cache or else from `make`.
+    #[cfg_attr(not(test), allow(dead_code))]
     pub fn get(&self, index: usize, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Arc<[u8]>> {
         self.cached(index).map_or_else(|| Ok(self.insert(index, make()?.into())), Ok)
     }
@@ -61,6 +77,11 @@ impl ChunkCache {
     pub fn cached(&self, index: usize) -> Option<Arc<[u8]>> {
         let (mut chunks, key) = (CACHE.lock(), (self.owner, index));
         chunks.remove(key).inspect(|chunk| chunks.insert(key, Arc::clone(chunk), CACHE_LIMIT))
+    }
+
+    /// Does not count as a use.
+    pub fn contains(&self, index: usize) -> bool {
+        CACHE.lock().by_key.contains_key(&(self.owner, index))
     }
 
     pub fn insert(&self, index: usize, chunk: Arc<[u8]>) -> Arc<[u8]> {

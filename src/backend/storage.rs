@@ -1,8 +1,9 @@
 //! A run of bytes on a device, shared by every view of it.
 
+use std::any::Any;
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{
     MappedRecursiveRwLockReadGuard, MappedRecursiveRwLockWriteGuard, RecursiveRwLock, RecursiveRwLockReadGuard,
@@ -10,7 +11,7 @@ use parking_lot::{
 };
 
 use super::usage::Counted;
-use super::{Device, Packing, Source, TaskHandle, cuda, host};
+use super::{Device, Packing, Source, TaskHandle, cuda, decode, host};
 use crate::error::{Error, Result, error};
 
 /// Host memory that some owner keeps alive: an allocation, a mapped file, a caller's buffer.
@@ -38,7 +39,7 @@ pub(super) enum Memory {
     /// Host memory that the driver has page-locked.
     Pinned(cuda::Pinned),
     Cuda(cuda::Buffer),
-    Encoded(Box<dyn Source>),
+    Encoded(Arc<dyn Source>),
     /// On `meta`, or left out by a preview.
     Absent,
 }
@@ -72,14 +73,12 @@ pub struct Storage {
     /// The small number that people see, given when the storage is first shown.
     pub label: OnceLock<usize>,
     pub(super) memory: RecursiveRwLock<Memory>,
-    /// Set once the storage takes up memory, which an encoded one does only when it is decoded.
+    /// Set once the storage takes up memory, which an encoded one does only when it is written to.
     counted: OnceLock<Counted>,
 }
 
 /// Gives out ids and versions, so that a greater one is a later one.
 static CLOCK: AtomicU64 = AtomicU64::new(1);
-
-const DECODE_CHUNK: usize = 4 << 20;
 
 impl Storage {
     fn new(device: Device, len: usize, memory: Memory) -> Self {
@@ -157,7 +156,7 @@ impl Storage {
 
     /// A storage of `len` bytes once decoded.
     pub fn encoded(len: usize, source: impl Source + 'static) -> Self {
-        Self::new(Device::Cpu, len, Memory::Encoded(Box::new(source)))
+        Self::new(Device::Cpu, len, Memory::Encoded(Arc::new(source)))
     }
 
     /// Every storage made from now on has at least this id.
@@ -189,12 +188,41 @@ impl Storage {
         matches!(*self.memory.read(), Memory::Encoded(_))
     }
 
-    /// The quantisation of a storage that has not been decoded.
-    pub fn packing(&self) -> Option<Packing> {
+    pub(super) fn encoding(&self) -> Option<Arc<dyn Source>> {
         match &*self.memory.read() {
-            Memory::Encoded(source) => source.packing(),
+            Memory::Encoded(source) => Some(Arc::clone(source)),
             _ => None,
         }
+    }
+
+    /// The source of an encoded storage, if it is a `T`.
+    pub fn source<T: Source>(&self) -> Option<Arc<T>> {
+        (self.encoding()? as Arc<dyn Any + Send + Sync>).downcast().ok()
+    }
+
+    /// The quantisation of a storage that has not been written to.
+    pub fn packing(&self) -> Option<Packing> {
+        self.encoding()?.packing()
+    }
+
+    /// Whether reading it may take a request.
+    pub fn is_remote(&self) -> bool {
+        self.encoding().is_some_and(|source| source.is_remote())
+    }
+
+    pub fn is_on_host(&self) -> bool {
+        matches!(*self.memory.read(), Memory::Host(_) | Memory::Pinned(_) | Memory::Encoded(_))
+    }
+
+    /// Copies out bytes of a host storage. The caller keeps them within it, and calls [`Self::check`] afterwards.
+    pub fn read_at(&self, start: usize, out: &mut [u8]) -> Result<()> {
+        match &*self.memory.read() {
+            Memory::Host(bytes) => out.copy_from_slice(&bytes.bytes()[start..][..out.len()]),
+            Memory::Pinned(pinned) => out.copy_from_slice(&pinned.bytes()?[start..][..out.len()]),
+            Memory::Encoded(source) => source.read_at(start, out)?,
+            Memory::Cuda(_) | Memory::Absent => return Err(self.no_data()),
+        }
+        Ok(())
     }
 
     /// Tells a mapped file that `range` has been scanned, so that it does not stay resident.
@@ -235,7 +263,7 @@ impl Storage {
     }
 
     /// Fails if the data can no longer be trusted.
-    pub(super) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         match &*self.memory.read() {
             Memory::Host(bytes) => bytes.check(),
             Memory::Encoded(source) => source.check(),
@@ -289,10 +317,7 @@ impl Storage {
         let mut memory = self.memory.write();
         if let Memory::Encoded(source) = &*memory {
             let mut decoded = host::for_overwrite(self.len)?;
-            for (number, chunk) in decoded.bytes_mut()?.chunks_mut(DECODE_CHUNK).enumerate() {
-                task.check()?;
-                source.read_at(number * DECODE_CHUNK, chunk)?;
-            }
+            decode::read(&**source, 0, decoded.bytes_mut()?, task)?;
             source.check()?;
             *memory = Memory::Host(decoded);
             self.count();

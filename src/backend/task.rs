@@ -1,5 +1,6 @@
 //! A handle on long work, by which another thread cancels it and reads its progress.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
@@ -12,6 +13,11 @@ use crate::error::{Error, ErrorKind, Result};
 pub struct TaskHandle {
     cancelled: Arc<AtomicBool>,
     state: Arc<State>,
+    is_offline: bool,
+}
+
+thread_local! {
+    static LENT: RefCell<Option<TaskHandle>> = const { RefCell::new(None) };
 }
 
 #[derive(Debug, Default)]
@@ -53,6 +59,36 @@ impl TaskHandle {
             return Err(Error::new("interrupted").of_kind(ErrorKind::Interrupted));
         }
         Ok(())
+    }
+
+    /// A handle on the same task, for work that may make no request.
+    pub fn offline(&self) -> Self {
+        Self { is_offline: true, ..self.clone() }
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.is_offline
+    }
+
+    /// Makes this the task of any request that `work` causes, unless the thread has one already. A request can lie
+    /// under any reader or decoder, and none of them has other use for the task.
+    pub fn lend<T>(&self, work: impl FnOnce() -> T) -> T {
+        struct Loan;
+        impl Drop for Loan {
+            fn drop(&mut self) {
+                LENT.set(None);
+            }
+        }
+        let _loan = LENT.with_borrow(Option::is_none).then(|| {
+            LENT.set(Some(self.clone()));
+            Loan
+        });
+        work()
+    }
+
+    /// The task that was lent to this thread, or else one that nobody can cancel.
+    pub fn lent() -> Self {
+        LENT.with_borrow(Clone::clone).unwrap_or_default()
     }
 
     /// Starts a task of `total` bytes. One that starts inside another reports nothing.

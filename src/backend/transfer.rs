@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::plan::Plan;
 use super::storage::Memory;
-use super::{Device, Kernel, Operand, Storage, TaskHandle, cuda, run};
+use super::{Device, Kernel, Operand, Storage, TaskHandle, cuda, decode, run};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::Layout;
@@ -33,6 +33,10 @@ pub fn transfer(out: Operand, input: Operand, wait: Wait, task: &TaskHandle) -> 
     let (to, from) = (out.storage.device(), input.storage.device());
     if to == from || !(to.is_cuda() || from.is_cuda()) || out.layout.count() == 0 {
         return run(Kernel::Copy, out, &[input], task).map(|()| None);
+    }
+    if let Some(source) = input.storage.encoding() {
+        let time = transfer(out, decode::stage(&*source, input, task)?.operand(), Wait::UntilDone, task)?;
+        return source.check().map(|()| time);
     }
     if is_one_run(out.layout, input.layout) {
         return timed_cross(out, input, wait, task);
@@ -92,18 +96,18 @@ pub(super) fn download(window: Operand, out: &mut [u8], task: &TaskHandle) -> Re
 }
 
 /// Dense elements on their way from one place to another.
-struct Staged {
-    storage: Storage,
+pub(super) struct Staged {
+    pub storage: Storage,
     dtype: DType,
-    layout: Layout,
+    pub layout: Layout,
 }
 
 impl Staged {
-    fn new(device: Device, dtype: DType, layout: Layout) -> Result<Self> {
+    pub fn new(device: Device, dtype: DType, layout: Layout) -> Result<Self> {
         Ok(Self { storage: Storage::for_overwrite(device, layout.count() * dtype.size())?, dtype, layout })
     }
 
-    fn operand(&self) -> Operand<'_> {
+    pub fn operand(&self) -> Operand<'_> {
         Operand { storage: &self.storage, dtype: self.dtype, layout: &self.layout }
     }
 }

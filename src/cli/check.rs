@@ -62,9 +62,11 @@ struct Check<'a> {
 impl Check<'_> {
     fn file(&self) -> Result<Verdict> {
         let (mut opened, file) = (formats::examine(self.path, self.task)?, text::path(self.path));
+        let spare = self.task.lend(|| opened.dequantize(self.path))?;
         opened.notes.iter().for_each(|note| self.note(note));
         let mut tally = Tally::default();
-        let tensors = self.take_tensors(&mut opened, &mut tally);
+        let mut tensors = self.take_tensors(&mut opened, &mut tally);
+        tensors.extend(spare.into_iter().filter_map(|(name, entry)| Some((name, entry.as_tensor()?.clone()))));
         opened.damage.drain(..).try_for_each(|error| self.report_damage(error, &mut tally))?;
 
         let total = tensors.iter().map(|(_, tensor)| tensor.nbytes()).fold(0, usize::saturating_add);

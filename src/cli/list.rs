@@ -8,8 +8,9 @@ use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
 use crate::console::{self, FAINT};
+use crate::error::Result;
 use crate::eval::listing::{Listing, Row, Sharing};
-use crate::eval::show;
+use crate::eval::{self, show};
 use crate::tensor::Context;
 use crate::text;
 use crate::workspace::Workspace;
@@ -23,10 +24,11 @@ const MAX_COLUMN: usize = 72;
 const BATCH: usize = 1024;
 
 /// Lists the files that the workspace has opened.
-pub fn run(workspace: &mut Workspace) {
-    std::mem::take(&mut workspace.context_mut().transaction.notes).iter().for_each(|note| console::note(note));
-    let files = workspace.files().map(|(name, path, value)| (name.to_owned(), path.to_owned(), Listing::of(value)));
-    for (number, (stem, path, mut listing)) in files.collect_vec().into_iter().enumerate() {
+pub fn run(workspace: &mut Workspace) -> Result<()> {
+    let files = workspace.files().map(|(name, path, value)| (name.to_owned(), path.to_owned(), value.clone()));
+    for (number, (stem, path, value)) in files.collect_vec().into_iter().enumerate() {
+        let mut listing = Listing::of(&eval::dequantize(workspace.context_mut(), &value)?.value);
+        workspace.context_mut().take_notes().iter().for_each(|note| console::note(note));
         listing.rows.iter_mut().filter(|row| row.keys.is_empty()).for_each(|lone| lone.name.clone_from(&stem));
         if workspace.json {
             print(listing.rows.iter().filter_map(|row| json_line(workspace.context_mut(), &path, row)));
@@ -39,6 +41,7 @@ pub fn run(workspace: &mut Workspace) {
         // Freeing every row would only delay the exit.
         std::mem::forget(listing);
     }
+    Ok(())
 }
 
 fn print(lines: impl Iterator<Item = String>) {
@@ -79,6 +82,7 @@ fn json_line(context: &mut Context, path: &Path, row: &Row) -> Option<String> {
     fields["file"] = json!(path.to_string_lossy());
     if let Some(quantisation) = row.quantisation() {
         fields["quantisation"] = json!(quantisation);
+        fields["bits"] = json!(row.bits());
     }
     if let Some(Sharing::Tied(name)) = &row.sharing {
         fields["tied_to"] = json!(name);

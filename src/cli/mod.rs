@@ -183,7 +183,7 @@ fn run_files(mut workspace: Workspace, files: &[PathBuf], code: &[String]) -> Re
         true => Ok(tui::run(tui::explorer(workspace))?),
         false if files.is_empty() => Ok(repl::run(workspace)?),
         false => {
-            list::run(&mut workspace);
+            list::run(&mut workspace)?;
             std::mem::forget(workspace);
             Ok(())
         }

@@ -80,7 +80,9 @@ impl Listing {
         let count = |count, noun| format!("{} {noun}{}", text::grouped(count), if count == 1 { "" } else { "s" });
         let figures = [count(tensors, "tensor"), count(parameters, "parameter"), text::bytes(bytes)];
         let unread = (self.unread > 0).then(|| format!("{} not read", count(self.unread, "part")));
-        self.format.map(str::to_owned).into_iter().chain(figures).chain(unread).join(", ")
+        let is_quantised = parameters > 0 && self.rows.iter().any(|row| row.quantisation().is_some());
+        let bits = is_quantised.then(|| format!("{:.2} bits a parameter", 8.0 * bytes as f64 / parameters as f64));
+        self.format.map(str::to_owned).into_iter().chain(figures).chain(bits).chain(unread).join(", ")
     }
 }
 
@@ -113,6 +115,11 @@ impl Row {
         Some(self.array()?.storage().packing()?.name)
     }
 
+    /// What each element of a quantised tensor takes, with its share of the scales.
+    pub fn bits(&self) -> Option<f64> {
+        Some(self.array()?.storage().packing()?.bits())
+    }
+
     /// `f32`, or the quantisation. Like the shape, it is empty for what is no tensor.
     pub fn dtype(&self) -> &'static str {
         self.quantisation().or(self.array().map(|array| array.dtype().short_name())).unwrap_or_default()
@@ -129,7 +136,7 @@ impl Row {
 
     fn bytes_of(&self, count: usize) -> usize {
         self.array().map_or(0, |array| match array.storage().packing() {
-            Some(packing) => count.div_ceil(packing.elements) * packing.bytes,
+            Some(packing) => packing.bytes_for(count),
             None => count * array.dtype().size(),
         })
     }
@@ -151,8 +158,9 @@ impl Row {
         let layout = array.layout();
         let strides = (!layout.is_contiguous()).then(|| format!("strides {}", text::list(layout.strides())));
         let offset = (layout.offset() != 0).then(|| format!("offset {}", layout.offset()));
+        let bits = self.bits().map(|bits| format!("{bits:.2} bits"));
         let place = (!array.has_data()).then(|| array.device().to_string());
-        [sharing, strides, offset, place].into_iter().flatten().join(", ")
+        [bits, sharing, strides, offset, place].into_iter().flatten().join(", ")
     }
 }
 

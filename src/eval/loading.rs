@@ -1,6 +1,6 @@
 //! A file's entries as values, and values as entries to save.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
@@ -16,11 +16,14 @@ use crate::text;
 const MAX_NOTES: usize = 5;
 
 /// The file that a container was loaded from.
+#[derive(Clone)]
 pub struct Origin {
+    pub path: PathBuf,
     pub format: &'static str,
     pub metadata: Vec<(String, Value)>,
     /// The parts of the file that were not read, and that have no place in the container.
     pub unread: Vec<(String, Unread)>,
+    pub nodes: Vec<formats::Node>,
 }
 
 impl Object for Opaque {
@@ -66,7 +69,8 @@ pub fn adopt(context: &mut Context, path: &Path, opened: Opened) -> Value {
     let metadata = opened.metadata.into_iter().map(|(key, entry)| (key, to_value(entry, rules))).collect();
     let unread = opened.unread.iter().map(|(name, part)| format!("{name:?} is not read: it is {}", part.reason));
     let notes = unread.chain(opened.notes).collect_vec();
-    let origin = Origin { format: opened.format, metadata, unread: opened.unread };
+    let origin =
+        Origin { path: path.into(), format: opened.format, metadata, unread: opened.unread, nodes: Vec::new() };
 
     let more = notes.len().checked_sub(MAX_NOTES + 1).map(|more| format!("and {} more notes", more + 1));
     for note in notes.iter().take(MAX_NOTES).chain(&more) {

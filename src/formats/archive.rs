@@ -49,6 +49,9 @@ pub fn members(file: &Blob) -> Result<(Members, Vec<Range<usize>>)> {
         _ => error!("the zip archive is cut short or damaged").with_detail(cause.to_string()),
     };
     let mut archive = ZipArchive::new(file.reader()).map_err(damaged)?;
+    file.prefetch(
+        (0..archive.len()).filter_map(|index| Some(archive.by_index_data(index).ok()?.header_start() as usize)),
+    );
     let mut members = Members::with_capacity(archive.len());
     let mut extents = Vec::with_capacity(archive.len());
     for index in 0..archive.len() {

@@ -14,6 +14,9 @@ use crate::error::{Result, bail, error};
 /// Gives `write` a new file, which takes the place of `path` only if all goes well.
 pub fn write_atomically(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
     super::naming(path, || {
+        if super::place::is_remote(path) {
+            bail!("a URL cannot be written to");
+        }
         // A link stays a link: what it points to is replaced.
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let old = target.metadata().ok();

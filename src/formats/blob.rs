@@ -9,7 +9,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Entry;
-use super::cursor::Reader;
+use super::cursor::{Cursor, Reader};
+use super::place;
+use super::remote::{self, Opening, RemoteFile};
 use crate::backend::{FileBytes, Packing, Source, Storage};
 use crate::dtype::DType;
 use crate::error::{Error, Result, bail, error};
@@ -27,12 +29,26 @@ pub struct Blob(Bytes);
 #[derive(Clone)]
 enum Bytes {
     Local(FileBytes),
-    Indirect { source: Arc<dyn Source>, path: Arc<Path>, start: usize, len: usize },
+    Indirect { source: Behind, path: Arc<Path>, start: usize, len: usize },
+}
+
+#[derive(Clone)]
+enum Behind {
+    Url(Arc<RemoteFile>),
+    Decoder(Arc<dyn Source>),
 }
 
 impl Blob {
     pub fn open(path: &Path) -> Result<Self> {
-        FileBytes::open(path).map(|file| Self(Bytes::Local(file)))
+        if !place::is_remote(path) {
+            return FileBytes::open(path).map(|file| Self(Bytes::Local(file)));
+        }
+        Ok(match remote::open(path)? {
+            Opening::Whole(bytes) => Self::in_memory(path, bytes),
+            Opening::Ranged(file) => {
+                Self(Bytes::Indirect { len: file.len(), source: Behind::Url(file), path: path.into(), start: 0 })
+            }
+        })
     }
 
     /// Bytes that were decoded from the file at `path`.
@@ -42,7 +58,7 @@ impl Blob {
 
     /// The `len` bytes that `source` makes of this file.
     pub fn decoded(&self, len: usize, source: impl Source + 'static) -> Self {
-        Self(Bytes::Indirect { source: Arc::new(source), path: self.path().into(), start: 0, len })
+        Self(Bytes::Indirect { source: Behind::Decoder(Arc::new(source)), path: self.path().into(), start: 0, len })
     }
 
     pub fn path(&self) -> &Path {
@@ -75,18 +91,24 @@ impl Blob {
         Some(Self(match &self.0 {
             Bytes::Local(bytes) => Bytes::Local(bytes.slice(start, len)?),
             Bytes::Indirect { source, path, start: base, .. } => {
-                Bytes::Indirect { source: Arc::clone(source), path: Arc::clone(path), start: base + start, len }
+                Bytes::Indirect { source: source.clone(), path: Arc::clone(path), start: base + start, len }
             }
         }))
     }
 
+    /// From a URL, it may fetch ahead as far as the blob goes.
     pub fn read_at(&self, start: usize, out: &mut [u8]) -> Result<()> {
         let left = self.len().saturating_sub(start);
         match &self.0 {
             _ if out.len() > left => return Err(cut_short("the data", out.len(), left)),
             _ if out.is_empty() => {}
             Bytes::Local(bytes) => out.copy_from_slice(&bytes[start..][..out.len()]),
-            Bytes::Indirect { source, start: base, .. } => source.read_at(base + start, out)?,
+            Bytes::Indirect { source: Behind::Url(file), start: base, len, .. } => {
+                file.read_at(base + start, out, &(*base..base + len))?;
+            }
+            Bytes::Indirect { source: Behind::Decoder(source), start: base, .. } => {
+                source.read_at(base + start, out)?
+            }
         }
         Ok(())
     }
@@ -95,12 +117,19 @@ impl Blob {
         self.head(self.len())
     }
 
-    /// The first `len` bytes, or as many as there are.
+    /// The first `len` bytes, or as many as there are. Nothing is fetched ahead of them.
     pub fn head(&self, len: usize) -> Result<Vec<u8>> {
         let len = len.min(self.len());
         let mut bytes = reserve(len)?;
         bytes.resize(len, 0);
-        self.read_at(0, &mut bytes).map(|()| bytes)
+        self.part(0, len, "the data")?.read_at(0, &mut bytes).map(|()| bytes)
+    }
+
+    /// Fetches a few bytes at each of `starts` side by side, if they are remote. A failure is left for the read.
+    pub fn prefetch(&self, starts: impl Iterator<Item = usize>) {
+        if let Bytes::Indirect { source: Behind::Url(_), .. } = self.0 {
+            place::in_order(&starts.collect_vec(), true, |&start| Cursor::new(self, start).take(1).is_ok());
+        }
     }
 
     /// The last `len` bytes, or as many as there are.
@@ -109,7 +138,7 @@ impl Blob {
     }
 
     pub fn reader(&self) -> impl Read + Seek + use<> {
-        Reader { blob: self.clone(), position: 0 }
+        Reader(Cursor::new(self, 0))
     }
 
     /// All of the bytes at once, for text and pictures, which have to be decoded whole.
@@ -124,7 +153,9 @@ impl Blob {
     pub fn check(&self) -> Result<()> {
         match &self.0 {
             Bytes::Local(bytes) => bytes.check(),
-            Bytes::Indirect { source, .. } => source.check(),
+            Bytes::Indirect { source: Behind::Decoder(source), .. } => source.check(),
+            // Each reply is held against the first.
+            Bytes::Indirect { source: Behind::Url(_), .. } => Ok(()),
         }
     }
 
@@ -155,8 +186,8 @@ impl Blob {
 impl From<&Blob> for Option<FileBytes> {
     fn from(blob: &Blob) -> Self {
         match &blob.0 {
-            Bytes::Local(bytes) => Some(bytes.clone()),
-            Bytes::Indirect { .. } => None,
+            Bytes::Local(bytes) if !place::is_remote(bytes.path()) => Some(bytes.clone()),
+            _ => None,
         }
     }
 }
@@ -173,15 +204,22 @@ impl Source for Blob {
     fn release(&self, range: Range<usize>) {
         match &self.0 {
             Bytes::Local(bytes) => bytes.release(range),
-            Bytes::Indirect { source, start, .. } => source.release(start + range.start..start + range.end),
+            Bytes::Indirect { source: Behind::Decoder(source), start, .. } => {
+                source.release(start + range.start..start + range.end)
+            }
+            Bytes::Indirect { source: Behind::Url(_), .. } => {}
         }
     }
 
     fn packing(&self) -> Option<Packing> {
         match &self.0 {
-            Bytes::Local(_) => None,
-            Bytes::Indirect { source, .. } => source.packing(),
+            Bytes::Indirect { source: Behind::Decoder(source), .. } => source.packing(),
+            _ => None,
         }
+    }
+
+    fn is_remote(&self) -> bool {
+        place::is_remote(self.path())
     }
 }
 
@@ -218,7 +256,11 @@ impl Source for Wordwise {
 /// Binds a layout to a storage that came from `path`.
 pub fn loaded(storage: Arc<Storage>, dtype: DType, layout: Layout, path: &Path) -> Result<Tensor> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let how = if storage.is_encoded() { "decoded as it is read from" } else { "loaded from" };
+    let how = match storage.is_encoded() {
+        true if place::is_remote(path) => "fetched as it is read from",
+        true => "decoded as it is read from",
+        false => "loaded from",
+    };
     Tensor::from_storage(storage, dtype, layout, "load", &format!("{how} {}", text::escape_controls(&name)))
 }
 

@@ -6,8 +6,9 @@ use super::blob::{Blob, cut_short};
 use super::limits;
 use crate::error::Result;
 
-/// How much is copied at a time.
-const WINDOW: usize = 4 << 10;
+/// How much is copied at first. It doubles while the reading goes straight on, since a copy may be a request.
+const WINDOW: usize = 512;
+const MAX_WINDOW: usize = 1 << 20;
 
 pub struct Cursor {
     blob: Blob,
@@ -32,7 +33,9 @@ impl Cursor {
         {
             self.expect(len)?;
             limits::check_header_size(len)?;
-            self.window = self.blob.after(self.position).head(len.max(WINDOW))?;
+            let goes_on = (self.window_start..=self.window_start + self.window.len()).contains(&self.position);
+            let size = if goes_on { (2 * self.window.len()).clamp(WINDOW, MAX_WINDOW) } else { WINDOW };
+            self.window = self.blob.after(self.position).head(len.max(size))?;
             self.window_start = self.position;
         }
         Ok(&self.window[self.position - self.window_start..])
@@ -78,16 +81,12 @@ impl Cursor {
 }
 
 /// A blob for a crate that reads and seeks. A failure to read keeps its [`Error`](crate::Error) inside.
-pub struct Reader {
-    pub blob: Blob,
-    pub position: usize,
-}
+pub struct Reader(pub Cursor);
 
 impl io::Read for Reader {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let len = out.len().min(self.blob.len().saturating_sub(self.position));
-        self.blob.read_at(self.position, &mut out[..len]).map_err(io::Error::other)?;
-        self.position += len;
+        let len = out.len().min(self.0.left()).min(MAX_WINDOW);
+        out[..len].copy_from_slice(self.0.take(len).map_err(io::Error::other)?);
         Ok(len)
     }
 }
@@ -96,10 +95,10 @@ impl io::Seek for Reader {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let position = match to {
             SeekFrom::Start(position) => Some(position),
-            SeekFrom::End(step) => (self.blob.len() as u64).checked_add_signed(step),
-            SeekFrom::Current(step) => (self.position as u64).checked_add_signed(step),
+            SeekFrom::End(step) => (self.0.blob.len() as u64).checked_add_signed(step),
+            SeekFrom::Current(step) => (self.0.position as u64).checked_add_signed(step),
         };
-        position.inspect(|&position| self.position = position as usize).ok_or(io::ErrorKind::InvalidInput.into())
+        position.inspect(|&position| self.0.position = position as usize).ok_or(io::ErrorKind::InvalidInput.into())
     }
 }
 

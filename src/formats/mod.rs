@@ -8,6 +8,7 @@ mod archive;
 mod atomic;
 mod blob;
 mod cursor;
+pub mod dequantize;
 mod entry;
 mod gguf;
 mod library;
@@ -17,9 +18,10 @@ mod npy;
 mod npy_header;
 mod onnx;
 mod picture;
-mod place;
+pub mod place;
 mod quantised;
 pub mod raw;
+mod remote;
 mod safetensors;
 mod shards;
 mod sniff;
@@ -34,6 +36,7 @@ use std::path::Path;
 
 pub use account::{Opaque, Stored, Unread};
 pub use atomic::write_atomically;
+pub use dequantize::Node;
 pub use entry::{Entry, Key};
 pub use library::{load, save as save_named};
 pub use npy_header::{Element, element};
@@ -92,7 +95,8 @@ pub fn open(path: &Path, task: &TaskHandle) -> Result<Opened> {
 
 /// As [`open`], but a file that holds nothing that tx can represent is no error.
 pub fn examine(path: &Path, task: &TaskHandle) -> Result<Opened> {
-    naming(path, || if place::is_folder(path) { shards::open_folder(path, task) } else { open_file(path, task) })
+    let open = || if place::is_folder(path) { shards::open_folder(path, task) } else { open_file(path, task) };
+    task.lend(|| naming(path, open))
 }
 
 /// Whether the file says what it holds, as a raw dump does not.
@@ -102,10 +106,14 @@ pub fn has_header(path: &Path) -> Result<bool> {
 
 /// Whether opening costs no more than a preview can afford.
 pub fn opens_quickly(path: &Path) -> bool {
-    !Blob::open(path).is_ok_and(|file| {
-        file.len() > QUICK_TO_DECODE
-            && matches!(sniff::kind(&file), Ok(FileType::Png | FileType::Jpeg | FileType::Table | FileType::Unknown))
-    })
+    !place::is_remote(path)
+        && !Blob::open(path).is_ok_and(|file| {
+            file.len() > QUICK_TO_DECODE
+                && matches!(
+                    sniff::kind(&file),
+                    Ok(FileType::Png | FileType::Jpeg | FileType::Table | FileType::Unknown)
+                )
+        })
 }
 
 fn open_file(path: &Path, task: &TaskHandle) -> Result<Opened> {

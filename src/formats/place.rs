@@ -1,22 +1,32 @@
-//! Where files are: what readers ask about paths.
+//! Where files are: what readers ask about a path, which may be a URL.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{fs, iter, thread};
 
 use itertools::Itertools;
 
+use super::remote;
+use crate::backend::TaskHandle;
 use crate::error::{Result, bail, error};
 
+pub fn is_remote(path: &Path) -> bool {
+    path.to_str().is_some_and(remote::is_url)
+}
+
 pub fn is_folder(path: &Path) -> bool {
-    path.is_dir()
+    if is_remote(path) { remote::is_folder(path) } else { path.is_dir() }
 }
 
 pub fn exists(path: &Path) -> Result<bool> {
-    Ok(path.try_exists()?)
+    if is_remote(path) { remote::exists(path) } else { Ok(path.try_exists()?) }
 }
 
 /// The names in a folder, in no order.
 pub fn list(folder: &Path) -> Result<Vec<String>> {
+    if is_remote(folder) {
+        return remote::list(folder);
+    }
     Ok(fs::read_dir(folder)?.map_ok(|entry| entry.file_name().to_string_lossy().into_owned()).try_collect()?)
 }
 
@@ -29,7 +39,8 @@ pub fn beside(path: &Path, name: &str, role: &str) -> Result<PathBuf> {
         bail!("the {role} {name:?} is refused: its path holds \"..\", and could lead outside the folder");
     }
     let path = path.with_file_name(name);
-    if !exists(&path)? {
+    // Opening a remote file will tell, and that is done side by side.
+    if !is_remote(&path) && !exists(&path)? {
         return Err(error!("the {role} {name:?} is missing").with_fix("put it in the same folder"));
     }
     Ok(path)
@@ -37,5 +48,23 @@ pub fn beside(path: &Path, name: &str, role: &str) -> Result<PathBuf> {
 
 /// What `open` gives for each path, in order.
 pub fn side_by_side<T: Send>(paths: &[PathBuf], open: impl Fn(&Path) -> T + Sync) -> Vec<T> {
-    paths.iter().map(|path| open(path)).collect()
+    in_order(paths, paths.first().is_some_and(|path| is_remote(path)), |path| open(path))
+}
+
+/// What `work` gives for each item. Work that waits for a server is done on several threads.
+pub fn in_order<'a, I: Sync, T: Send>(items: &'a [I], waits: bool, work: impl Fn(&'a I) -> T + Sync) -> Vec<T> {
+    if !waits || items.len() < 2 {
+        return items.iter().map(work).collect();
+    }
+    let (task, next) = (TaskHandle::lent(), AtomicUsize::new(0));
+    let take = || Some(next.fetch_add(1, Relaxed)).filter(|&nth| nth < items.len());
+    let share = || task.lend(|| iter::from_fn(take).map(|nth| (nth, work(&items[nth]))).collect_vec());
+    let done = thread::scope(|scope| {
+        let spawn = |_| thread::Builder::new().spawn_scoped(scope, share).ok();
+        let helpers = (1..items.len().min(remote::CONNECTIONS)).filter_map(spawn).collect_vec();
+        let mut done = share();
+        done.extend(helpers.into_iter().flat_map(|helper| helper.join().expect("the work does not panic")));
+        done
+    });
+    done.into_iter().sorted_by_key(|(nth, _)| *nth).map(|(_, outcome)| outcome).collect()
 }

@@ -114,7 +114,7 @@ impl Context {
     pub fn preview(&self) -> Self {
         let State { rng, transfers, .. } = &self.state;
         let state = State { rng: rng.clone(), transfers: transfers.clone(), files: Stamps::default(), ..self.state };
-        Self { task: self.task.clone(), mode: Mode::Preview(PREVIEW_BUDGET), state, ..Self::default() }
+        Self { task: self.task.offline(), mode: Mode::Preview(PREVIEW_BUDGET), state, ..Self::default() }
     }
 
     /// A context for tx's own working copies, which count as no copy or transfer of the user's.
@@ -205,8 +205,10 @@ impl Context {
         if !self.is_preview() {
             return device != Device::Meta;
         }
-        let cheap = |input: &&Tensor| input.has_data() && !matches!(input.device(), Device::Cuda(_));
-        let read = |input: &&Tensor| if input.storage.is_encoded() { input.storage.len() } else { input.nbytes() };
+        let cheap = |input: &&Tensor| input.has_data() && !input.device().is_cuda() && !input.storage.is_remote();
+        // Quantised values can be decoded anywhere, but compressed ones only from the start.
+        let is_sequential = |storage: &Storage| storage.is_encoded() && storage.packing().is_none();
+        let read = |input: &&Tensor| if is_sequential(&input.storage) { input.storage.len() } else { input.nbytes() };
         // After a write that was only planned, any value could be out of date.
         matches!(device, Device::Cpu | Device::Sim(_))
             && !self.transaction.journal.has_planned_writes()

@@ -8,6 +8,7 @@ use super::Workspace;
 use super::undo::UndoRecord;
 use crate::error::{Result, bail, error};
 use crate::eval::{self, Value, show};
+use crate::formats::place;
 use crate::syntax::{self, MAX_SCRIPT, Token};
 use crate::text;
 
@@ -82,9 +83,13 @@ impl Workspace {
 
     fn free_name(&self, path: &Path) -> String {
         let file = path.file_name().unwrap_or_default().to_string_lossy();
-        let file = file.strip_suffix(".index.json").unwrap_or(&file);
-        let stem =
-            if path.is_dir() { file.into() } else { Path::new(file).file_stem().unwrap_or_default().to_string_lossy() };
+        let file = if place::is_remote(path) { file.split(['?', '@']).next().unwrap_or_default() } else { &file };
+        let file = file.strip_suffix(".index.json").unwrap_or(file);
+        let stem = if place::is_folder(path) {
+            file.into()
+        } else {
+            Path::new(file).file_stem().unwrap_or_default().to_string_lossy()
+        };
         let may_follow = |letter: char| syntax::is_identifier(&format!("_{letter}"));
         let mut name: String = stem.chars().map(|letter| if may_follow(letter) { letter } else { '_' }).collect();
         match syntax::tokens(&name)[..] {

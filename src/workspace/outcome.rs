@@ -127,7 +127,7 @@ impl Workspace {
         let (mut context, source) = (self.context.preview(), syntax::close_brackets(line));
         let Attempt { result, record, .. } =
             attempt(&self.scope, &self.heap, &mut context, &|_| {}, |context, runtime| {
-                self.run_preview(&source, context, runtime)
+                context.task.clone().lend(|| self.run_preview(&source, context, runtime))
             });
         // The outcome has to outlast the edits that it shows.
         let result = result.map(|outcome| outcome.map(|outcome| outcome.detached_from(&record.edits)));

@@ -8,8 +8,10 @@ mod documents;
 mod explorer;
 mod files;
 mod layers;
+mod remote;
 #[cfg(unix)]
 mod repl;
+mod server;
 mod support;
 #[cfg(unix)]
 mod terminal;

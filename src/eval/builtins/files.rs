@@ -9,7 +9,7 @@ use super::{Builtin, row};
 use crate::dtype::DType;
 use crate::error::{Result, bail, error};
 use crate::eval::call::Call;
-use crate::eval::{Key, Rules, Value, loading};
+use crate::eval::{Key, Rules, Value, loading, quantised};
 use crate::formats::table::{Decimal, Dialect};
 use crate::formats::{self, Element, Format, raw};
 use crate::tensor::Tensor;
@@ -34,6 +34,9 @@ pub const ROWS: &[Builtin] = &[
         summary: "The metadata of the file that a container was loaded from, as a dict.",
         example: "save({\"w\": eye(2)}, \"w.safetensors\", {\"step\": 3}); metadata(load(\"w.safetensors\"))",
         run: metadata },
+    row! { spellings: "dequantize", signature: "container", effect: Steps,
+        summary: "A quantised checkpoint's weights as float32, under the names of the unquantised model. They are decoded where they are looked at.",
+        example: "dequantize({\"weight\": eye(2).to(float8_e4m3fn), \"weight_scale\": tensor(0.5)})", run: dequantize },
     row! { spellings: "save torch.save save_file", signature: "x|obj|tensors, path|f|filename, metadata=None",
         effect: Acts,
         summary: "Writes a tensor or a dict as .npy, .npz, .safetensors, .png or .csv, whole or not at all.",
@@ -116,6 +119,15 @@ fn metadata(call: &mut Call) -> Result<Value> {
         error!("this {} has no metadata: only a container that was loaded from a file does", container.type_name())
     })?;
     Ok(Value::record(origin.metadata.iter().map(|(key, value)| (key.as_str(), value.clone()))))
+}
+
+fn dequantize(call: &mut Call) -> Result<Value> {
+    let container: Value = call.get("container")?;
+    if !matches!(container, Value::Dict(_) | Value::List(_) | Value::Tuple(_) | Value::Array(_)) {
+        let error = error!("dequantize takes what was loaded from a checkpoint, not {}", container.type_name());
+        return Err(error.with_fix("dequantize(load(path))"));
+    }
+    Ok(quantised::dequantize(call.context, &container)?.value)
 }
 
 fn save(call: &mut Call) -> Result<Value> {
