@@ -67,6 +67,8 @@ impl Pinning {
 pub struct Storage {
     id: u64,
     device: Device,
+    /// The device that another program had it on, before it was saved.
+    pub origin: OnceLock<String>,
     pinning: Pinning,
     len: usize,
     version: AtomicU64,
@@ -86,6 +88,7 @@ impl Storage {
         let storage = Self {
             id,
             device,
+            origin: OnceLock::new(),
             pinning: Pinning::Pageable,
             len,
             version: AtomicU64::new(0),
@@ -174,6 +177,12 @@ impl Storage {
 
     pub fn pinning(&self) -> Pinning {
         self.pinning
+    }
+
+    /// Where it is, for people: `cpu pinned`, `cpu (from cuda:0)`.
+    pub fn place(&self) -> String {
+        let origin = self.origin.get().map(|device| format!(" (from {device})")).unwrap_or_default();
+        format!("{}{}{origin}", self.device.labelled(), self.pinning.label())
     }
 
     pub fn len(&self) -> usize {

@@ -40,6 +40,10 @@ struct Arguments {
     #[arg(short, long, value_name = "SCRIPT", conflicts_with_all = ["code", "json"])]
     interactive: Option<PathBuf>,
 
+    /// Bind each entry of FILE to its own name, as Python's show() does
+    #[arg(long, value_name = "FILE", conflicts_with = "interactive")]
+    unpack: Option<PathBuf>,
+
     #[command(flatten)]
     options: Options,
 
@@ -130,6 +134,9 @@ impl Options {
 
 impl Arguments {
     fn run(self, mut workspace: Workspace) -> Result<ExitCode, Failure> {
+        if let Some(path) = &self.unpack {
+            workspace.unpack(path)?;
+        }
         match self.command {
             None => match self.interactive {
                 Some(_) if !open(&mut workspace, &self.files)?.is_empty() => wrong_call("-i steps through one script"),

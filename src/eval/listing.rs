@@ -160,7 +160,8 @@ impl Row {
         let offset = (layout.offset() != 0).then(|| format!("offset {}", layout.offset()));
         let bits = self.bits().map(|bits| format!("{bits:.2} bits"));
         let place = (!array.has_data()).then(|| array.device().to_string());
-        [bits, sharing, strides, offset, place].into_iter().flatten().join(", ")
+        let origin = array.storage().origin.get().map(|device| format!("from {device}"));
+        [bits, sharing, strides, offset, place, origin].into_iter().flatten().join(", ")
     }
 }
 

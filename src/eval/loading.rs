@@ -65,7 +65,8 @@ fn afford(context: &Context, path: &Path) -> Result<()> {
 
 /// The value of an opened file. Its notes go to the context, which also starts to watch it.
 pub fn adopt(context: &mut Context, path: &Path, opened: Opened) -> Value {
-    let rules = if opened.numpy { Rules::NumPy } else { Rules::Torch };
+    let is_numpy = |tensor: &Tensor| opened.numpy || opened.numpy_tensors.contains(&tensor.step().id);
+    let rules = &|tensor: &Tensor| if is_numpy(tensor) { Rules::NumPy } else { Rules::Torch };
     let metadata = opened.metadata.into_iter().map(|(key, entry)| (key, to_value(entry, rules))).collect();
     let unread = opened.unread.iter().map(|(name, part)| format!("{name:?} is not read: it is {}", part.reason));
     let notes = unread.chain(opened.notes).collect_vec();
@@ -80,10 +81,10 @@ pub fn adopt(context: &mut Context, path: &Path, opened: Opened) -> Value {
     to_value(opened.root, rules).with_origin(origin)
 }
 
-fn to_value(entry: Entry, rules: Rules) -> Value {
+fn to_value(entry: Entry, rules: &dyn Fn(&Tensor) -> Rules) -> Value {
     let inner = |entry| to_value(entry, rules);
     match entry {
-        Entry::Tensor(tensor) => rules.value(tensor),
+        Entry::Tensor(tensor) => rules(&tensor).value(tensor),
         Entry::Dict(dict) => Value::dict(dict.into_iter().map(|(key, entry)| (key.into(), inner(entry)))),
         Entry::List(items) => Value::list(items.into_iter().map(inner)),
         Entry::Tuple(items) => Value::tuple(items.into_iter().map(inner)),

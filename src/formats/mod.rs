@@ -24,6 +24,7 @@ pub mod raw;
 mod remote;
 mod safetensors;
 mod shards;
+mod snapshot;
 mod sniff;
 pub mod table;
 #[cfg(test)]
@@ -31,6 +32,7 @@ mod tests;
 mod torch;
 mod write;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
@@ -57,6 +59,8 @@ pub struct Opened {
     pub format: &'static str,
     /// Whether its tensors follow NumPy's rules.
     pub numpy: bool,
+    /// Where only some do, the ids of their steps.
+    pub numpy_tensors: HashSet<u64>,
     pub metadata: Vec<(String, Entry)>,
     pub notes: Vec<String>,
     /// The unread parts that have no place in `root`, by name.
@@ -73,7 +77,8 @@ pub struct Opened {
 impl Opened {
     fn new(format: &'static str, root: Entry) -> Self {
         let (metadata, notes, unread, damage, files, checksummed, claimed) = Default::default();
-        Self { root, format, numpy: false, metadata, notes, unread, damage, files, checksummed, claimed }
+        let (numpy, numpy_tensors) = Default::default();
+        Self { root, format, numpy, numpy_tensors, metadata, notes, unread, damage, files, checksummed, claimed }
     }
 
     /// Holds the data against the checksums that the format keeps, if any.
@@ -133,7 +138,7 @@ fn open_alone(file: &Blob, task: &TaskHandle) -> Result<Opened> {
     let opened = match sniff::kind(file)? {
         FileType::Npy => npy::open(file),
         FileType::Zip => open_archive(file),
-        FileType::Safetensors => safetensors::open(file),
+        FileType::Safetensors => safetensors::open(file).map(snapshot::interpret),
         FileType::Pickle => torch::open_pickle(file),
         FileType::Gguf => gguf::open(file),
         FileType::Onnx => onnx::open(file),

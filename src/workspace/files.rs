@@ -37,11 +37,26 @@ impl Workspace {
     /// Binds a file to its stem, made a valid and unique name, and gives that name.
     pub fn open(&mut self, path: &Path) -> Result<String> {
         let value = eval::load(&mut self.context, path)?;
-        let name = self.free_name(path);
+        let name = self.free_name(&stem(path));
         self.set(&name, value);
         self.script.push(format!("{name} = load({})", show::quoted(&path.to_string_lossy())));
         self.opened.push(Opened { name: name.clone(), path: path.to_owned() });
         Ok(name)
+    }
+
+    /// Binds each entry of a file to its key, made a valid and unique name.
+    pub fn unpack(&mut self, path: &Path) -> Result<()> {
+        let Some(entries) = eval::load(&mut self.context, path)?.as_dict() else {
+            return Err(error!("{}: it holds no named entries", text::path(path)).with_fix("leave out --unpack"));
+        };
+        // The script loads the file once, so that its tensors share storages again.
+        let mut names = Vec::new();
+        for (key, value) in entries.iter() {
+            names.push(self.free_name(&key.to_string()));
+            self.set(&names[names.len() - 1], value.clone());
+        }
+        self.script.push(format!("[{}] = load({}).values()", names.join(", "), show::quoted(&path.to_string_lossy())));
+        Ok(())
     }
 
     /// The files that were opened and are still bound, each with its name and value.
@@ -81,15 +96,7 @@ impl Workspace {
         self.context.state.files.changed().into_iter().map(note).collect()
     }
 
-    fn free_name(&self, path: &Path) -> String {
-        let file = path.file_name().unwrap_or_default().to_string_lossy();
-        let file = if place::is_remote(path) { file.split(['?', '@']).next().unwrap_or_default() } else { &file };
-        let file = file.strip_suffix(".index.json").unwrap_or(file);
-        let stem = if place::is_folder(path) {
-            file.into()
-        } else {
-            Path::new(file).file_stem().unwrap_or_default().to_string_lossy()
-        };
+    fn free_name(&self, stem: &str) -> String {
         let may_follow = |letter: char| syntax::is_identifier(&format!("_{letter}"));
         let mut name: String = stem.chars().map(|letter| if may_follow(letter) { letter } else { '_' }).collect();
         match syntax::tokens(&name)[..] {
@@ -100,5 +107,16 @@ impl Workspace {
         }
         let numbered = (2..).map(|number| format!("{name}_{number}"));
         [name.clone()].into_iter().chain(numbered).find(|name| self.get(name).is_none()).unwrap_or_default()
+    }
+}
+
+fn stem(path: &Path) -> String {
+    let file = path.file_name().unwrap_or_default().to_string_lossy();
+    let file = if place::is_remote(path) { file.split(['?', '@']).next().unwrap_or_default() } else { &file };
+    let file = file.strip_suffix(".index.json").unwrap_or(file);
+    if place::is_folder(path) {
+        file.into()
+    } else {
+        Path::new(file).file_stem().unwrap_or_default().to_string_lossy().into()
     }
 }

@@ -12,6 +12,7 @@ mod remote;
 #[cfg(unix)]
 mod repl;
 mod server;
+mod snapshots;
 mod support;
 #[cfg(unix)]
 mod terminal;

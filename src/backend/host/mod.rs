@@ -6,7 +6,7 @@ mod spare;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use capacity::CAPACITY;
-use memmap2::MmapMut;
+use memmap2::{MmapMut, MmapOptions};
 
 use super::HostBytes;
 use crate::error::{Error, Result, error};
@@ -107,6 +107,28 @@ pub fn zeroed(len: usize) -> Result<Box<dyn HostBytes>> {
 /// Memory with unspecified, but initialised, contents.
 pub fn for_overwrite(len: usize) -> Result<Box<dyn HostBytes>> {
     if len >= WORTH_PAGES { Pages::boxed(len, spare::take(len)) } else { zeroed(len) }
+}
+
+/// Zeros that take up memory only where they are written, so there may be more than the machine holds.
+pub fn sparse(len: usize) -> Result<Box<dyn HostBytes>> {
+    let map = MmapOptions::new().len(len).no_reserve_swap().map_anon();
+    Ok(Box::new(Sparse(map.map_err(|cause| error!("cannot map {}: {cause}", text::bytes(len)))?)))
+}
+
+struct Sparse(MmapMut);
+
+impl HostBytes for Sparse {
+    fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    fn bytes_mut(&mut self) -> Result<&mut [u8]> {
+        Ok(&mut self.0)
+    }
+
+    fn is_private(&self) -> bool {
+        false
+    }
 }
 
 fn too_large(len: usize) -> Error {

@@ -56,6 +56,9 @@ pub fn json_fields(context: &mut Context, array: &Array) -> Json {
     if names.iter().any(Option::is_some) {
         fields["names"] = json!(names);
     }
+    if let Some(origin) = array.storage().origin.get() {
+        fields["origin"] = json!(origin);
+    }
     if array.device().is_simulated() {
         fields["simulated"] = json!(true);
     }

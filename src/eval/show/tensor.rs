@@ -119,14 +119,13 @@ pub fn layout_line(context: &mut Context, array: &Array) -> String {
         () if matches!(rank, 4 | 5) && layout.is_dense_in(&channels_last(rank)) => "not contiguous (channels last)",
         () => "not contiguous",
     };
-    let pinned = array.storage().pinning().label();
     format!(
-        "{} {} · strides {} elements · offset {} · {order} · {}{pinned} #{} · {}",
+        "{} {} · strides {} elements · offset {} · {order} · {} #{} · {}",
         array.dtype().short_name(),
         text::list(sizes),
         text::tuple(layout.strides()),
         layout.offset(),
-        array.device().labelled(),
+        array.storage().place(),
         context.label(array.storage()),
         array.rules.library(),
     )

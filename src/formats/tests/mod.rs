@@ -8,6 +8,7 @@ mod onnx;
 mod pictures;
 mod safetensors;
 mod saving;
+mod snapshots;
 mod tables;
 mod torch;
 
@@ -137,10 +138,18 @@ impl Folder {
 
 /// A sound file of each binary format.
 fn samples() -> Vec<Vec<u8>> {
-    [numpy::samples, safetensors::samples, torch::samples, gguf::samples, onnx::samples, pictures::samples]
-        .iter()
-        .flat_map(|samples| samples())
-        .collect()
+    [
+        numpy::samples,
+        safetensors::samples,
+        snapshots::samples,
+        torch::samples,
+        gguf::samples,
+        onnx::samples,
+        pictures::samples,
+    ]
+    .iter()
+    .flat_map(|samples| samples())
+    .collect()
 }
 
 #[test]
