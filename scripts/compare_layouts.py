@@ -30,10 +30,15 @@ Case = dict[str, Any]
 class Blanks:
     """Each method fills in the `<blank>` of its name, mostly with something that fits `x`."""
 
-    def __init__(self, rng: random.Random, lib: str) -> None:
+    def __init__(self, rng: random.Random, lib: str, step: str) -> None:
         self.rng, self.lib = rng, lib
         rank = rng.choices(range(6), [1, 3, 5, 4, 4, 1])[0]
         self.sizes = rng.choices(range(5), [0.2, 2, 4, 3, 3 if rank < 4 else 0], k=rank)
+        self.spatial_rank = rng.randint(1, 3)
+        if "<spatial>" in step or "<mode>" in step:
+            spatial = rng.choices(range(1, 9 - 2 * self.spatial_rank + 1), k=self.spatial_rank)
+            self.sizes = [rng.randint(1, 2), rng.choice([1, 2, 2, 4]), *spatial][rng.random() < 0.15 :]
+            rank = len(self.sizes)
         self.chosen = rng.randrange(max(rank, 1))
         self.length = self.sizes[self.chosen] if rank else 1
 
@@ -147,6 +152,38 @@ class Blanks:
         others = [self.tensor([sizes[letter] for letter in term]) for term in terms[1:]]
         return ", ".join([f'"{",".join(terms)}->{result}"', "x", *others])
 
+    def spatial(self) -> int:
+        """How many spatial axes x has. A step with this blank, or with `mode`, gets a batch of images."""
+        return self.spatial_rank
+
+    def mode(self) -> str:
+        linear = ["linear", "bilinear", "trilinear"][self.spatial_rank - 1]
+        return repr(self.rng.choice([linear, linear, "bicubic"]))
+
+    def channels(self) -> int:
+        return self.sizes[-1 - self.spatial_rank]
+
+    def each(self) -> int | tuple[int, ...]:
+        """A small size for all the spatial axes, or one for each."""
+        sizes = tuple(self.rng.choices([1, 2, 3], [3, 3, 1], k=self.spatial_rank))
+        return self.rng.choice([sizes, sizes[0]])
+
+    def filters(self) -> str:
+        """A convolution's weight, bias and groups."""
+        groups = self.rng.choice([1, 1, 2, self.channels()])
+        sizes = [2 * groups, self.channels() // groups, *self.rng.choices([1, 2, 3], [2, 3, 1], k=self.spatial_rank)]
+        bias = self.rng.choice(["None", f"torch.arange({2.0 * groups})"])
+        return f"({self.tensor(sizes)} % 5).float(), {bias}, groups={groups}"
+
+    def transposed_filters(self) -> str:
+        groups = self.rng.choice([1, 1, 2])
+        sizes = [self.channels(), 1, *self.rng.choices([1, 2], k=self.spatial_rank)]
+        return f"({self.tensor(sizes)} % 5).float(), torch.arange({float(groups)}), groups={groups}"
+
+    def classes(self) -> str:
+        """A class for each sample of the scores x."""
+        return self.indices(self.sizes[:1] + self.sizes[2:] if len(self.sizes) > 1 else [], self.sizes[:2][-1] if self.sizes else 1)
+
     def dtype(self) -> str:
         names = ["bool", "uint8", "int8", "int32", "int64", "float16", "float32", "float64"]
         return f"{self.lib}.{self.rng.choice(names)}"
@@ -197,9 +234,9 @@ def described(y: Any, x: Any) -> Any:
 
 def make_case(rng: random.Random, lib: str, step: str) -> Case | None:
     """A program and the library's answer; none if the answer is too large, or is left unspecified."""
-    blanks = Blanks(rng, lib)
+    blanks = Blanks(rng, lib, step)
     source, line = f"x = {blanks.like()}", blanks.fill(step)
-    names: dict[str, Any] = {"torch": torch, "np": np, "F": torch.nn.functional, "math": math}
+    names: dict[str, Any] = {"torch": torch, "np": np, "F": torch.nn.functional, "nn": torch.nn, "math": math}
     exec(source, names)
     x, is_write = names["x"], "y = " not in line
     if is_write and "broadcast_to" in source and lib == "torch":

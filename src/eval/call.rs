@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::convert::{self, FromValue};
 use super::signature::Signature;
-use super::{Object, Rules, Runtime, Value};
+use super::{Dict, Object, Rules, Runtime, Value};
 use crate::backend::Device;
 use crate::error::{Error, Result, error};
 use crate::tensor::{Context, Tensor};
@@ -35,8 +35,8 @@ pub struct Call<'a> {
     pub rules: Rules,
     /// The name that was typed, without its module, for messages and histories.
     pub name: &'a str,
-    /// Whether it was written `x.name(…)`.
-    pub is_method: bool,
+    /// A layer's attributes, which stand for the parameters that the signature lacks.
+    pub attributes: Option<Arc<Dict>>,
     signature: &'static Signature,
     /// What was given for each parameter.
     bound: Vec<Option<Value>>,
@@ -53,7 +53,11 @@ impl<'a> Call<'a> {
     ) -> Result<Self> {
         let usage = |problem: Error| problem.with_detail(format!("{name}({signature})"));
         let bound = signature.bind(name, arguments).map_err(usage)?;
-        Ok(Self { context: site.context, runtime: site.runtime, rules, name, is_method: false, signature, bound })
+        Ok(Self { context: site.context, runtime: site.runtime, rules, name, attributes: None, signature, bound })
+    }
+
+    pub fn parameter_names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.signature.parameters().iter().map(|parameter| parameter.name)
     }
 
     fn place_of(&self, parameter: &str) -> Option<usize> {
@@ -62,7 +66,11 @@ impl<'a> Call<'a> {
 
     /// The argument as given; `None` if it was left out or is Python's `None`.
     pub fn given(&self, parameter: &str) -> Option<Value> {
-        self.bound[self.place_of(parameter)?].as_ref().filter(|value| !matches!(value, Value::None)).cloned()
+        let argument = match self.place_of(parameter) {
+            Some(place) => self.bound[place].as_ref(),
+            None => self.attributes.as_ref()?.field(parameter),
+        };
+        argument.filter(|value| !matches!(value, Value::None)).cloned()
     }
 
     /// Whether the argument was passed, even as `None`.
@@ -116,9 +124,9 @@ impl<'a> Call<'a> {
         self.get_or("device", self.context.default_device())
     }
 
-    /// One axis of `x`, by number or name; `default` if the argument was left out.
-    pub fn axis(&mut self, parameter: &str, x: &Tensor, default: isize) -> Result<usize> {
-        convert::axis(self.context, &self.given(parameter).unwrap_or(default.into()), x, x.rank())
+    /// One axis of `x`, by number or name.
+    pub fn axis(&mut self, parameter: &str, x: &Tensor) -> Result<usize> {
+        convert::axis(self.context, &self.value(parameter), x, x.rank())
     }
 
     /// Distinct axes of `x`, given as one, a sequence, or a string of names.

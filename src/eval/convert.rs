@@ -31,6 +31,12 @@ impl FromValue for Value {
     }
 }
 
+impl<T: FromValue> FromValue for Option<T> {
+    fn from_value(value: &Value, context: &mut Context, rules: Rules) -> Result<Self> {
+        (!matches!(value, Value::None)).then(|| T::from_value(value, context, rules)).transpose()
+    }
+}
+
 /// A Python number, or a tensor of one element.
 impl FromValue for Scalar {
     fn from_value(value: &Value, context: &mut Context, _: Rules) -> Result<Self> {
@@ -282,6 +288,7 @@ pub fn axes(context: &mut Context, value: &Value, x: &Tensor, rank: usize) -> Re
     let listed = listed(context, value)?;
     for item in spread(listed.as_ref().unwrap_or(value)).iter() {
         match item {
+            Value::Str(names) if names.trim_matches([' ', ',']).is_empty() => bail!("{names:?} names no axis"),
             Value::Str(names) => axes.extend(x.axes_named(names)?),
             _ => axes.push(axis(context, item, x, rank)?),
         }

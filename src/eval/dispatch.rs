@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::builtins::{self, Builtin, Effect};
 use super::call::{Arguments, Call, Site};
 use super::value::{Function, Owner};
-use super::{Array, Rules, TensorRef, Value, modules};
+use super::{Array, Dict, Rules, TensorRef, Value, modules};
 use crate::error::{Error, Result, bail, error};
 use crate::tensor::{Context, Mode, Step};
 
@@ -183,7 +183,7 @@ fn call_function(site: &mut Site, function: &Function, arguments: Arguments) -> 
             (builtin, rules)
         }
     };
-    run(site, builtin, rules, name, false, arguments)
+    run(site, builtin, rules, name, arguments)
 }
 
 fn call_method(site: &mut Site, receiver: &Value, name: &str, mut arguments: Arguments) -> Result<Value> {
@@ -193,14 +193,14 @@ fn call_method(site: &mut Site, receiver: &Value, name: &str, mut arguments: Arg
     if is_lent {
         note_lent(site.context, builtin, rules, &format!(".{name}"));
     }
-    run(site, builtin, rules, name, true, arguments)
+    run(site, builtin, rules, name, arguments)
 }
 
 /// Runs the row `owner.name` on behalf of another builtin, under that one's rules.
 pub fn call_member(caller: &mut Call, owner: &str, name: &str, arguments: Arguments) -> Result<Value> {
     let (builtin, _) = member(owner, name).ok_or_else(|| error!("tx has no {owner}.{name}"))?;
     let rules = caller.rules;
-    run(&mut caller.site(), builtin, rules, name, false, arguments)
+    run(&mut caller.site(), builtin, rules, name, arguments)
 }
 
 fn note_lent(context: &mut Context, builtin: &Builtin, rules: Rules, spelling: &str) {
@@ -209,13 +209,18 @@ fn note_lent(context: &mut Context, builtin: &Builtin, rules: Rules, spelling: &
     context.note(format!("{own} has no {spelling}: tx lends it from {lender}{instead}"));
 }
 
-fn run(
+fn run(site: &mut Site, builtin: &Builtin, rules: Rules, name: &str, arguments: Arguments) -> Result<Value> {
+    run_with_attributes(site, builtin, rules, name, arguments, None)
+}
+
+/// Runs a row, for a layer if `attributes` are given.
+pub fn run_with_attributes(
     site: &mut Site,
     builtin: &Builtin,
     rules: Rules,
     name: &str,
-    is_method: bool,
     arguments: Arguments,
+    attributes: Option<Arc<Dict>>,
 ) -> Result<Value> {
     if !matches!(builtin.effect, Effect::Answers | Effect::Handles | Effect::Acts) && !builtin.converts {
         note_mixing(site.context, rules, &arguments.positional);
@@ -228,7 +233,7 @@ fn run(
         inputs.extend(operands(given()));
     }
     let mut call = Call::new(site, rules, name, builtin.signature, arguments)?;
-    call.is_method = is_method;
+    call.attributes = attributes;
     if builtin.effect == Effect::Acts && call.context.is_preview() {
         return Err(Error::known_after_enter());
     }

@@ -39,6 +39,7 @@ pub fn items(context: &mut Context, value: &Value) -> Result<Vec<Value>> {
                 (0..rows).map(row).collect()
             }
         },
+        Value::Object(object) if let Some(items) = object.items() => Ok(items),
         _ => bail!("this {} has no items to go through", value.type_name()),
     }
 }
@@ -72,6 +73,7 @@ pub fn read(context: &mut Context, container: &Value, index: &Value) -> Result<V
             let item = TensorRef::new(indexing::read(context, &tensor.get(), index)?).related_to([tensor], mark);
             Ok(dispatch::as_one_step(Value::Array(item), mark, "index"))
         }
+        (Value::Object(object), _) if let Some(items) = object.items() => read(context, &Value::list(items), index),
         (Value::Dict(dict), _) => {
             let (dict, key) = (dict.get(), Key::new(index)?);
             dict.get(&key).cloned().ok_or_else(|| missing_key(&key, &dict))

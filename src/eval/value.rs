@@ -88,6 +88,11 @@ pub trait Object: Any + Holder {
         attributes.get().iter().map(|(name, value)| (name.to_string(), value.clone())).collect()
     }
 
+    /// What `len`, a loop and a subscript find in it, if it is a container.
+    fn items(&self) -> Option<Vec<Value>> {
+        None
+    }
+
     /// The objects that it holds, so that a cycle through it can be freed.
     fn held(&self) -> Vec<Node> {
         self.attributes().map(Shared::node).into_iter().collect()

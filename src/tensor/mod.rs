@@ -30,7 +30,7 @@ use std::sync::Arc;
 pub(crate) use context::{Compared, Context, Exhibit, Mode, Transaction};
 pub(crate) use journal::{Backups, Journal, UNDO_BUDGET};
 pub(crate) use mirror::{Mirror, Side};
-pub(crate) use placement::Transfer;
+pub(crate) use placement::{Transfer, common_device};
 pub(crate) use random::{Stream, Streams};
 pub(crate) use select::Selection;
 pub(crate) use step::{Record, Relation, Step, StepKind};

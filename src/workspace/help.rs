@@ -79,8 +79,11 @@ pub fn reference_page() -> String {
         .iter()
         .map(|each| format!("| {} | {} |", code(format!(":{} {}", each.name, each.argument).trim()), each.summary));
     let sections = SECTIONS.iter().map(|(title, rows)| {
-        let rows = rows.iter().map(|row| {
-            let spellings = row.spellings.split_whitespace().map(code).join(" ");
+        // Neighbours with one description share a line, and the example of the first.
+        let alike = rows.chunk_by(|a, b| a.summary == b.summary && a.signature.as_str() == b.signature.as_str());
+        let rows = alike.map(|rows| {
+            let (row, spellings) =
+                (&rows[0], rows.iter().flat_map(|row| row.spellings.split_whitespace()).map(code).join(" "));
             let parameters = if row.is_property() { "(property)".to_owned() } else { code(&parameters(row)) };
             let (memory, summary) = (row.effect.describe(), row.summary.replace('|', "\\|"));
             format!("| {spellings} | {parameters} | {memory} | {summary} | {} |", code(row.example))

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Math, Operand};
+use super::{Math, Operand, term};
 use crate::backend::{Binary, Device, Lane, MapOp, ReduceOp, Unary};
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Error, Result, error};
@@ -31,6 +31,13 @@ impl Math<'_> {
             Not if dtype.is_inexact() => return Err(needs_integers("~", dtype)),
             Sign if dtype == DType::Bool && !self.is_torch() => return Err(error!("a bool has no sign in NumPy")),
             Conj if dtype == DType::Bool => (dtype, self.rules.either(dtype, DType::I8)),
+            Sign if self.is_torch() && dtype.family() == Family::Float => {
+                // The kernel keeps NaN, as NumPy does.
+                let sign = self.map(MapOp::Unary(op), dtype, dtype, &[&x.into()])?;
+                return self.evaluate(term(x).apply(IsNan).choose(0, sign));
+            }
+            // NumPy gives π for -0.0 too.
+            Angle if !self.is_torch() && dtype.family() == Family::Float => return self.binary(Binary::Atan2, 0, x),
             Neg | Sign | Not | Floor | Ceil | Round | Trunc | Conj => (dtype, dtype),
             Abs => (dtype, dtype.real()),
             IsNan | IsInf | IsFinite => (dtype, DType::Bool),
@@ -48,7 +55,7 @@ impl Math<'_> {
         let common = self.dtype_to_compute(op, &a, &b)?;
         if common.family() == Family::Integer {
             if is_comparison(op) && !self.is_torch() && (a.overflowing(common).or(b.overflowing(common))).is_some() {
-                return self.compare_with_outsider(op, common, [a, b]);
+                return self.compare_out_of_range(op, common, [a, b]);
             }
             self.check_integers(op, common, &a, &b)?;
         }
@@ -80,7 +87,7 @@ impl Math<'_> {
         if x.dtype() == dtype { Ok(x.clone()) } else { self.cast(x, dtype) }
     }
 
-    /// A working result, with its axes in memory in `order`.
+    /// An intermediate result, with its axes in memory in `order`.
     pub fn laid_out(&mut self, x: Tensor, order: &[usize]) -> Result<Tensor> {
         if x.layout().is_dense_in(order) {
             return Ok(x);
@@ -95,7 +102,7 @@ impl Math<'_> {
         let layouts: Vec<_> = operands
             .iter()
             .filter_map(|operand| operand.as_tensor())
-            .map(|input| self.layout_as_seen(input, op, common)?.broadcast_to(&shape))
+            .map(|input| self.layout_after_cast(input, op, common)?.broadcast_to(&shape))
             .try_collect()?;
         let order = match layouts.iter().all(Layout::is_contiguous) {
             true => row_major(shape.len()),
@@ -105,7 +112,7 @@ impl Math<'_> {
     }
 
     /// PyTorch converts an input of another dtype first, and then follows the strides of that copy.
-    fn layout_as_seen(&self, input: &Tensor, op: MapOp, common: DType) -> Result<Layout> {
+    fn layout_after_cast(&self, input: &Tensor, op: MapOp, common: DType) -> Result<Layout> {
         let is_condition = op == MapOp::Where && input.dtype() == DType::Bool;
         if !self.is_torch() || input.dtype() == common || is_condition || input.layout().is_dense() {
             return Ok(input.layout().clone());
@@ -154,7 +161,7 @@ impl Math<'_> {
         })
     }
 
-    /// What the libraries refuse in integer arithmetic, and the traps that they walk into.
+    /// What the libraries refuse in integer arithmetic, and notes on what they do silently.
     fn check_integers(&mut self, op: Binary, dtype: DType, a: &Operand, b: &Operand) -> Result<()> {
         if let Some(number) = a.overflowing(dtype).or(b.overflowing(dtype)) {
             if !self.is_torch() {
@@ -185,7 +192,7 @@ impl Math<'_> {
         Ok(())
     }
 
-    /// Whether some element, as a `dtype`, stands so to zero. Unknown values count as no.
+    /// Whether some element, as a `dtype`, compares to zero by `op`; false if the values are not known.
     fn any_is(&mut self, op: Binary, operand: &Operand, dtype: DType) -> Result<bool> {
         let mut scratch = self.context.unaccounted();
         let mut math = Math { context: &mut scratch, rules: self.rules };
@@ -196,7 +203,7 @@ impl Math<'_> {
     }
 
     /// NumPy compares exactly with a Python int that no element can equal, as it would with infinity.
-    fn compare_with_outsider(&mut self, op: Binary, dtype: DType, operands: [Operand; 2]) -> Result<Tensor> {
+    fn compare_out_of_range(&mut self, op: Binary, dtype: DType, operands: [Operand; 2]) -> Result<Tensor> {
         let [a, b] = operands.map(|operand| match operand.overflowing(dtype) {
             Some(number) => f64::INFINITY.copysign(number as f64).into(),
             None => operand,

@@ -4,7 +4,7 @@ use super::Math;
 use crate::backend::Device;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
-use crate::eval::rules::Standing;
+use crate::eval::rules::Priority;
 use crate::eval::{Array, Rules, Value};
 use crate::tensor::Tensor;
 
@@ -37,11 +37,11 @@ impl Operand {
         }
     }
 
-    pub(super) fn standing(&self) -> Standing {
+    pub(super) fn priority(&self) -> Priority {
         match self {
-            Self::Tensor(tensor) if tensor.rank() > 0 => Standing::HasAxes,
-            Self::Tensor(_) => Standing::ZeroD,
-            Self::Number(_) => Standing::Number,
+            Self::Tensor(tensor) if tensor.rank() > 0 => Priority::HasAxes,
+            Self::Tensor(_) => Priority::ZeroD,
+            Self::Number(_) => Priority::Number,
         }
     }
 
@@ -94,7 +94,7 @@ impl Math<'_> {
                     return Err(error!("{number} does not fit in 64 bits").with_fix("write it as a float"));
                 }
                 (_, Some(number)) => number.into(),
-                (Value::List(_) | Value::Tuple(_), _) if self.is_torch() => {
+                (Value::List(_) | Value::Tuple(_), _) if !self.rules.takes_array_likes() => {
                     let refusal = error!("PyTorch does no arithmetic between a tensor and a {}", value.type_name());
                     return Err(refusal.with_fix("wrap it in torch.tensor(…)"));
                 }
@@ -109,6 +109,6 @@ impl Math<'_> {
 
     /// The dtype that operands meet in.
     pub fn common_dtype(&self, operands: &[&Operand]) -> DType {
-        self.rules.result_type(operands.iter().map(|operand| (operand.standing(), operand.dtype(self.rules))))
+        self.rules.result_type(operands.iter().map(|operand| (operand.priority(), operand.dtype(self.rules))))
     }
 }

@@ -19,7 +19,7 @@ impl Math<'_> {
         let batch = broadcast_shapes(&[batches[0].shape(), batches[1].shape()])
             .map_err(|error| error.about("the axes before the last two"))?;
         let stretched: Vec<_> = batches.iter().map(|layout| layout.broadcast_to(&batch)).try_collect()?;
-        let order = self.rules.either(row_major(batch.len()), self.rules.result_order(&stretched));
+        let order = self.rules.reduction_order(&stretched);
         let product = left.matmul(self.context, &right, &order)?;
         let added = [(a.rank() == 1).then_some(batch.len()), (b.rank() == 1).then_some(batch.len() + 1)];
         match added.into_iter().flatten().collect_vec()[..] {
@@ -50,7 +50,7 @@ impl Math<'_> {
     /// NumPy promotes the factors of a product, and PyTorch wants them to agree.
     pub fn of_one_dtype(&mut self, a: &Tensor, b: &Tensor) -> Result<(Tensor, Tensor)> {
         let common = self.rules.promote(a.dtype(), b.dtype());
-        if self.is_torch() && a.dtype() != b.dtype() {
+        if !self.rules.converts_implicitly() && a.dtype() != b.dtype() {
             return Err(error!("PyTorch multiplies matrices of one dtype, not {} and {}", a.dtype(), b.dtype())
                 .with_fix(format!("convert the other with .to(torch.{common})")));
         }

@@ -26,7 +26,7 @@ impl Math<'_> {
         };
         let order = match op {
             ReduceOp::ArgMin | ReduceOp::ArgMax => row_major(x.rank()),
-            _ => self.order_of_fold(x),
+            _ => self.rules.reduction_order(std::slice::from_ref(x.layout())),
         };
         self.rounded(&x.into(), dtype)?.reduce(self.context, op, Lane::of(dtype), result, axes, &order)
     }
@@ -45,14 +45,9 @@ impl Math<'_> {
             DType::F32 if self.is_torch() => Lane::F64,
             _ => Lane::of(dtype),
         };
-        let order = self.order_of_fold(x);
+        let order = self.rules.reduction_order(std::slice::from_ref(x.layout()));
         let x = if x.dtype() == dtype { x.clone() } else { self.rounded(&x.into(), dtype)? };
         x.scan(self.context, op, lane, dtype, axis, &order)
-    }
-
-    /// NumPy follows the input's strides, and PyTorch starts afresh.
-    fn order_of_fold(&self, x: &Tensor) -> Vec<usize> {
-        self.rules.either(row_major(x.rank()), self.rules.result_order(std::slice::from_ref(x.layout())))
     }
 
     fn dtype_to_fold(&self, op: ReduceOp, dtype: DType) -> Result<DType> {
@@ -67,16 +62,8 @@ impl Math<'_> {
             _ if dtype.is_inexact() => dtype,
             Sum | Prod if dtype.is_unsigned() && !self.is_torch() => DType::U64,
             Sum | Prod => DType::I64,
-            Mean | Variance { .. } => self.need_floats("a mean or a variance", dtype).map(|()| DType::F64)?,
+            Mean | Variance { .. } => self.rules.check_floats("a mean or a variance", dtype).map(|()| DType::F64)?,
             _ => dtype,
         })
-    }
-
-    /// Refuses integers under PyTorch's rules, where `what` does not convert them.
-    pub fn need_floats(&self, what: &str, dtype: DType) -> Result<()> {
-        if self.is_torch() && !dtype.is_inexact() {
-            return Err(error!("PyTorch needs floats for {what}, not {dtype}").with_fix("convert first: x.float()"));
-        }
-        Ok(())
     }
 }

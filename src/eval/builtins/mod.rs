@@ -10,6 +10,7 @@ mod files;
 mod fuzz;
 mod inspection;
 pub mod mirrors;
+mod nn;
 mod numbers;
 mod python;
 mod shaping;
@@ -57,12 +58,24 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     ("Reductions", compute::reductions::ROWS),
     ("Sorting", compute::sorting::ROWS),
     ("Products", compute::products::ROWS),
-    ("Activations", compute::activations::ROWS),
+    ("Order statistics", compute::statistics::ROWS),
+    ("Counting and searching", compute::counting::ROWS),
     ("Norms", compute::norms::ROWS),
-    ("Network functions", compute::networks::ROWS),
-    ("Layers", compute::layers::ROWS),
     ("einops", compute::einops::ROWS),
     ("Equality", compute::closeness::ROWS),
+
+    // Networks
+    ("Activations", nn::activations::ROWS),
+    ("Network functions", nn::functions::ROWS),
+    ("Attention", nn::attention::ROWS),
+    ("Convolution", nn::convolution::ROWS),
+    ("Pooling", nn::pooling::ROWS),
+    ("Interpolation", nn::interpolation::ROWS),
+    ("Normalisation", nn::normalisation::ROWS),
+    ("Losses", nn::losses::ROWS),
+    ("Layers with weights", nn::weighted::ROWS),
+    ("Layers without weights", nn::layers::ROWS),
+    ("Containers of layers, and a layer's methods", nn::layer::ROWS),
 
     // Files, comparing, devices and figures
     ("Devices", devices::ROWS),
@@ -177,8 +190,8 @@ impl Builtin {
     /// How the library of `rules` writes what this row does.
     pub fn counterpart_in(&self, rules: Rules) -> Option<String> {
         let native = |(owner, name)| match owner {
-            _ if owner == rules.either("torch", "np") => Some(format!("{owner}.{name}")),
-            _ => (owner == rules.either("Tensor", "ndarray")).then(|| format!(".{name}")),
+            _ if owner == rules.module() => Some(format!("{owner}.{name}")),
+            _ => (owner == rules.tensor_type()).then(|| format!(".{name}")),
         };
         self.counterpart.map(str::to_owned).or_else(|| self.names().find_map(native))
     }

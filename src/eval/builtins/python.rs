@@ -148,6 +148,7 @@ fn len(call: &mut Call) -> Result<Value> {
         Value::Dict(items) | Value::Set(items) => items.get().len(),
         Value::Str(text) => text.chars().count(),
         Value::Array(array) => *array.get().shape().first().ok_or_else(|| error!("a 0-d tensor has no length"))?,
+        Value::Object(object) if let Some(items) = object.items() => items.len(),
         other => bail!("this {} has no length", other.type_name()),
     }))
 }

@@ -58,8 +58,7 @@ impl Item {
         let dtype = index.dtype();
         let is_byte_mask = rules == Rules::Torch && dtype == DType::U8;
         if dtype.family() > Family::Integer {
-            return Err(error!("indices must be integers or bools, not {dtype}")
-                .with_fix(rules.either("convert them with .long()", "convert them with .astype(int)")));
+            return Err(error!("indices must be integers or bools, not {dtype}").with_fix(rules.index_conversion()));
         }
         if is_byte_mask {
             context.note("PyTorch reads a uint8 index as a mask; .long() makes it indices");

@@ -166,7 +166,7 @@ impl<'a> Walk<'a> {
     fn slice(&mut self, slice: Slice) -> Result<()> {
         let (at, size, label) = (self.origins.len(), self.x.shape()[self.axis], self.x.axis_label(self.axis));
         let (start, length, step) = match (self.x.rules, slice.resolve(size)?) {
-            (Rules::Torch, (.., ..=0)) => {
+            (rules, (.., ..=0)) if !rules.has_negative_strides() => {
                 return Err(error!("PyTorch has no negative strides, so a slice's step must be positive")
                     .with_fix(format!("x.flip({}) reverses the axis, by copying", self.axis)));
             }

@@ -43,7 +43,7 @@ fn source_of(context: &mut Context, x: &Array, value: &Value) -> Result<Tensor> 
     match (value, value.as_scalar()) {
         (Value::Array(array), _) => Ok(array.get().tensor.clone()),
         (_, Some(number)) => Tensor::scalar(storable(number, x.dtype(), x.rules)?, x.dtype()),
-        (Value::List(_) | Value::Tuple(_), _) if x.rules == Rules::Torch => {
+        (Value::List(_) | Value::Tuple(_), _) if !x.rules.takes_array_likes() => {
             Err(error!("PyTorch cannot assign a {} to a tensor", value.type_name())
                 .with_fix("make it a tensor first: torch.tensor(…)"))
         }

@@ -105,7 +105,7 @@ impl Rules {
     }
 
     /// The order of a concatenation of `rank` axes. PyTorch keeps a format that all inputs have.
-    /// NumPy moves an axis outward where every input that has a say wants it there.
+    /// NumPy moves an axis outward where every input in which both axes are longer than 1 has it there.
     pub fn joined_order(self, inputs: &[&Layout], rank: usize) -> Result<Vec<usize>> {
         if self == Self::Torch {
             let shared = inputs.iter().map(|input| MemoryFormat::suggested_by(input)).all_equal_value();

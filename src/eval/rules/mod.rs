@@ -2,11 +2,12 @@
 
 mod memory_format;
 mod order;
+mod policies;
 mod promotion;
 mod sampling;
 
 pub use memory_format::MemoryFormat;
-pub use promotion::{Standing, holds};
+pub use promotion::{Priority, holds};
 pub use sampling::Sampler;
 
 use super::{Array, Value};
@@ -28,6 +29,16 @@ impl Rules {
     /// As prose spells it.
     pub fn library(self) -> &'static str {
         self.either("PyTorch", "NumPy")
+    }
+
+    /// The owner of the library's functions in the builtin table.
+    pub fn module(self) -> &'static str {
+        self.either("torch", "np")
+    }
+
+    /// The owner of a tensor's methods in the builtin table.
+    pub fn tensor_type(self) -> &'static str {
+        self.either("Tensor", "ndarray")
     }
 
     pub fn either<T>(self, torch: T, numpy: T) -> T {

@@ -1,5 +1,5 @@
 //! The memory order of a fresh result. Both libraries follow their inputs' strides, by an
-//! insertion sort in which a stride of 0 has no say. They differ on who wins a conflict.
+//! insertion sort in which a stride of 0 is ignored. They differ on which input wins a conflict.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::Rules;
 use crate::error::Result;
-use crate::layout::{Layout, column_major};
+use crate::layout::{Layout, column_major, row_major};
 
 impl Rules {
     /// The order, outermost first, of an elementwise result over layouts of one shape.
@@ -28,6 +28,14 @@ impl Rules {
         }
         inner_first.reverse();
         inner_first
+    }
+
+    /// The order of a reduction, a gather or a batch of products: row-major in PyTorch, and the inputs' in NumPy.
+    pub fn reduction_order(self, inputs: &[Layout]) -> Vec<usize> {
+        match self {
+            Self::Torch => row_major(inputs.first().map_or(0, Layout::rank)),
+            Self::NumPy => self.result_order(inputs),
+        }
     }
 
     /// The order of elements that `indices` pick. `base` has the result's shape, with stride 0

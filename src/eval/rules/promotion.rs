@@ -3,9 +3,9 @@
 use super::Rules;
 use crate::dtype::{DType, Family, Scalar};
 
-/// How much say an operand has in the dtype of a result, least first.
+/// An operand's priority in type promotion, lowest first.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum Priority {
     Number,
     ZeroD,
     HasAxes,
@@ -40,16 +40,16 @@ impl Rules {
         candidates.find(|&common| holds(common, low) && holds(common, high)).unwrap_or(widest)
     }
 
-    /// The common dtype of several operands. One of lower standing counts only if it is of a higher
-    /// family. In NumPy 2 a 0-d array stands as high as any other.
-    pub fn result_type(self, operands: impl Iterator<Item = (Standing, DType)> + Clone) -> DType {
+    /// The common dtype of several operands. One of lower priority counts only if it is of a higher
+    /// family. In NumPy 2 a 0-d array has the priority of any other.
+    pub fn result_type(self, operands: impl Iterator<Item = (Priority, DType)> + Clone) -> DType {
         let counted_as =
-            |standing| if standing == Standing::ZeroD { self.either(standing, Standing::HasAxes) } else { standing };
-        let common_of = |standing| {
-            let peers = operands.clone().filter(|&(other, _)| counted_as(other) == standing);
+            |priority| if priority == Priority::ZeroD { self.either(priority, Priority::HasAxes) } else { priority };
+        let common_of = |priority| {
+            let peers = operands.clone().filter(|&(other, _)| counted_as(other) == priority);
             peers.map(|(_, dtype)| dtype).reduce(|a, b| self.promote(a, b))
         };
-        let groups = [Standing::Number, Standing::ZeroD, Standing::HasAxes].into_iter().filter_map(common_of);
+        let groups = [Priority::Number, Priority::ZeroD, Priority::HasAxes].into_iter().filter_map(common_of);
         let defer = |weak: DType, strong: DType| match (strong.family(), weak.family()) {
             (Family::Float, Family::Complex) => self.promote(strong, DType::C64),
             (ours, theirs) if theirs > ours => weak,

@@ -35,13 +35,13 @@ macro_rules! complex_lane {
                     Unary::Log1p => wide!(|z: Complex64| (z + 1.0).ln()),
                     Unary::Sin => wide!(Complex64::sin),
                     Unary::Cos => wide!(Complex64::cos),
-                    Unary::Tan => wide!(Complex64::tan),
+                    Unary::Tan => wide!(tan),
                     Unary::Asin => wide!(Complex64::asin),
                     Unary::Acos => wide!(Complex64::acos),
                     Unary::Atan => wide!(Complex64::atan),
                     Unary::Sinh => wide!(Complex64::sinh),
                     Unary::Cosh => wide!(Complex64::cosh),
-                    Unary::Tanh => wide!(Complex64::tanh),
+                    Unary::Tanh => wide!(tanh),
                     Unary::Sigmoid => wide!(|z: Complex64| divide(Complex64::ONE, (-z).exp() + 1.0)),
                     Unary::IsNan => test!(|z: Self| z.is_nan()),
                     Unary::IsInf => test!(|z: Self| z.re.is_infinite() || z.im.is_infinite()),
@@ -103,4 +103,17 @@ fn power(base: Complex64, exponent: Complex64) -> Complex64 {
     } else {
         base.powc(exponent)
     }
+}
+
+/// Far from the imaginary axis, the usual quotient is infinity over infinity.
+fn tanh(z: Complex64) -> Complex64 {
+    match z.re.abs() {
+        20.0.. => Complex64::new(z.re.signum(), 2.0 * (2.0 * z.im).sin() * (-2.0 * z.re.abs()).exp()),
+        _ => z.tanh(),
+    }
+}
+
+fn tan(z: Complex64) -> Complex64 {
+    let turned = tanh(Complex64::new(-z.im, z.re));
+    Complex64::new(turned.im, -turned.re)
 }

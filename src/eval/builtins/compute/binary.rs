@@ -66,13 +66,16 @@ pub const ROWS: &[Builtin] = &[
         let [x, end, weight] = call.operands(["x", "end", "weight"])?;
         call.evaluates(term(&x) + (term(end) - x) * weight)
     } },
-    row! { spellings: "torch.addcmul Tensor.addcmul torch.addcdiv Tensor.addcdiv",
-        signature: "x|input, tensor1, tensor2, *, value=1", effect: Computes,
-        summary: "x plus value times the product, or the quotient, of two tensors.",
-        example: "torch.addcmul(torch.ones(3), torch.ones(3), torch.arange(3.0), value=2)", run: |call| {
-        let ([x, a, b], value) = (call.operands(["x", "tensor1", "tensor2"])?, call.get_or("value", Scalar::Int(1))?);
-        call.evaluates(term(x) + (term(a) * value).with(if call.name == "addcmul" { Mul } else { Div }, b))
-    } },
+    row! { spellings: "torch.addcmul Tensor.addcmul", signature: "x|input, tensor1, tensor2, *, value=1",
+        effect: Computes,
+        summary: "x + value * tensor1 * tensor2.",
+        example: "torch.addcmul(torch.ones(3), torch.ones(3), torch.arange(3.0), value=2)",
+        run: |call| add_scaled(call, Mul) },
+    row! { spellings: "torch.addcdiv Tensor.addcdiv", signature: "x|input, tensor1, tensor2, *, value=1",
+        effect: Computes,
+        summary: "x + value * tensor1 / tensor2.",
+        example: "torch.addcdiv(torch.ones(3), torch.arange(3.0), torch.tensor(4.0), value=2)",
+        run: |call| add_scaled(call, Div) },
     row! { spellings: "torch.complex", signature: "real, imag", effect: Computes,
         summary: "Complex numbers from their real and imaginary parts.",
         example: "torch.complex(torch.ones(2), torch.arange(2.0))", run: |call| {
@@ -124,6 +127,11 @@ fn scaled(call: &mut Call, op: Binary) -> Result<Value> {
     let mut math = call.math();
     let result = math.evaluate(term(a).with(op, term(b) * alpha)).and_then(|sum| math.converted(&sum, dtype))?;
     call.delivers(result)
+}
+
+fn add_scaled(call: &mut Call, op: Binary) -> Result<Value> {
+    let ([x, a, b], value) = (call.operands(["x", "tensor1", "tensor2"])?, call.get::<Scalar>("value")?);
+    call.evaluates(term(x) + (term(a) * value).with(op, b))
 }
 
 fn divide(call: &mut Call) -> Result<Value> {

@@ -6,6 +6,7 @@ use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::eval::arithmetic::{Operand, term};
 use crate::eval::builtins::Effect::Computes;
+use crate::eval::builtins::shaping::with_rank;
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::indexing::storable;
@@ -32,16 +33,6 @@ pub const ROWS: &[Builtin] = &[
         summary: "Keeps each element at or below a bound.", example: "torch.arange(6).clamp_max(3)", run: clamp },
 ];
 
-fn mask(call: &mut Call, parameter: &str) -> Result<Tensor> {
-    let mask = call.tensor(parameter)?;
-    let is_old_mask = mask.dtype() == DType::U8 && call.name == "where";
-    if call.rules == Rules::Torch && mask.dtype() != DType::Bool && !is_old_mask {
-        return Err(error!("PyTorch needs a {parameter} of bools, not {}", mask.dtype())
-            .with_fix(format!("compare, as in {parameter} == 0, or convert with .bool()")));
-    }
-    Ok(mask)
-}
-
 fn choose(call: &mut Call) -> Result<Value> {
     match (call.given("x"), call.given("other")) {
         (None, None) => {
@@ -49,12 +40,16 @@ fn choose(call: &mut Call) -> Result<Value> {
             if condition.rank() == 0 && call.rules == Rules::NumPy {
                 bail!("a 0-d array has no indices");
             }
-            let (condition, _) = call.along(&condition, 0)?;
+            let condition = with_rank(condition, 1)?;
             Ok(Value::tuple(condition.nonzero(call.context)?.into_iter().map(|index| call.rules.value(index))))
         }
         (Some(_), Some(_)) => {
-            let (condition, [a, b]) = (mask(call, "condition")?, call.operands(["x", "other"])?);
-            if call.rules == Rules::Torch {
+            let (condition, [a, b]) = (call.tensor("condition")?, call.operands(["x", "other"])?);
+            // PyTorch still takes uint8 for a mask here.
+            if condition.dtype() != DType::U8 {
+                call.rules.check_mask("condition", condition.dtype())?;
+            }
+            if call.rules.checks_number_range() {
                 let dtype = call.math().common_dtype(&[&a, &b]);
                 [&a, &b].into_iter().try_for_each(|operand| check_fits(operand, dtype))?;
             }
@@ -78,7 +73,8 @@ fn check_fits(operand: &Operand, dtype: DType) -> Result<()> {
 }
 
 fn masked_fill(call: &mut Call) -> Result<Value> {
-    let (x, mask, [value]) = (call.tensor("x")?, mask(call, "mask")?, call.operands(["value"])?);
+    let (x, mask, [value]) = (call.tensor("x")?, call.tensor("mask")?, call.operands(["value"])?);
+    call.rules.check_mask("mask", mask.dtype())?;
     check_fits(&value, x.dtype())?;
     let value = match value {
         Operand::Number(number) => Tensor::scalar(number, x.dtype())?,
@@ -114,7 +110,7 @@ fn clamp(call: &mut Call) -> Result<Value> {
     let mut formula = if bounds.is_empty() { term(&x).with(Max, &x) } else { term(x) };
     for (op, bound) in bounds {
         let bound = match (call.rules, &bound, dtype.integer_range()) {
-            (Rules::Torch, ..) => check_fits(&bound, dtype).map(|()| bound)?,
+            (rules, ..) if rules.checks_number_range() => check_fits(&bound, dtype).map(|()| bound)?,
             // To NumPy, a bound beyond the far end of the dtype is no bound.
             (_, &Operand::Number(Scalar::Int(number)), Some((least, most))) => {
                 Scalar::Int(if op == Max { number.max(least) } else { number.min(most) }).into()

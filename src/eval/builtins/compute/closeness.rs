@@ -41,7 +41,7 @@ pub const ROWS: &[Builtin] = &[
 
 fn equal(call: &mut Call, a: &Operand, b: &Operand) -> Result<Formula> {
     let exactly = term(a).with(Eq, b);
-    Ok(if call.flag("equal_nan", false)? { exactly | (term(a).apply(IsNan) & term(b).apply(IsNan)) } else { exactly })
+    Ok(if call.flag("equal_nan")? { exactly | (term(a).apply(IsNan) & term(b).apply(IsNan)) } else { exactly })
 }
 
 fn close(call: &mut Call) -> Result<Formula> {
@@ -50,11 +50,11 @@ fn close(call: &mut Call) -> Result<Formula> {
         Rules::NumPy => call.operands(["x", "other"])?,
     };
     let [first, second] = [&a, &b].map(|operand| operand.dtype(call.rules));
-    if call.rules == Rules::Torch && first != second {
+    if !call.rules.converts_implicitly() && first != second {
         return Err(error!("PyTorch's {} compares tensors of one dtype, not {first} and {second}", call.name)
             .with_fix("convert one, or use diff(a, b), which takes any two"));
     }
-    let (relative, absolute): (f64, f64) = (call.get_or("rtol", 1e-5)?, call.get_or("atol", 1e-8)?);
+    let (relative, absolute): (f64, f64) = (call.get("rtol")?, call.get("atol")?);
     let inexact = |x: &Operand| if x.dtype(call.rules).is_inexact() { term(x) } else { term(x) * 1.0 };
     let gap = || (inexact(&a) - inexact(&b)).apply(Abs);
     let near = gap().with(Le, inexact(&b).apply(Abs) * relative + absolute) & gap().apply(IsFinite);

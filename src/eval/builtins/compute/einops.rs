@@ -21,13 +21,15 @@ use crate::text;
 pub const ROWS: &[Builtin] = &[
     row! { spellings: "einops.rearrange", signature: "x|tensor, pattern, **sizes", effect: Steps,
         summary: "Splits, reorders and merges axes by a pattern; it copies only if the last reshape has to.",
-        example: "rearrange(torch.zeros(2, 5, 12), \"b t (h d) -> b h t d\", h=3)", run: transform },
+        example: "rearrange(torch.zeros(2, 5, 12), \"b t (h d) -> b h t d\", h=3)",
+        run: |call| transform(call, Operation::Rearrange) },
     row! { spellings: "einops.repeat", signature: "x|tensor, pattern, **sizes", effect: Steps,
         summary: "As rearrange, with new axes that repeat: a view in PyTorch until one is merged, a copy in NumPy.",
-        example: "repeat(torch.arange(3), \"w -> h w\", h=2)", run: transform },
+        example: "repeat(torch.arange(3), \"w -> h w\", h=2)", run: |call| transform(call, Operation::Repeat) },
     row! { spellings: "einops.reduce", signature: "x|tensor, pattern, reduction, **sizes", effect: Steps,
         summary: "As rearrange, folding the axes that the right side leaves out: sum, mean, min, max, prod, any or all.",
-        example: "reduce(torch.arange(8.0), \"(n 2) -> n\", \"mean\")", run: transform },
+        example: "reduce(torch.arange(8.0), \"(n 2) -> n\", \"mean\")",
+        run: |call| transform(call, Operation::Reduce) },
     row! { spellings: "einops.parse_shape", signature: "x, pattern", effect: Answers,
         summary: "A dict of the sizes that a pattern names; _ skips an axis.",
         example: "parse_shape(torch.zeros(2, 3, 4), \"batch _ width\")", run: parse_shape },
@@ -35,10 +37,17 @@ pub const ROWS: &[Builtin] = &[
 
 type Lengths<'a> = HashMap<Axis<'a>, usize>;
 
-fn transform(call: &mut Call) -> Result<Value> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Operation {
+    Rearrange,
+    Repeat,
+    Reduce,
+}
+
+fn transform(call: &mut Call, operation: Operation) -> Result<Value> {
     let (x, pattern) = (stacked(call)?, call.get::<String>("pattern")?);
     let sizes = call.gathered_keywords("sizes");
-    let planned = plan(call, &x, &pattern, &sizes);
+    let planned = plan(call, operation, &x, &pattern, &sizes);
     let (sides, lengths) = planned.map_err(|error| {
         error.with_detail(format!("in \"{}\", for shape {}", text::one_line(&pattern, 100), text::list(x.shape())))
     })?;
@@ -50,7 +59,7 @@ fn transform(call: &mut Call) -> Result<Value> {
 fn stacked(call: &mut Call) -> Result<Tensor> {
     match call.get::<Value>("x")? {
         list @ Value::List(_) => {
-            let stack = call_member(call, call.rules.either("torch", "np"), "stack", [list].into())?;
+            let stack = call_member(call, call.rules.module(), "stack", [list].into())?;
             call.convert(&stack)
         }
         _ => call.tensor("x"),
@@ -60,12 +69,13 @@ fn stacked(call: &mut Call) -> Result<Tensor> {
 /// Both sides with `...` spelled out, and the length of every axis in them.
 fn plan<'a>(
     call: &mut Call,
+    operation: Operation,
     x: &Tensor,
     pattern: &'a str,
     sizes: &'a [(String, Value)],
 ) -> Result<([Side<'a>; 2], Lengths<'a>)> {
     let sides = Side::pair(pattern)?;
-    check_sides(call.name, &sides)?;
+    check_sides(operation, &sides)?;
     let elided = sides[0].elided_in(x.rank())?;
     let sides = sides.map(|side| side.expanded(elided));
     let all = || sides.iter().flat_map(Side::axes);
@@ -89,7 +99,7 @@ fn plan<'a>(
     Ok((sides, lengths))
 }
 
-fn check_sides(function: &str, [left, right]: &[Side; 2]) -> Result<()> {
+fn check_sides(operation: Operation, [left, right]: &[Side; 2]) -> Result<()> {
     left.check_distinct().and(right.check_distinct())?;
     if left.axes().chain(right.axes()).contains(&Axis::Named("_")) {
         bail!("_ names no axis here: every axis needs a name of its own");
@@ -99,13 +109,13 @@ fn check_sides(function: &str, [left, right]: &[Side; 2]) -> Result<()> {
     if right.has_ellipsis() && !left.has_ellipsis() {
         bail!("... is on the right, and must then be on the left too");
     }
-    if function == "rearrange" && left.axes().any(|axis| matches!(axis, Axis::Anonymous { .. })) {
+    if operation == Operation::Rearrange && left.axes().any(|axis| matches!(axis, Axis::Anonymous { .. })) {
         return Err(error!("rearrange takes no number but 1 as an axis").with_fix("name it, and pass its length"));
     }
-    if !dropped.is_empty() && function != "reduce" {
+    if !dropped.is_empty() && operation != Operation::Reduce {
         return Err(error!("only the left side has {dropped}").with_fix("reduce folds axes away"));
     }
-    if !added.is_empty() && function != "repeat" {
+    if !added.is_empty() && operation != Operation::Repeat {
         return Err(error!("only the right side has {added}").with_fix("repeat adds axes"));
     }
     Ok(())

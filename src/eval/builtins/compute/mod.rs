@@ -1,19 +1,18 @@
 //! The builtins that compute new values, and the arguments that they have in common.
 
-pub mod activations;
 pub mod binary;
 pub mod choice;
 pub mod closeness;
+pub mod counting;
 pub mod einops;
 pub mod in_place;
-pub mod layers;
-pub mod networks;
 pub mod norms;
 mod pattern;
 pub mod products;
 pub mod random;
 pub mod reductions;
 pub mod sorting;
+pub mod statistics;
 #[cfg(test)]
 mod tests;
 pub mod unary;
@@ -27,9 +26,9 @@ use crate::tensor::Tensor;
 
 impl Call<'_> {
     /// A tensor argument. NumPy makes an array of a number or a list, and PyTorch does not.
-    fn tensor(&mut self, parameter: &str) -> Result<Tensor> {
+    pub(super) fn tensor(&mut self, parameter: &str) -> Result<Tensor> {
         match self.given(parameter) {
-            Some(value) if self.rules == Rules::Torch && value.as_array().is_none() => {
+            Some(value) if !self.rules.takes_array_likes() && value.as_array().is_none() => {
                 Err(error!("PyTorch's {} needs a tensor, not {}", self.name, value.type_name())
                     .with_fix("wrap it in torch.tensor(…); the math module works on plain numbers"))
             }
@@ -38,60 +37,63 @@ impl Call<'_> {
     }
 
     /// A tensor argument that PyTorch does not convert to floats by itself.
-    fn floats(&mut self, parameter: &str) -> Result<Tensor> {
-        let (x, name) = (self.tensor(parameter)?, self.name);
-        self.math().need_floats(name, x.dtype())?;
+    pub(super) fn floats(&mut self, parameter: &str) -> Result<Tensor> {
+        let x = self.tensor(parameter)?;
+        self.rules.check_floats(self.name, x.dtype())?;
         Ok(x)
     }
 
-    fn optional_tensor(&mut self, parameter: &str) -> Result<Option<Tensor>> {
+    pub(super) fn optional_tensor(&mut self, parameter: &str) -> Result<Option<Tensor>> {
         self.given(parameter).map(|_| self.tensor(parameter)).transpose()
     }
 
     /// Arguments that meet in arithmetic, each a tensor or a number.
-    fn operands<const N: usize>(&mut self, parameters: [&str; N]) -> Result<[Operand; N]> {
+    pub(super) fn operands<const N: usize>(&mut self, parameters: [&str; N]) -> Result<[Operand; N]> {
         let values = parameters.map(|parameter| self.given(parameter).unwrap_or(Value::None));
         self.math().operands(values.each_ref())
     }
 
     /// A switch. Anything but a bool or an int is more likely an argument in the wrong place.
-    fn flag(&mut self, parameter: &str, default: bool) -> Result<bool> {
+    pub(super) fn flag(&mut self, parameter: &str) -> Result<bool> {
         match self.given(parameter) {
-            None | Some(Value::Bool(_) | Value::Int(_)) => self.get_or(parameter, default),
+            None | Some(Value::Bool(_) | Value::Int(_)) => self.get(parameter),
             Some(other) => Err(error!("{parameter} of {} is True or False, not {}", self.name, other.type_name())
                 .with_fix("give the arguments after the axis by keyword")),
         }
     }
 
-    /// The axes of `x` that `dim` names, or else all. A 0-d tensor passes for having an axis 0.
-    fn folded_axes(&mut self, x: &Tensor) -> Result<Vec<usize>> {
-        let Some(dim) = self.given("dim") else { return Ok(row_major(x.rank())) };
-        let mut axes = convert::axes(self.context, &dim, x, x.rank().max(1))?;
-        if axes.is_empty() && self.rules == Rules::Torch && !matches!(self.name, "any" | "all") {
+    /// The axes of `x` that `dim` names, or else all. A 0-d tensor counts as having an axis 0.
+    pub(super) fn reduced_axes(&mut self, x: &Tensor) -> Result<Vec<usize>> {
+        let dim = self.value("dim");
+        let mut axes = match dim {
+            Value::None => return Ok(row_major(x.rank())),
+            _ => convert::axes(self.context, &dim, x, x.rank().max(1))?,
+        };
+        if axes.is_empty() && self.rules == Rules::Torch {
             return Ok(row_major(x.rank()));
         }
         axes.retain(|&axis| axis < x.rank());
         Ok(axes)
     }
 
-    /// As [`Self::folded_axes`], where the library takes one axis or none.
-    fn folded_axis(&mut self, x: &Tensor) -> Result<Vec<usize>> {
+    /// As [`Self::reduced_axes`], where the library takes one axis or none.
+    fn reduced_axis(&mut self, x: &Tensor) -> Result<Vec<usize>> {
         if self.given("dim").is_some_and(|dim| dim.as_sequence().is_some()) {
             bail!("{}'s {} works along one axis, not a sequence of them", self.rules.library(), self.name);
         }
-        self.folded_axes(x)
+        self.reduced_axes(x)
     }
 
     /// The one axis that `dim` names, in a tensor that was given an axis if it had none.
-    fn along(&mut self, x: &Tensor, default: isize) -> Result<(Tensor, usize)> {
+    pub(super) fn along(&mut self, x: &Tensor) -> Result<(Tensor, usize)> {
         let x = if x.rank() == 0 { x.unsqueeze(0)? } else { x.clone() };
-        let axis = self.axis("dim", &x, default)?;
+        let axis = self.axis("dim", &x)?;
         Ok((x, axis))
     }
 
-    /// Drops the folded axes, unless `keepdim` says to keep them.
-    fn unless_kept(&mut self, folded: Tensor, axes: &[usize]) -> Result<Tensor> {
-        if self.flag("keepdim", false)? { Ok(folded) } else { folded.squeeze(axes) }
+    /// Drops the reduced axes, unless `keepdim` says to keep them.
+    fn unless_kept(&mut self, reduced: Tensor, axes: &[usize]) -> Result<Tensor> {
+        if self.flag("keepdim")? { Ok(reduced) } else { reduced.squeeze(axes) }
     }
 
     /// Returns a result, through `out` if that is given.
@@ -104,13 +106,13 @@ impl Call<'_> {
         Ok(out)
     }
 
-    fn evaluates(&mut self, formula: Formula) -> Result<Value> {
+    pub(super) fn evaluates(&mut self, formula: Formula) -> Result<Value> {
         let result = self.math().evaluate(formula)?;
         self.delivers(result)
     }
 
     /// A formula of `x`, computed in floats and rounded once.
-    fn evaluates_widely(&mut self, formula: impl FnOnce(&Tensor) -> Formula) -> Result<Value> {
+    pub(super) fn evaluates_widely(&mut self, formula: impl FnOnce(&Tensor) -> Formula) -> Result<Value> {
         let x = self.tensor("x")?;
         let result = self.math().widely(&x, |math, x| math.evaluate(formula(x)))?;
         self.delivers(result)

@@ -1,20 +1,17 @@
-//! Lengths of vectors, and the functions that scale by them.
+//! Lengths of vectors, and the functions that divide by them.
 
 use super::reductions::over_axes;
 use crate::backend::Binary::{self, Ne, Pow};
-use crate::backend::Lane;
-use crate::backend::ReduceOp::{Max, Mean, Min, Sum, Variance};
-use crate::backend::Unary::{Abs, Rsqrt, Sqrt};
-use crate::error::{Result, bail, error};
+use crate::backend::ReduceOp::{Max, Min, Sum};
+use crate::backend::Unary::{Abs, Sqrt};
+use crate::error::{Result, error};
 use crate::eval::Value;
 use crate::eval::arithmetic::{Math, term};
 use crate::eval::builtins::Effect::Computes;
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
-use crate::eval::rules::MemoryFormat;
 use crate::layout::{broadcast_shapes, row_major};
 use crate::tensor::Tensor;
-use crate::text;
 
 const NORM: &str = "x|input|A, p|ord=2, dim|axis=None, keepdim|keepdims=False";
 
@@ -27,7 +24,7 @@ pub const ROWS: &[Builtin] = &[
         summary: "The p-norm of vectors, or the Frobenius norm of matrices.",
         example: "np.linalg.norm([3, 4])", run: |call| {
         let x = call.tensor("x")?;
-        if call.folded_axes(&x)?.len() > 1 && call.given("p").is_some_and(|p| p.as_scalar().is_some()) {
+        if call.reduced_axes(&x)?.len() > 1 && call.given("p").is_some_and(|p| p.as_scalar().is_some()) {
             return Err(error!("of the norms of a matrix, tx has only Frobenius's").with_fix("linalg.vector_norm takes any p"));
         }
         norm(call)
@@ -36,8 +33,8 @@ pub const ROWS: &[Builtin] = &[
         summary: "Scales each vector along an axis to length 1.",
         example: "F.normalize(torch.ones(2, 4), dim=-1)", run: |call| {
         let x = call.floats("x")?;
-        let (p, least) = (call.get_or("p", 2.0)?, call.get_or("eps", 1e-12)?);
-        let axes = if call.is_bound("dim") { call.folded_axes(&x)? } else { vec![call.axis("dim", &x, 1)?] };
+        let (p, least) = (call.get::<f64>("p")?, call.get::<f64>("eps")?);
+        let axes = if call.is_bound("dim") && call.given("dim").is_none() { row_major(x.rank()) } else { call.reduced_axes(&x)? };
         let result = call.math().fused(|math| unit_vectors(math, &x, &axes, p, least))?;
         call.returns(result)
     } },
@@ -45,20 +42,12 @@ pub const ROWS: &[Builtin] = &[
         effect: Computes,
         summary: "The cosine of the angle between vectors along an axis.",
         example: "F.cosine_similarity(torch.ones(2, 4), torch.eye(2, 4))", run: cosine },
-    row! { spellings: "F.layer_norm torch.layer_norm",
-        signature: "x|input, normalized_shape, weight=None, bias=None, eps=1e-5", effect: Computes,
-        summary: "Gives the last axes mean 0 and variance 1, then scales and shifts; the result is contiguous.",
-        example: "F.layer_norm(torch.arange(8.0).view(2, 4), (4,))", run: standardise },
-    row! { spellings: "F.rms_norm torch.rms_norm", signature: "x|input, normalized_shape, weight=None, eps=None",
-        effect: Computes,
-        summary: "Divides by the root mean square of the last axes, then scales.",
-        example: "F.rms_norm(torch.arange(8.0).view(2, 4), (4,))", run: standardise },
 ];
 
 fn norm(call: &mut Call) -> Result<Value> {
     call.floats("x")?;
     let is_frobenius = matches!(call.given("p"), Some(Value::Str(name)) if &*name == "fro");
-    let p = if is_frobenius { 2.0 } else { call.get_or("p", 2.0)? };
+    let p = if is_frobenius { 2.0 } else { call.get::<f64>("p")? };
     over_axes(call, |math, x, axes| length(math, x, axes, p))
 }
 
@@ -88,47 +77,11 @@ fn cosine(call: &mut Call) -> Result<Value> {
     let (a, b) = (call.floats("x")?, call.floats("other")?);
     let shape = broadcast_shapes(&[a.shape(), b.shape()])?;
     let (a, b) = (a.broadcast_to(&shape)?, b.broadcast_to(&shape)?);
-    let (axis, least) = ([call.axis("dim", &a, 1)?], call.get_or("eps", 1e-8)?);
+    let (axis, least) = ([call.axis("dim", &a)?], call.get::<f64>("eps")?);
     let result = call.math().fused(|math| {
         let (a, b) = (unit_vectors(math, &a, &axis, 2.0, least)?, unit_vectors(math, &b, &axis, 2.0, least)?);
         let products = math.evaluate(term(a) * b)?;
         math.fold(Sum, &products, &axis)?.squeeze(&axis)
-    })?;
-    call.returns(result)
-}
-
-fn standardise(call: &mut Call) -> Result<Value> {
-    let (x, shape, centres) =
-        (call.floats("x")?, call.get::<Vec<usize>>("normalized_shape")?, call.name == "layer_norm");
-    let (weight, bias) = (call.optional_tensor("weight")?, call.optional_tensor("bias")?);
-    if shape.is_empty() || !x.shape().ends_with(&shape) {
-        bail!("{} does not end in the axes {} that {} works on", x.summary(), text::list(&shape), call.name);
-    }
-    if let Some(wrong) = weight.iter().chain(&bias).find(|parameter| parameter.shape() != shape) {
-        bail!("the weight and the bias must have shape {}, not {}", text::list(&shape), text::list(wrong.shape()));
-    }
-    let lane = Lane::of(x.dtype());
-    if let Some(wrong) =
-        weight.iter().chain(&bias).find(|it| centres && ![x.dtype(), lane.dtype()].contains(&it.dtype()))
-    {
-        return Err(error!("the input is {}, and the weights are {}", x.dtype(), wrong.dtype())
-            .with_fix("convert either with .to(…)"));
-    }
-    let precision = if lane == Lane::F32 { f32::EPSILON.into() } else { f64::EPSILON };
-    let eps = call.get_or("eps", if centres { 1e-5 } else { precision })?;
-    let axes = &row_major(x.rank())[x.rank() - shape.len()..];
-    let result = call.math().widely(&x, |math, x| {
-        let (centred, spread) = if centres {
-            (term(x) - math.fold(Mean, x, axes)?, math.fold(Variance { correction: 0.0, root: false }, x, axes)?)
-        } else {
-            let squares = math.binary(Pow, x, 2)?;
-            (term(x), math.fold(Mean, &squares, axes)?)
-        };
-        let scaled = weight.iter().fold(centred * (term(spread) + eps).apply(Rsqrt), |x, weight| x * weight);
-        let result = math.evaluate(bias.iter().fold(scaled, |x, bias| x + bias))?;
-        let result = math.converted(&result, x.dtype())?;
-        let order = if centres { MemoryFormat::RowMajor } else { MemoryFormat::suggested_by(x.layout()) };
-        math.laid_out(result, &order.order(x.rank())?)
     })?;
     call.returns(result)
 }

@@ -22,17 +22,28 @@ pub const ROWS: &[Builtin] = &[
         summary: "x @ other: leading axes broadcast, and a vector is a row or a column.",
         example: "torch.matmul(torch.ones(5, 2, 3), torch.ones(3, 4))",
         run: |call| product(call, |math, a, b| math.matmul(a, b)) },
-    row! { spellings: "torch.mm Tensor.mm torch.bmm Tensor.bmm torch.mv Tensor.mv torch.dot Tensor.dot",
-        signature: PAIR, effect: Computes,
-        summary: "matmul without broadcasting, of two matrices, two stacks, a matrix and a vector, or two vectors.",
-        example: "torch.bmm(torch.ones(5, 2, 3), torch.ones(5, 3, 4))", run: |call| {
-        let name = call.name;
-        product(call, |math, a, b| strict(math, name, a, b))
-    } },
-    row! { spellings: "torch.addmm Tensor.addmm torch.baddbmm Tensor.baddbmm",
-        signature: "x|input, a|mat1|batch1, b|mat2|batch2, *, beta=1, alpha=1", effect: Computes,
-        summary: "beta·x + alpha·(a @ b), for matrices or for stacks of them.",
-        example: "torch.addmm(torch.ones(4), torch.ones(2, 3), torch.ones(3, 4))", run: add_product },
+    row! { spellings: "torch.mm Tensor.mm", signature: PAIR, effect: Computes,
+        summary: "The product of two matrices, without broadcasting.",
+        example: "torch.mm(torch.ones(2, 3), torch.ones(3, 4))", run: |call| strict_product(call, MATRICES) },
+    row! { spellings: "torch.bmm Tensor.bmm", signature: PAIR, effect: Computes,
+        summary: "The product of two stacks of matrices, without broadcasting.",
+        example: "torch.bmm(torch.ones(5, 2, 3), torch.ones(5, 3, 4))", run: |call| strict_product(call, STACKS) },
+    row! { spellings: "torch.mv Tensor.mv", signature: PAIR, effect: Computes,
+        summary: "The product of a matrix and a vector, without broadcasting.",
+        example: "torch.mv(torch.eye(2, 3), torch.arange(3.0))", run: |call| strict_product(call, MATRIX_AND_VECTOR) },
+    row! { spellings: "torch.dot Tensor.dot", signature: PAIR, effect: Computes,
+        summary: "The product of two vectors, without broadcasting.",
+        example: "torch.dot(torch.arange(3), torch.arange(3))", run: |call| strict_product(call, VECTORS) },
+    row! { spellings: "torch.addmm Tensor.addmm", signature: "x|input, a|mat1, b|mat2, *, beta=1, alpha=1",
+        effect: Computes,
+        summary: "beta·x + alpha·(a @ b), for matrices.",
+        example: "torch.addmm(torch.ones(4), torch.ones(2, 3), torch.ones(3, 4))",
+        run: |call| add_product(call, MATRICES) },
+    row! { spellings: "torch.baddbmm Tensor.baddbmm", signature: "x|input, a|batch1, b|batch2, *, beta=1, alpha=1",
+        effect: Computes,
+        summary: "beta·x + alpha·(a @ b), for stacks of matrices.",
+        example: "torch.baddbmm(torch.ones(4), torch.ones(2, 1, 3), torch.ones(2, 3, 4), alpha=2)",
+        run: |call| add_product(call, STACKS) },
     row! { spellings: "np.dot ndarray.dot", signature: PAIR, effect: Computes,
         summary: "Sums over the last axis of x and the last but one of other.",
         example: "np.dot(np.ones((2, 3)), np.ones((3, 4)))",
@@ -71,27 +82,35 @@ fn product(call: &mut Call, multiply: impl FnOnce(&mut Math, &Tensor, &Tensor) -
     call.delivers(result)
 }
 
-fn strict(math: &mut Math, name: &str, a: &Tensor, b: &Tensor) -> Result<Tensor> {
-    let (ranks, takes) = match name {
-        "mm" | "addmm" => ((2, 2), "two matrices"),
-        "mv" => ((2, 1), "a matrix and a vector"),
-        "dot" => ((1, 1), "two vectors"),
-        _ => ((3, 3), "two stacks of as many matrices"),
-    };
-    if (a.rank(), b.rank()) != ranks || (a.rank() == 3 && a.shape()[0] != b.shape()[0]) {
+/// The ranks that a product without broadcasting takes, and how to say so.
+type Factors = ([usize; 2], &'static str);
+
+const MATRICES: Factors = ([2, 2], "two matrices");
+const STACKS: Factors = ([3, 3], "two stacks of as many matrices");
+const MATRIX_AND_VECTOR: Factors = ([2, 1], "a matrix and a vector");
+const VECTORS: Factors = ([1, 1], "two vectors");
+
+fn check_factors(name: &str, (ranks, takes): Factors, a: &Tensor, b: &Tensor) -> Result<()> {
+    if [a.rank(), b.rank()] != ranks || (a.rank() == 3 && a.shape()[0] != b.shape()[0]) {
         return Err(
             error!("{name} takes {takes}, not {} and {}", a.summary(), b.summary()).with_fix("a @ b broadcasts")
         );
     }
-    math.matmul(a, b)
+    Ok(())
 }
 
-fn add_product(call: &mut Call) -> Result<Value> {
-    let (name, x, a, b) = (call.name, call.tensor("x")?, call.tensor("a")?, call.tensor("b")?);
-    let (beta, alpha) = (call.get_or("beta", Scalar::Int(1))?, call.get_or("alpha", Scalar::Int(1))?);
+fn strict_product(call: &mut Call, factors: Factors) -> Result<Value> {
+    let name = call.name;
+    product(call, |math, a, b| check_factors(name, factors, a, b).and_then(|()| math.matmul(a, b)))
+}
+
+fn add_product(call: &mut Call, factors: Factors) -> Result<Value> {
+    let (x, a, b) = (call.tensor("x")?, call.tensor("a")?, call.tensor("b")?);
+    check_factors(call.name, factors, &a, &b)?;
+    let (beta, alpha) = (call.get::<Scalar>("beta")?, call.get::<Scalar>("alpha")?);
     let result = call.math().fused(|math| {
         math.of_one_dtype(&x, &a)?;
-        let product = strict(math, name, &a, &b)?;
+        let product = math.matmul(&a, &b)?;
         let x = x.broadcast_to(product.shape())?;
         let scaled = term(product) * alpha;
         // With beta=0 x is not read, so that it may hold anything.
@@ -131,7 +150,7 @@ fn tensordot(call: &mut Call) -> Result<Value> {
         [of_a, of_b] => {
             (convert::axes(call.context, of_a, &a, a.rank())?, convert::axes(call.context, of_b, &b, b.rank())?)
         }
-        _ => match call.get_or("dims", 2usize)? {
+        _ => match call.get::<usize>("dims")? {
             count if count <= a.rank().min(b.rank()) => ((a.rank() - count..a.rank()).collect(), row_major(count)),
             count => bail!("{} and {} do not both have {count} axes", a.summary(), b.summary()),
         },

@@ -30,9 +30,15 @@ pub const ROWS: &[Builtin] = &[
     row! { spellings: "torch.Generator", signature: "device=None", effect: Answers,
         summary: "A stream of random numbers of its own, to pass as generator=.",
         example: "torch.rand(2, generator=torch.Generator().manual_seed(1))", run: generator },
-    row! { spellings: "np.random.default_rng np.random.RandomState", signature: "seed=0", effect: Answers,
-        summary: "A stream of random numbers of its own; either draws what RandomState does.",
-        example: "np.random.default_rng(1).random(2)", run: generator },
+    row! { spellings: "np.random.RandomState", signature: "seed=0", effect: Answers,
+        summary: "A stream of random numbers of its own.",
+        example: "np.random.RandomState(1).rand(2)", run: generator },
+    row! { spellings: "np.random.default_rng", signature: "seed=0", effect: Answers,
+        summary: "As RandomState, and it draws the same values.",
+        example: "np.random.default_rng(1).random(2)", run: |call| {
+        call.context.note("tx's default_rng draws the values of np.random.RandomState, which are not those of NumPy's");
+        generator(call)
+    } },
     row! { spellings: "Generator.manual_seed Generator.seed", signature: "generator, seed", effect: Answers,
         summary: "Restarts a generator.",
         example: "torch.Generator().manual_seed(1)", run: |call| reseed(call).and_then(|()| call.get("generator")) },
@@ -83,30 +89,30 @@ pub const ROWS: &[Builtin] = &[
         example: "torch.empty(3).normal_(0, 0.02)",
         run: |call| normal(call).and_then(|values| store(call, &[], &values)) },
     row! { spellings: "Generator.random", signature: "generator, shape|size=None, dtype=None", effect: Creates,
-        summary: "Uniform values in [0, 1).", example: "np.random.default_rng(1).random((2, 3))", run: uniform },
+        summary: "Uniform values in [0, 1).", example: "np.random.RandomState(1).random((2, 3))", run: uniform },
     row! { spellings: "Generator.standard_normal", signature: "generator, shape|size=None, dtype=None",
         effect: Creates,
         summary: "Standard normal values.",
-        example: "np.random.default_rng(1).standard_normal(3, dtype=np.float32)", run: normal },
-    row! { spellings: "Generator.rand Generator.randn", signature: "generator, *shape", effect: Creates,
-        summary: "Uniform, or standard normal, values.",
-        example: "np.random.RandomState(1).randn(2, 3)",
-        run: |call| if call.name == "rand" { uniform(call) } else { normal(call) } },
+        example: "np.random.RandomState(1).standard_normal(3)", run: normal },
+    row! { spellings: "Generator.rand", signature: "generator, *shape", effect: Creates,
+        summary: "Uniform values in [0, 1).", example: "np.random.RandomState(1).rand(2, 3)", run: uniform },
+    row! { spellings: "Generator.randn", signature: "generator, *shape", effect: Creates,
+        summary: "Standard normal values.", example: "np.random.RandomState(1).randn(2, 3)", run: normal },
     row! { spellings: "Generator.uniform", signature: "generator, low=0.0, high=1.0, shape|size=None",
         effect: Creates,
         summary: "Uniform values in [low, high).",
-        example: "np.random.default_rng(1).uniform(-1, 1, 3)", run: uniform },
+        example: "np.random.RandomState(1).uniform(-1, 1, 3)", run: uniform },
     row! { spellings: "Generator.normal", signature: "generator, mean|loc=0.0, std|scale=1.0, shape|size=None",
         effect: Creates,
         summary: "Normal values with any mean and standard deviation.",
-        example: "np.random.default_rng(1).normal(size=3)", run: normal },
+        example: "np.random.RandomState(1).normal(size=3)", run: normal },
     row! { spellings: "Generator.integers Generator.randint",
         signature: "generator, low=0, high=None, shape|size=None, dtype=None", effect: Creates,
         summary: "Integers in [low, high), or in [0, high) if one bound is given.",
-        example: "np.random.default_rng(1).integers(10, size=3)", run: integers },
+        example: "np.random.RandomState(1).randint(10, size=3)", run: integers },
     row! { spellings: "Generator.permutation", signature: "generator, n", effect: Creates,
         summary: "The integers below n, or the rows of an array, in random order.",
-        example: "np.random.default_rng(1).permutation(5)", run: permutation },
+        example: "np.random.RandomState(1).permutation(5)", run: permutation },
 ];
 
 /// Names one of the context's streams. The first two are the libraries' own.
@@ -137,7 +143,7 @@ impl Call<'_> {
     }
 
     /// Runs `work` with the call's stream, which moves on only if it succeeds.
-    pub(super) fn drawing<T>(&mut self, work: impl FnOnce(&mut Self, &mut Sampler) -> Result<T>) -> Result<T> {
+    pub fn drawing<T>(&mut self, work: impl FnOnce(&mut Self, &mut Sampler) -> Result<T>) -> Result<T> {
         let stream = self.stream()?;
         let mut sampler = Sampler::new(self.context.state.rng.get(stream), self.rules);
         let result = work(self, &mut sampler)?;
@@ -146,7 +152,7 @@ impl Call<'_> {
     }
 
     /// The layout, dtype and device that were asked for, or else those of the model `x`.
-    fn blank(&mut self, dtype: DType) -> Result<(Layout, DType, Device)> {
+    fn result_spec(&mut self, dtype: DType) -> Result<(Layout, DType, Device)> {
         let Some(x) = self.optional::<Tensor>("x")? else {
             let shape: Vec<usize> = self.get_or("shape", Vec::new())?;
             return Ok((Layout::contiguous(&shape)?, self.get_or("dtype", dtype)?, self.device()?));
@@ -157,12 +163,8 @@ impl Call<'_> {
     }
 
     /// A tensor whose `n`th element in memory is `element(n)`.
-    pub(super) fn drawn(
-        &mut self,
-        blank: (Layout, DType, Device),
-        mut element: impl FnMut(usize) -> Scalar,
-    ) -> Result<Tensor> {
-        let (layout, dtype, device) = blank;
+    pub fn drawn(&mut self, spec: (Layout, DType, Device), mut element: impl FnMut(usize) -> Scalar) -> Result<Tensor> {
+        let (layout, dtype, device) = spec;
         let order = layout.memory_order();
         let stored = order.iter().map(|&axis| layout.shape()[axis]).collect_vec();
         let values = Tensor::generate(self.context, device, dtype, &stored, |_, n| Ok(element(n)))?;
@@ -185,9 +187,6 @@ fn reseed(call: &mut Call) -> Result<()> {
 }
 
 fn generator(call: &mut Call) -> Result<Value> {
-    if call.name == "default_rng" {
-        call.context.note("tx's default_rng draws the values of np.random.RandomState, which are not those of NumPy's");
-    }
     let (number, stream) = (call.context.state.rng.unused().max(2), seeded(call)?);
     call.context.state.rng.set(number, stream);
     Ok(Value::object(Generator { stream: number, rules: call.rules }))
@@ -203,7 +202,7 @@ fn scaled(
 ) -> Result<Value> {
     let values = call.drawing(|call, sampler| {
         let (first, second) = (call.get_or(parameters[0], 0.0)?, call.get_or(parameters[1], 1.0)?);
-        let (layout, dtype, device) = call.blank(call.rules.default_float())?;
+        let (layout, dtype, device) = call.result_spec(call.rules.default_float())?;
         if !dtype.is_inexact() {
             return Err(error!("{} makes floats, not {dtype}", call.name).with_fix("randint makes integers"));
         }
@@ -238,7 +237,7 @@ fn normal(call: &mut Call) -> Result<Value> {
 
 fn integers(call: &mut Call) -> Result<Value> {
     let values = call.drawing(|call, sampler| {
-        let (mut layout, dtype, device) = call.blank(DType::I64)?;
+        let (mut layout, dtype, device) = call.result_spec(DType::I64)?;
         let (low, high): (i128, i128) = match (call.given("low"), call.given("high")) {
             (Some(_), None) => (0, call.get("low")?),
             // PyTorch reads randint(10, (2, 3)) as a bound and a shape.
@@ -246,7 +245,7 @@ fn integers(call: &mut Call) -> Result<Value> {
                 layout = Layout::contiguous(&call.convert::<Vec<usize>>(&shape)?)?;
                 (0, call.get("low")?)
             }
-            _ => (call.get_or("low", 0)?, call.get("high")?),
+            _ => (call.get("low")?, call.get("high")?),
         };
         let (least, most) = dtype.integer_range().unwrap_or((i64::MIN.into(), i64::MAX.into()));
         if low >= high {
@@ -286,10 +285,10 @@ fn permutation(call: &mut Call) -> Result<Value> {
 
 fn bernoulli(call: &mut Call) -> Result<Value> {
     let x = call.tensor("x")?;
-    call.math().need_floats("probabilities", x.dtype())?;
+    call.rules.check_floats("probabilities", x.dtype())?;
     let dtype = if x.dtype() == DType::F64 { DType::F64 } else { DType::F32 };
-    let blank = (Layout::contiguous(x.shape())?, dtype, x.device());
-    let draws = call.drawing(|call, sampler| call.drawn(blank, |_| Scalar::Float(sampler.uniform(dtype))))?;
+    let spec = (Layout::contiguous(x.shape())?, dtype, x.device());
+    let draws = call.drawing(|call, sampler| call.drawn(spec, |_| Scalar::Float(sampler.uniform(dtype))))?;
     let result = call.math().fused(|math| {
         let hits = math.evaluate(term(draws).with(Lt, &x))?;
         math.cast(&hits, x.dtype())

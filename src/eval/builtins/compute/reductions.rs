@@ -62,10 +62,10 @@ pub const ROWS: &[Builtin] = &[
         example: "torch.tensor([3, 9, 4]).argmin()", run: |call| fold(call, ArgMin) },
     row! { spellings: "*.any .any", signature: FOLD, effect: Computes,
         summary: "Whether some element is nonzero.",
-        example: "(torch.arange(4) > 2).any()", run: |call| fold(call, Any) },
+        example: "(torch.arange(4) > 2).any()", run: |call| quantify(call, Any) },
     row! { spellings: "*.all .all", signature: FOLD, effect: Computes,
         summary: "Whether every element is nonzero.",
-        example: "(torch.arange(4) > 2).all()", run: |call| fold(call, All) },
+        example: "(torch.arange(4) > 2).all()", run: |call| quantify(call, All) },
     row! { spellings: "*.count_nonzero Tensor.count_nonzero", signature: FOLD, effect: Computes,
         summary: "How many elements are nonzero.",
         example: "torch.eye(3).count_nonzero()", run: |call| over_axes(call, |math, x, axes| {
@@ -78,14 +78,22 @@ pub const ROWS: &[Builtin] = &[
     row! { spellings: "torch.var Tensor.var", signature: SPREAD, effect: Computes,
         summary: "The variance, dividing by n - 1 unless told otherwise.",
         example: "torch.arange(4.0).var(unbiased=False)", run: |call| spread(call, false) },
-    row! { spellings: "np.std ndarray.std np.var ndarray.var",
+    row! { spellings: "np.std ndarray.std",
         signature: "x|a, dim|axis=None, dtype=None, *, correction|ddof=0, keepdim|keepdims=False", effect: Computes,
-        summary: "The standard deviation or the variance, dividing by n unless told otherwise.",
-        example: "np.arange(4).std()", run: |call| spread(call, call.name == "std") },
-    row! { spellings: "torch.std_mean torch.var_mean", signature: SPREAD, effect: Computes,
-        summary: "The standard deviation or the variance, and the mean.",
+        summary: "The standard deviation, dividing by n unless told otherwise.",
+        example: "np.arange(4).std()", run: |call| spread(call, true) },
+    row! { spellings: "np.var ndarray.var",
+        signature: "x|a, dim|axis=None, dtype=None, *, correction|ddof=0, keepdim|keepdims=False", effect: Computes,
+        summary: "The variance, dividing by n unless told otherwise.",
+        example: "np.arange(4).var()", run: |call| spread(call, false) },
+    row! { spellings: "torch.std_mean", signature: SPREAD, effect: Computes,
+        summary: "The standard deviation and the mean.",
+        example: "torch.std_mean(torch.arange(4.0))",
+        run: |call| Ok(Value::tuple([spread(call, true)?, fold(call, Mean)?])) },
+    row! { spellings: "torch.var_mean", signature: SPREAD, effect: Computes,
+        summary: "The variance and the mean.",
         example: "torch.var_mean(torch.arange(4.0))",
-        run: |call| Ok(Value::tuple([spread(call, call.name == "std_mean")?, fold(call, Mean)?])) },
+        run: |call| Ok(Value::tuple([spread(call, false)?, fold(call, Mean)?])) },
     row! { spellings: "*.nansum Tensor.nansum", signature: FOLD, effect: Computes,
         summary: "The sum, leaving out NaN.",
         example: "np.nansum([1.0, np.nan])",
@@ -121,16 +129,26 @@ pub fn over_axes(
     compute: impl FnOnce(&mut Math, &Tensor, &[usize]) -> Result<Tensor>,
 ) -> Result<Value> {
     let x = call.tensor("x")?;
-    let axes = call.folded_axes(&x)?;
+    let axes = call.reduced_axes(&x)?;
     let folded = call.math().fused(|math| compute(math, &x, &axes))?;
     let result = call.unless_kept(folded, &axes)?;
+    call.delivers(result)
+}
+
+/// Unlike PyTorch's other reductions, `any` and `all` take `dim=()` for no axis.
+fn quantify(call: &mut Call, op: ReduceOp) -> Result<Value> {
+    if !call.value("dim").as_sequence().is_some_and(|axes| axes.is_empty()) {
+        return fold(call, op);
+    }
+    let x = call.tensor("x")?;
+    let result = call.math().fold(op, &x, &[])?;
     call.delivers(result)
 }
 
 fn fold(call: &mut Call, op: ReduceOp) -> Result<Value> {
     if matches!(op, ArgMin | ArgMax) || (op == Prod && call.rules == Rules::Torch) {
         let x = call.tensor("x")?;
-        call.folded_axis(&x)?;
+        call.reduced_axis(&x)?;
     }
     match call.optional::<DType>("dtype")? {
         None => over_axes(call, |math, x, axes| math.fold(op, x, axes)),
@@ -145,7 +163,7 @@ fn extreme(call: &mut Call, value: ReduceOp, place: ReduceOp, pairwise: Binary) 
         None => fold(call, value),
         Some(Value::Array(other)) => call.evaluates(term(x).with(pairwise, &other.get().tensor)),
         Some(_) => {
-            let axes = call.folded_axis(&x).map_err(|error| match call.given("dim") {
+            let axes = call.reduced_axis(&x).map_err(|error| match call.given("dim") {
                 Some(Value::Tuple(_) | Value::List(_)) => error.with_fix(format!("a{} takes several", call.name)),
                 _ => error,
             })?;
@@ -167,7 +185,7 @@ fn spread(call: &mut Call, root: bool) -> Result<Value> {
     // PyTorch reads x.std(False) as unbiased=False.
     let (axes, unbiased) = match call.given("dim") {
         Some(Value::Bool(unbiased)) if call.rules == Rules::Torch => (row_major(x.rank()), unbiased),
-        _ => (call.folded_axes(&x)?, call.flag("unbiased", call.rules == Rules::Torch)?),
+        _ => (call.reduced_axes(&x)?, call.flag("unbiased")?),
     };
     let correction = call.get_or("correction", f64::from(unbiased))?;
     let count = axes.iter().map(|&axis| x.shape()[axis] as f64).product::<f64>();
@@ -215,9 +233,11 @@ fn fold_without_nan(math: &mut Math, op: ReduceOp, x: &Tensor, axes: &[usize]) -
 fn scan(call: &mut Call, op: ReduceOp) -> Result<Value> {
     let (x, dtype) = (call.tensor("x")?, call.optional("dtype")?);
     let (lined_up, axis) = match (call.given("dim"), call.rules) {
-        (Some(_), _) => call.along(&x, 0)?,
-        (None, Rules::NumPy) => (x.reshape(call.context, &[x.count()], call.rules.reshape())?, 0),
-        (None, Rules::Torch) => {
+        (Some(_), _) => call.along(&x)?,
+        (None, rules) if rules.flattens_without_axis() => {
+            (x.reshape(call.context, &[x.count()], call.rules.reshape())?, 0)
+        }
+        (None, _) => {
             return Err(error!("PyTorch's {} needs an axis", call.name).with_fix(format!("x.{}(dim=-1)", call.name)));
         }
     };
@@ -226,8 +246,8 @@ fn scan(call: &mut Call, op: ReduceOp) -> Result<Value> {
 }
 
 fn differences(call: &mut Call) -> Result<Value> {
-    let (x, times) = (call.tensor("x")?, call.get_or("n", 1usize)?);
-    let axis = call.axis("dim", &x, -1)?;
+    let (x, times) = (call.tensor("x")?, call.get::<usize>("n")?);
+    let axis = call.axis("dim", &x)?;
     if times > 1000 {
         bail!("n={times} is past the limit of 1000 differences");
     }
@@ -246,7 +266,7 @@ fn trace(call: &mut Call) -> Result<Value> {
     if x.rank() < 2 || (x.rank() > 2 && call.rules == Rules::Torch) {
         bail!("trace needs a matrix, not {}", x.summary());
     }
-    let (diagonal, last) = (x.diagonal(call.get_or("offset", 0)?, 0, 1)?, [x.rank() - 2]);
+    let (diagonal, last) = (x.diagonal(call.get("offset")?, 0, 1)?, [x.rank() - 2]);
     let total = call.math().fold(Sum, &diagonal, &last)?;
     call.returns(total.squeeze(&last)?)
 }

@@ -9,7 +9,7 @@ use crate::eval::call::Call;
 use crate::eval::walk::MAX_ITEMS;
 use crate::eval::{Rules, Value};
 use crate::layout::{inverse, row_major};
-use crate::tensor::{Selection, Tensor};
+use crate::tensor::{Context, Selection, Tensor};
 
 const SORT: &str = "x|input|a, dim|axis=-1, descending=False, *, stable=None, kind=None";
 
@@ -19,7 +19,7 @@ pub const ROWS: &[Builtin] = &[
         summary: "The values in order along an axis; PyTorch gives (values, indices).",
         example: "torch.tensor([3, 9, 4]).sort().values", run: |call| {
         let (values, indices) = sorted(call, None)?;
-        if call.rules == Rules::NumPy { call.returns(values) } else { Ok(pair(call, values, indices)) }
+        if call.rules == Rules::NumPy { call.returns(values) } else { Ok(values_and_indices(call, values, indices)) }
     } },
     row! { spellings: "*.argsort .argsort", signature: SORT, effect: Computes,
         summary: "The indices that put the values in order along an axis.",
@@ -30,29 +30,24 @@ pub const ROWS: &[Builtin] = &[
         summary: "The k greatest values along an axis, as (values, indices).",
         example: "torch.tensor([3, 9, 4]).topk(2).indices", run: |call| {
         let count = call.get("k")?;
-        sorted(call, Some(count)).map(|(values, indices)| pair(call, values, indices))
+        sorted(call, Some(count)).map(|(values, indices)| values_and_indices(call, values, indices))
     } },
 ];
 
-fn pair(call: &Call, values: Tensor, indices: Tensor) -> Value {
+pub fn values_and_indices(call: &Call, values: Tensor, indices: Tensor) -> Value {
     Value::named_tuple(&["values", "indices"], [values, indices].map(|tensor| call.rules.value(tensor)))
 }
 
 /// The values in order and their indices: all of them, or the `top` few.
 fn sorted(call: &mut Call, top: Option<usize>) -> Result<(Tensor, Tensor)> {
     let mut given = call.tensor("x")?;
-    if call.rules == Rules::NumPy && call.is_bound("dim") && call.given("dim").is_none() {
+    if call.rules.flattens_without_axis() && call.is_bound("dim") && call.given("dim").is_none() {
         given = given.reshape(call.context, &[given.count()], call.rules.reshape())?;
     }
-    let (x, axis) = call.along(&given, -1)?;
-    let (length, descending) = (x.shape()[axis], call.flag("descending", top.is_some())?);
-    match top {
-        _ if x.dtype().family() == Family::Complex => bail!("complex numbers have no order"),
-        _ if length > MAX_ITEMS && x.has_data() => {
-            bail!("an axis of {length} is past the limit of {MAX_ITEMS} for sorting")
-        }
-        Some(count) if count > length => bail!("k={count} is more than the {length} values along axis {axis}"),
-        _ => {}
+    let (x, axis) = call.along(&given)?;
+    let (length, descending) = (x.shape()[axis], call.flag("descending")?);
+    if let Some(count) = top.filter(|&count| count > length) {
+        bail!("k={count} is more than the {length} values along axis {axis}");
     }
     let indices = ranking(call, &x, axis, top.unwrap_or(length), descending)?;
     let order = match top {
@@ -66,7 +61,8 @@ fn sorted(call: &mut Call, top: Option<usize>) -> Result<(Tensor, Tensor)> {
 }
 
 /// The first `count` indices along `axis`, in the order of their values.
-fn ranking(call: &mut Call, x: &Tensor, axis: usize, count: usize, descending: bool) -> Result<Tensor> {
+pub fn ranking(call: &mut Call, x: &Tensor, axis: usize, count: usize, descending: bool) -> Result<Tensor> {
+    check_sortable(x, x.shape()[axis])?;
     call.context.may_read(x)?;
     let mut axis_last = row_major(x.rank());
     axis_last[axis..].rotate_left(1);
@@ -95,11 +91,35 @@ fn ranking(call: &mut Call, x: &Tensor, axis: usize, count: usize, descending: b
     indices.computed_from(&[x])?.permute(&inverse(&axis_last))
 }
 
+fn check_sortable(x: &Tensor, count: usize) -> Result<()> {
+    if x.dtype().family() == Family::Complex {
+        bail!("complex numbers have no order");
+    }
+    if count > MAX_ITEMS && x.has_data() {
+        bail!("{count} values is past the limit of {MAX_ITEMS} for sorting");
+    }
+    Ok(())
+}
+
+/// The [`key`] of every element, in row-major order.
+pub fn sort_keys(context: &mut Context, x: &Tensor) -> Result<Vec<u64>> {
+    check_sortable(x, x.count())?;
+    context.may_read(x)?;
+    let mut keys = Vec::new();
+    x.for_each_value(&context.task, |value| {
+        keys.push(key(value, x.dtype()));
+        Ok(())
+    })?;
+    Ok(keys)
+}
+
+pub const NAN_KEY: u64 = u64::MAX;
+
 /// An integer that is ordered as the value is.
 fn key(value: Scalar, dtype: DType) -> u64 {
     match value.as_integer().zip(dtype.integer_range()) {
         Some((integer, (least, _))) => (integer - least) as u64,
-        None if value.to_f64().is_nan() => u64::MAX,
+        None if value.to_f64().is_nan() => NAN_KEY,
         // Adding zero makes -0.0 the equal of 0.0.
         None => match (value.to_f64() + 0.0).to_bits() {
             negative if negative >> 63 == 1 => !negative,

@@ -95,10 +95,13 @@ pub const ROWS: &[Builtin] = &[
         let result = call.math().positive(&x)?;
         call.returns(result)
     } },
-    row! { spellings: "*.conj .conj np.conjugate ndarray.conjugate torch.conj_physical Tensor.conj_physical",
+    row! { spellings: "torch.conj .conj ndarray.conjugate torch.conj_physical Tensor.conj_physical",
         signature: "x|input", effect: ViewsOrCopies,
-        summary: "The complex conjugate; PyTorch hands a real tensor back as it is.",
+        summary: "The complex conjugate; a real tensor is handed back as it is.",
         example: "torch.tensor([1 + 2j]).conj()", run: conjugate },
+    row! { spellings: "np.conj np.conjugate", signature: "x|input", effect: Computes,
+        summary: "The complex conjugate, in new memory.",
+        example: "np.conj([1 + 2j])", run: |call| apply(call, Conj) },
     each!("*" "angle", "The angle of each complex number, in radians.", |call| apply(call, Angle)),
     row! { spellings: "*.nan_to_num Tensor.nan_to_num", signature: "x|input, nan=0.0, posinf=None, neginf=None",
         effect: Computes,
@@ -112,7 +115,7 @@ fn apply(call: &mut Call, op: Unary) -> Result<Value> {
 }
 
 fn round(call: &mut Call) -> Result<Value> {
-    let (x, decimals) = (call.tensor("x")?, call.get_or("decimals", 0isize)?);
+    let (x, decimals) = (call.tensor("x")?, call.get::<isize>("decimals")?);
     if decimals == 0 || (decimals > 0 && !x.dtype().is_inexact()) {
         return apply(call, Round);
     }
@@ -135,7 +138,7 @@ fn reciprocal(call: &mut Call) -> Result<Value> {
 
 fn conjugate(call: &mut Call) -> Result<Value> {
     let x = call.tensor("x")?;
-    if x.dtype().family() != Family::Complex && (call.rules == Rules::Torch || call.is_method) {
+    if x.dtype().family() != Family::Complex {
         return call.returns(x.alias("conj", "a real number is its own conjugate")?);
     }
     apply(call, Conj)
@@ -150,7 +153,7 @@ fn nan_to_num(call: &mut Call) -> Result<Value> {
     if x.dtype().family() == Family::Complex {
         bail!("nan_to_num takes real numbers here: apply it to x.real and x.imag");
     }
-    let (nan, largest) = (call.get_or("nan", 0.0)?, format.max());
+    let (nan, largest) = (call.get::<f64>("nan")?, format.max());
     let (high, low) = (call.get_or("posinf", largest)?, call.get_or("neginf", -largest)?);
     let is = |infinity: f64| term(&x).with(Eq, Scalar::Float(infinity));
     let finite = is(f64::INFINITY).choose(high, is(f64::NEG_INFINITY).choose(low, &x));

@@ -95,7 +95,7 @@ fn named(call: &mut Call, parameter: &str) -> Result<Option<Device>> {
 
 /// The `device` argument of a function in `torch.cuda`.
 fn gpu(call: &mut Call) -> Result<Device> {
-    let device = call.given("device").unwrap_or(Value::Int(0));
+    let device = call.value("device");
     match call.convert(&device)? {
         device @ (Device::Cpu | Device::Meta) => Err(error!("{} needs a GPU, not {device}", call.name)),
         device => Ok(device),
@@ -112,7 +112,7 @@ fn cuda(call: &mut Call) -> Result<Value> {
 }
 
 fn moved(call: &mut Call, device: Device) -> Result<Value> {
-    let (x, non_blocking) = (call.x()?, call.get_or("non_blocking", false)?);
+    let (x, non_blocking) = (call.x()?, call.get("non_blocking")?);
     if x.device() == device {
         return call.returns(x.itself(call.name, &format!("already on {device}, so nothing moves"))?);
     }

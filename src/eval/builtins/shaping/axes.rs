@@ -23,19 +23,26 @@ pub const ROWS: &[Builtin] = &[
         counterpart: ".transpose(…)" },
     row! { spellings: "ndarray.transpose np.transpose np.permute_dims", signature: "x|a, *dims|axes", effect: Views,
         summary: "Puts the axes in the given order, or reverses them.",
-        example: "np.zeros((2, 3, 4)).transpose(2, 0, 1)", run: permute },
+        example: "np.zeros((2, 3, 4)).transpose(2, 0, 1)",
+        run: |call| if is_left_out(call, "dims") { reversed(call) } else { permute(call) } },
     row! { spellings: ".T", signature: "self", effect: Views,
         summary: "Reverses the order of the axes.", example: "torch.zeros(2, 3).T", run: reversed },
     row! { spellings: "Tensor.t torch.t", signature: "x|input", effect: Views,
-        summary: "Transposes a matrix.", example: "torch.zeros(2, 3).t()", run: reversed, counterpart: ".T" },
+        summary: "Transposes a matrix.", example: "torch.zeros(2, 3).t()", run: transpose_matrix, counterpart: ".T" },
     row! { spellings: ".mT", signature: "self", effect: Views,
         summary: "Swaps the last two axes.", example: "torch.zeros(2, 3, 4).mT", run: matrix_transpose },
     row! { spellings: "np.matrix_transpose", signature: "x", effect: Views,
         summary: "Swaps the last two axes.",
         example: "np.matrix_transpose(np.zeros((2, 3, 4)))", run: matrix_transpose },
-    row! { spellings: "Tensor.H Tensor.mH", signature: "self", effect: Views,
+    row! { spellings: "Tensor.mH", signature: "self", effect: Views,
         summary: "Swaps the last two axes; complex values are conjugated, in a copy.",
-        example: "torch.zeros(2, 3).H", run: adjoint },
+        example: "torch.zeros(2, 3, 4).mH", run: adjoint },
+    row! { spellings: "Tensor.H", signature: "self", effect: Views,
+        summary: "As .mH, for one matrix.",
+        example: "torch.zeros(2, 3).H", run: |call| match call.subject()?.rank() {
+        ..=2 => adjoint(call),
+        rank => Err(error!(".H takes a matrix, not {rank} axes").with_fix(".mH takes a stack of them")),
+    } },
     row! { spellings: "Tensor.adjoint torch.adjoint", signature: "x|input", effect: Views,
         summary: "As .mH.", example: "torch.zeros(2, 3).adjoint()", run: adjoint },
     row! { spellings: "Tensor.movedim torch.movedim Tensor.moveaxis *.moveaxis",
@@ -54,9 +61,15 @@ pub const ROWS: &[Builtin] = &[
     row! { spellings: "np.expand_dims", signature: "x|a, axis", effect: Views,
         summary: "Adds axes of length 1.", example: "np.expand_dims(np.zeros((2, 3)), (0, -1))", run: expand_dims,
         counterpart: ".unsqueeze(dim)" },
-    row! { spellings: "*.atleast_1d *.atleast_2d *.atleast_3d", signature: "*tensors", effect: Views,
+    row! { spellings: "*.atleast_1d", signature: "*tensors", effect: Views,
         summary: "Adds axes of length 1 until there are that many.",
-        example: "np.atleast_3d(np.zeros(4))", run: at_least },
+        example: "np.atleast_1d(np.array(4))", run: |call| at_least(call, 1) },
+    row! { spellings: "*.atleast_2d", signature: "*tensors", effect: Views,
+        summary: "Adds axes of length 1 until there are that many.",
+        example: "np.atleast_2d(np.zeros(4))", run: |call| at_least(call, 2) },
+    row! { spellings: "*.atleast_3d", signature: "*tensors", effect: Views,
+        summary: "Adds axes of length 1 until there are that many.",
+        example: "np.atleast_3d(np.zeros(4))", run: |call| at_least(call, 3) },
 ];
 
 pub(super) fn swap(call: &mut Call) -> Result<Value> {
@@ -65,18 +78,21 @@ pub(super) fn swap(call: &mut Call) -> Result<Value> {
         return Err(error!("{}'s {} swaps two axes", call.rules.library(), call.name)
             .with_fix(format!("{} takes the order of them all", call.rules.either("permute", "transpose"))));
     }
-    let (a, b) = (call.lenient_axis("dim0", &x, 0)?, call.lenient_axis("dim1", &x, 0)?);
+    let (a, b) = (call.lenient_axis("dim0", &x)?, call.lenient_axis("dim1", &x)?);
     call.returns(if x.rank() == 0 { x.permute(&[])? } else { x.swap_axes(a, b)? })
+}
+
+/// Whether a `*axes` parameter got nothing, or `None`.
+pub(super) fn is_left_out(call: &Call, parameter: &str) -> bool {
+    call.given(parameter).is_none_or(|axes| matches!(axes.parts()[..], [Value::None]))
 }
 
 fn permute(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let is_left_out = call.given("dims").is_none_or(|dims| matches!(dims.parts()[..], [Value::None]));
-    let order = match is_left_out {
-        true if call.name == "permute" => bail!("permute needs the order of the axes"),
-        true => column_major(x.rank()),
-        false => call.axes("dims", &x)?.unwrap_or_default(),
-    };
+    if is_left_out(call, "dims") {
+        bail!("permute needs the order of the axes");
+    }
+    let order = call.axes("dims", &x)?.unwrap_or_default();
     let view = x.permute(&order).map_err(|refusal| match order[..] {
         [a, b] => refusal.with_fix(format!("{}({a}, {b}) swaps two axes", call.rules.either("transpose", "swapaxes"))),
         _ => refusal,
@@ -84,12 +100,17 @@ fn permute(call: &mut Call) -> Result<Value> {
     call.returns(view?)
 }
 
-pub(super) fn reversed(call: &mut Call) -> Result<Value> {
-    let x = call.subject()?;
-    if x.rank() > 2 && call.name == "t" {
+pub(super) fn transpose_matrix(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    if x.rank() > 2 {
         return Err(error!("t() takes at most 2 axes, and the shape is {}", text::list(x.shape()))
             .with_fix(".mT swaps the last two"));
     }
+    reversed(call)
+}
+
+fn reversed(call: &mut Call) -> Result<Value> {
+    let x = call.subject()?;
     if x.rank() > 2 && !call.is_numpy() {
         call.context.note(".T reverses every axis, which PyTorch deprecates past 2; .mT swaps the last two");
     }
@@ -111,9 +132,6 @@ fn matrix_transpose(call: &mut Call) -> Result<Value> {
 
 fn adjoint(call: &mut Call) -> Result<Value> {
     let mut result = last_two_swapped(call)?;
-    if call.name == "H" && result.rank() > 2 {
-        return Err(error!(".H takes a matrix, not {} axes", result.rank()).with_fix(".mH takes a stack of them"));
-    }
     if result.dtype() != result.dtype().real() {
         result = call.math().unary(crate::backend::Unary::Conj, &result)?;
     }
@@ -141,15 +159,15 @@ fn move_axes(call: &mut Call) -> Result<Value> {
 
 fn roll_axis(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let axis = call.axis("axis", &x, 0)?;
+    let axis = call.axis("axis", &x)?;
     let is_past_last = matches!(call.given("start"), Some(Value::Int(start)) if start == x.rank() as i128);
-    let before = if is_past_last { x.rank() } else { call.axis("start", &x, 0)? };
+    let before = if is_past_last { x.rank() } else { call.axis("start", &x)? };
     call.returns(moved(&x, &[axis], &[before - usize::from(axis < before)])?)
 }
 
 pub(super) fn squeeze(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let is_all = call.given("dim").is_none_or(|dim| matches!(dim.parts()[..], [Value::None]));
+    let is_all = is_left_out(call, "dim");
     // Here NumPy too lets a 0-d array have an axis.
     let rules = std::mem::replace(&mut call.rules, Rules::Torch);
     let given = if is_all { None } else { call.lenient_axes("dim", &x)? };
@@ -181,7 +199,9 @@ pub(super) fn with_new_axes(context: &mut Context, x: &Tensor, places: &[usize],
 
 fn expand_dims(call: &mut Call) -> Result<Value> {
     let (x, given) = (call.x()?, call.get::<Value>("axis")?);
-    let places = convert::axes(call.context, &given, &x, x.rank() + given.parts().len())?;
+    // An axis that is yet to be added has no name.
+    let count = call.get::<Vec<isize>>("axis")?.len();
+    let places = convert::axes(call.context, &given, &x, x.rank() + count)?;
     let view = with_new_axes(call.context, &x, &places, call.rules)?;
     call.returns(view)
 }
@@ -198,8 +218,7 @@ pub(super) fn with_at_least(x: &Tensor, rank: usize, rules: Rules) -> Result<Ten
     places.iter().try_fold(x.clone(), |x, &axis| x.new_axis(axis, rules.new_axis_stride(x.layout(), axis)))
 }
 
-fn at_least(call: &mut Call) -> Result<Value> {
-    let rank = ["atleast_1d", "atleast_2d"].iter().take_while(|&&name| name != call.name).count() + 1;
+fn at_least(call: &mut Call, rank: usize) -> Result<Value> {
     let given = call.get::<Value>("tensors")?;
     let mut views = Vec::new();
     for item in given.as_sequence().unwrap_or_default().iter() {

@@ -12,21 +12,34 @@ use crate::layout::Layout;
 use crate::tensor::{Relation, Tensor};
 use crate::text;
 
+/// A row for a method that is named after a dtype.
+macro_rules! cast {
+    ($name:literal, $dtype:ident) => {
+        row! { spellings: concat!("Tensor.", $name), signature: "x, *, memory_format=preserve_format", effect: ViewsOrCopies,
+        summary: "x with the named dtype; x itself if it has it.", example: concat!("torch.arange(3).", $name, "()"),
+        run: |call| converted(call, Some(DType::$dtype), None, false), counterpart: ".astype(dtype)" }
+    };
+}
+
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
     row! { spellings: "Tensor.contiguous", signature: "x, memory_format=contiguous_format", effect: ViewsOrCopies,
         summary: "x itself if its elements lie in the format's order without gaps, or else a copy where they do.",
         example: "torch.zeros(2, 3).T.contiguous()", run: contiguous, counterpart: "np.ascontiguousarray(x)" },
-    row! { spellings: "np.ascontiguousarray np.asfortranarray", signature: "x|a, dtype=None", effect: ViewsOrCopies,
-        summary: "x itself if it is in C (or Fortran) order without gaps, or else a copy that is.",
-        example: "np.asfortranarray(np.zeros((2, 3)))", run: as_ordered, counterpart: ".contiguous()" },
+    row! { spellings: "np.ascontiguousarray", signature: "x|a, dtype=None", effect: ViewsOrCopies,
+        summary: "x itself if it is in C order without gaps, or else a copy that is.",
+        example: "np.ascontiguousarray(np.zeros((2, 3)).T)", run: |call| as_ordered(call, MemoryFormat::RowMajor),
+        counterpart: ".contiguous()" },
+    row! { spellings: "np.asfortranarray", signature: "x|a, dtype=None", effect: ViewsOrCopies,
+        summary: "x itself if it is in Fortran order without gaps, or else a copy that is.",
+        example: "np.asfortranarray(np.zeros((2, 3)))", run: |call| as_ordered(call, MemoryFormat::ColumnMajor) },
     row! { spellings: "Tensor.clone torch.clone np.copy", signature: "x|input|a, memory_format|order=preserve_format",
         effect: Copies,
         summary: "A copy that keeps the order of the axes in memory.",
-        example: "torch.zeros(2, 3).T.clone()", run: |call| copy(call, MemoryFormat::Preserve) },
+        example: "torch.zeros(2, 3).T.clone()", run: copy },
     row! { spellings: "ndarray.copy", signature: "x, memory_format|order=\"C\"", effect: Copies,
         summary: "A copy, in C order unless told otherwise.",
-        example: "np.zeros((2, 3)).T.copy()", run: |call| copy(call, MemoryFormat::RowMajor),
+        example: "np.zeros((2, 3)).T.copy()", run: copy,
         counterpart: ".clone()" },
     row! { spellings: "Tensor.to ndarray.to_device",
         signature: "x, *targets, device=None, dtype=None, non_blocking=False, copy=False, memory_format=preserve_format",
@@ -37,15 +50,13 @@ pub const ROWS: &[Builtin] = &[
         signature: "x, dtype, order=\"K\", casting=\"unsafe\", *, copy=True", effect: Copies,
         summary: "A copy with another dtype.", example: "np.arange(3).astype(np.float32)", run: astype,
         counterpart: ".to(dtype)" },
-    row! { spellings: "Tensor.type Tensor.type_as", signature: "x, *targets|dtype|other, non_blocking=False",
+    row! { spellings: "Tensor.type Tensor.type_as", signature: "x, dtype|other=None, non_blocking=False",
         effect: ViewsOrCopies,
         summary: "x with a dtype, or with the dtype and device of another tensor.",
-        example: "torch.arange(3).type_as(torch.ones(1))", run: to, counterpart: ".astype(dtype)" },
-    row! { spellings: "Tensor.float Tensor.double Tensor.half Tensor.bfloat16 Tensor.long Tensor.int Tensor.short Tensor.char \
-         Tensor.byte Tensor.bool Tensor.cfloat Tensor.cdouble", signature: "x, *, memory_format=preserve_format",
-        effect: ViewsOrCopies,
-        summary: "x with the named dtype; x itself if it has it.", example: "torch.arange(3).half()", run: to,
-        counterpart: ".astype(dtype)" },
+        example: "torch.arange(3).type_as(torch.ones(1))", run: to_type, counterpart: ".astype(dtype)" },
+    cast!("float", F32), cast!("double", F64), cast!("half", F16), cast!("bfloat16", BF16),
+    cast!("long", I64), cast!("int", I32), cast!("short", I16), cast!("char", I8), cast!("byte", U8),
+    cast!("bool", Bool), cast!("cfloat", C64), cast!("cdouble", C128),
     row! { spellings: "ndarray.byteswap", signature: "x", effect: Copies,
         summary: "A copy with the bytes of each number in reverse order.",
         example: "np.arange(3, dtype=np.int16).byteswap()", run: byteswap },
@@ -78,16 +89,13 @@ pub(super) fn convert(
     let (dtype, device) = (dtype.unwrap_or(x.dtype()), device.unwrap_or(x.device()));
     let layout = call.rules.copy_layout(x.layout(), format)?;
     let has_format = match (format, call.rules) {
-        (MemoryFormat::Preserve, _) => true,
-        (MemoryFormat::Any, Rules::NumPy) => {
-            call.name != "astype" || x.layout().is_contiguous() || x.layout().is_column_major()
-        }
+        (MemoryFormat::Preserve, _) | (MemoryFormat::Any, Rules::NumPy) => true,
         (_, Rules::Torch) if MemoryFormat::suggested_by(x.layout()) == format => true,
         (MemoryFormat::ColumnMajor, _) | (_, Rules::NumPy) => x.layout().is_dense_in(&format.order(x.rank())?),
         _ => false,
     };
     if device != x.device() {
-        let may_return_early = call.get_or("non_blocking", false)?;
+        let may_return_early = call.get("non_blocking")?;
         let send = |call: &mut Call, x: &Tensor| {
             call.context.non_blocking(may_return_early, |context| x.transfer(context, device, layout.clone()))
         };
@@ -123,66 +131,55 @@ fn restrided(x: &Tensor, layout: &Layout) -> String {
 
 fn contiguous(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let format = match call.get_or("memory_format", MemoryFormat::RowMajor)? {
+    let format = match call.get("memory_format")? {
         MemoryFormat::Preserve if x.layout().is_contiguous() => MemoryFormat::RowMajor,
         format => format,
     };
     x.packed(call.context, &format.order(x.rank())?).and_then(|result| call.returns(result))
 }
 
-fn as_ordered(call: &mut Call) -> Result<Value> {
+fn as_ordered(call: &mut Call, format: MemoryFormat) -> Result<Value> {
     call.rules = Rules::NumPy;
-    let format = if call.name == "asfortranarray" { MemoryFormat::ColumnMajor } else { MemoryFormat::RowMajor };
     let (x, dtype) = (super::with_rank(call.x()?, 1)?, call.optional("dtype")?);
     convert(call, &x, dtype, None, format, false).and_then(|result| call.returns(result))
 }
 
-fn copy(call: &mut Call, default: MemoryFormat) -> Result<Value> {
-    let (x, format) = (call.x()?, call.get_or("memory_format", default)?);
+fn copy(call: &mut Call) -> Result<Value> {
+    let (x, format) = (call.x()?, call.get("memory_format")?);
     convert(call, &x, None, None, format, true).and_then(|result| call.returns(result))
 }
 
-fn dtype_of_method(name: &str) -> Option<DType> {
-    Some(match name {
-        "float" => DType::F32,
-        "double" => DType::F64,
-        "half" => DType::F16,
-        "bfloat16" => DType::BF16,
-        "long" => DType::I64,
-        "int" => DType::I32,
-        "short" => DType::I16,
-        "char" => DType::I8,
-        "byte" => DType::U8,
-        "bool" => DType::Bool,
-        "cfloat" => DType::C64,
-        "cdouble" => DType::C128,
-        _ => return None,
-    })
+fn converted(call: &mut Call, dtype: Option<DType>, device: Option<Device>, always: bool) -> Result<Value> {
+    let (x, format) = (call.x()?, call.get_or("memory_format", MemoryFormat::Preserve)?);
+    convert(call, &x, dtype, device, format, always).and_then(|result| call.returns(result))
 }
 
 fn to(call: &mut Call) -> Result<Value> {
-    let (x, mut device) = (call.x()?, call.optional("device")?);
-    let (mut dtype, mut flags) = (call.optional("dtype")?.or(dtype_of_method(call.name)), Vec::new());
-    for target in call.get_or::<Vec<Value>>("targets", Vec::new())? {
+    let (mut dtype, mut device, mut flags) = (call.optional("dtype")?, call.optional("device")?, Vec::new());
+    for target in call.get::<Vec<Value>>("targets")? {
         match &target {
             Value::Array(other) => (dtype, device) = (Some(other.get().dtype()), Some(other.get().device())),
             Value::Bool(flag) => flags.push(*flag),
             Value::None => {}
             Value::Device(_) | Value::Int(_) => device = Some(call.convert(&target)?),
-            Value::Str(_)
-                if call.name != "type" && call.convert::<DType>(&target).is_err() && !is_type_code(&target) =>
-            {
+            Value::Str(_) if call.convert::<DType>(&target).is_err() && !is_type_code(&target) => {
                 device = Some(call.convert(&target)?);
             }
             _ => dtype = Some(call.convert(&target)?),
         }
     }
-    if call.name.starts_with("type") && dtype.is_none() {
-        return Err(error!("{} needs a dtype or a tensor", call.name).with_fix("x.dtype is the one that it has"));
-    }
     let always = call.get::<bool>("copy")? || flags.get(1) == Some(&true);
-    let format = call.get_or("memory_format", MemoryFormat::Preserve)?;
-    convert(call, &x, dtype, device, format, always).and_then(|result| call.returns(result))
+    converted(call, dtype, device, always)
+}
+
+fn to_type(call: &mut Call) -> Result<Value> {
+    match call.value("dtype") {
+        Value::None => {
+            Err(error!("{} needs a dtype or a tensor", call.name).with_fix("x.dtype is the one that it has"))
+        }
+        Value::Array(other) => converted(call, Some(other.get().dtype()), Some(other.get().device()), false),
+        _ => call.get("dtype").and_then(|dtype| converted(call, Some(dtype), None, false)),
+    }
 }
 
 /// Whether text that is no dtype was still meant as one, as `"u8"` is under PyTorch's rules.
@@ -191,8 +188,8 @@ fn is_type_code(value: &Value) -> bool {
 }
 
 /// Refuses a conversion that NumPy's `casting=` does not allow.
-pub(super) fn check_casting(call: &mut Call, from: DType, to: DType, default: &str) -> Result<()> {
-    let casting = call.get_or("casting", default.to_owned())?;
+pub(super) fn check_casting(call: &mut Call, from: DType, to: DType) -> Result<()> {
+    let casting = call.get_or("casting", "same_kind".to_owned())?;
     let is_safe = holds(to, from) || Rules::NumPy.promote(from, to) == to;
     let is_allowed = match casting.as_str() {
         "no" | "equiv" => from == to,
@@ -210,9 +207,10 @@ pub(super) fn check_casting(call: &mut Call, from: DType, to: DType, default: &s
 }
 
 fn astype(call: &mut Call) -> Result<Value> {
-    let (x, dtype, format) = (call.x()?, call.get("dtype")?, call.get_or("order", MemoryFormat::Preserve)?);
-    check_casting(call, x.dtype(), dtype, "unsafe")?;
-    let always = call.get_or("copy", true)?;
+    let (x, dtype, format) = (call.x()?, call.get("dtype")?, call.get("order")?);
+    check_casting(call, x.dtype(), dtype)?;
+    let has_no_order = format == MemoryFormat::Any && !x.layout().is_contiguous() && !x.layout().is_column_major();
+    let always = call.get::<bool>("copy")? || has_no_order;
     convert(call, &x, Some(dtype), None, format, always).and_then(|result| call.returns(result))
 }
 
@@ -259,7 +257,7 @@ pub(super) fn adopt(call: &mut Call, x: &Array) -> Result<Tensor> {
 
 fn switch_rules(call: &mut Call, rules: Rules) -> Result<Value> {
     let mut x: Array = call.get("x")?;
-    if call.get_or("force", false)? {
+    if call.get("force")? {
         x.tensor = convert(call, &x, None, Some(Device::Cpu), MemoryFormat::Preserve, false)?;
     }
     call.rules = rules;

@@ -15,6 +15,20 @@ use crate::layout::{Layout, ReshapeRule, infer_shape};
 use crate::tensor::Tensor;
 use crate::text;
 
+/// A row for one of PyTorch's old tensor types.
+macro_rules! typed {
+    ($name:literal, $dtype:ident) => {
+        row! { spellings: concat!("torch.", $name), signature: "*data", effect: Creates,
+        summary: "A tensor of the named type, from a list of values or from sizes.",
+        example: concat!("torch.", $name, "([0, 1, 2])"), run: |call| typed(call, DType::$dtype) }
+    };
+}
+
+const SIZED: &str = "*shape|size, dtype=None, device=None, layout=None, pin_memory=False, memory_format|order=None";
+const SHAPED: &str = "shape, dtype=None, memory_format|order=\"C\", *, device=None";
+const LIKE: &str = "x|input|a|prototype, dtype=None, memory_format|order=None, *, shape=None, device=None, layout=None, pin_memory=False";
+const NEW: &str = "x, *shape|size, dtype=None, device=None, layout=None, pin_memory=False";
+
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
     row! { spellings: "torch.tensor", signature: "data, *, dtype=None, device=None, pin_memory=False, size=None",
@@ -35,41 +49,49 @@ pub const ROWS: &[Builtin] = &[
         signature: "data|a, dtype=None, order=\"K\", *, device=None, copy=None", effect: ViewsOrCopies,
         summary: "As array, but an array or tensor that already has the dtype and order is not copied.",
         example: "np.asarray(torch.arange(3))", run: |call| as_array(call, Rules::NumPy), converts: true },
-    row! { spellings: "torch.Tensor torch.FloatTensor torch.DoubleTensor torch.HalfTensor torch.LongTensor torch.IntTensor \
-         torch.ByteTensor torch.BoolTensor", signature: "*data", effect: Creates,
-        summary: "A tensor of the named type, from a list of values or from sizes.",
-        example: "torch.LongTensor([1, 2, 3])", run: typed },
-    row! { spellings: "torch.zeros torch.ones torch.empty",
-        signature: "*shape|size, dtype=None, device=None, layout=None, pin_memory=False, memory_format|order=None",
-        effect: Creates,
-        summary: "A tensor of zeros or ones; an empty one holds zeros.", example: "torch.zeros(2, 3)", run: filled },
-    row! { spellings: "np.zeros np.ones np.empty",
-        signature: "shape, dtype=None, memory_format|order=\"C\", *, device=None", effect: Creates,
-        summary: "An array of zeros or ones; an empty one holds zeros.",
-        example: "np.ones((2, 3), order=\"F\")", run: filled },
+    typed!("Tensor", F32), typed!("FloatTensor", F32), typed!("DoubleTensor", F64), typed!("HalfTensor", F16),
+    typed!("LongTensor", I64), typed!("IntTensor", I32), typed!("ByteTensor", U8), typed!("BoolTensor", Bool),
+    row! { spellings: "torch.zeros torch.empty", signature: SIZED, effect: Creates,
+        summary: "A tensor of zeros; an empty one holds zeros too.",
+        example: "torch.zeros(2, 3)", run: |call| filled(call, Fill::Zeros) },
+    row! { spellings: "torch.ones", signature: SIZED, effect: Creates,
+        summary: "A tensor of ones.", example: "torch.ones(2, 3)", run: |call| filled(call, Fill::Ones) },
+    row! { spellings: "np.zeros np.empty", signature: SHAPED, effect: Creates,
+        summary: "An array of zeros; an empty one holds zeros too.",
+        example: "np.zeros((2, 3))", run: |call| filled(call, Fill::Zeros) },
+    row! { spellings: "np.ones", signature: SHAPED, effect: Creates,
+        summary: "An array of ones.", example: "np.ones((2, 3), order=\"F\")", run: |call| filled(call, Fill::Ones) },
     row! { spellings: "*.full",
         signature: "shape|size, fill_value, dtype=None, memory_format|order=None, *, device=None, layout=None, pin_memory=False",
         effect: Creates,
-        summary: "A tensor with one value throughout.", example: "torch.full((2, 3), 7)", run: filled },
-    row! { spellings: "*.zeros_like *.ones_like *.empty_like",
-        signature: "x|input|a|prototype, dtype=None, memory_format|order=None, *, shape=None, device=None, layout=None, \
-         pin_memory=False", effect: Creates,
-        summary: "Zeros or ones with the shape, dtype, device and memory order of x.",
-        example: "torch.zeros_like(torch.ones(2, 3).T)", run: like },
+        summary: "A tensor with one value throughout.",
+        example: "torch.full((2, 3), 7)", run: |call| filled(call, Fill::Given) },
+    row! { spellings: "torch.scalar_tensor",
+        signature: "fill_value|s, *, dtype=float32, device=None, layout=None, pin_memory=False", effect: Creates,
+        summary: "A 0-d tensor, of floats unless told otherwise.",
+        example: "torch.scalar_tensor(3)", run: |call| fill(call, Layout::scalar(), Fill::Given) },
+    row! { spellings: "*.zeros_like *.empty_like", signature: LIKE, effect: Creates,
+        summary: "Zeros with the shape, dtype, device and memory order of x.",
+        example: "torch.zeros_like(torch.ones(2, 3).T)", run: |call| like(call, Fill::Zeros) },
+    row! { spellings: "*.ones_like", signature: LIKE, effect: Creates,
+        summary: "Ones with the shape, dtype, device and memory order of x.",
+        example: "torch.ones_like(torch.zeros(2, 3).T)", run: |call| like(call, Fill::Ones) },
     row! { spellings: "*.full_like",
         signature: "x|input|a, fill_value, dtype=None, memory_format|order=None, *, shape=None, device=None, layout=None, \
          pin_memory=False", effect: Creates,
         summary: "One value, with the shape, dtype, device and memory order of x.",
-        example: "torch.full_like(torch.ones(2, 3), 7)", run: like },
-    row! { spellings: "Tensor.new_zeros Tensor.new_ones Tensor.new_empty",
-        signature: "x, *shape|size, dtype=None, device=None, layout=None, pin_memory=False", effect: Creates,
-        summary: "Zeros or ones of any shape, with the dtype and device of x.",
-        example: "torch.arange(3).new_zeros(2, 2)", run: filled },
+        example: "torch.full_like(torch.ones(2, 3), 7)", run: |call| like(call, Fill::Given) },
+    row! { spellings: "Tensor.new_zeros Tensor.new_empty", signature: NEW, effect: Creates,
+        summary: "Zeros of any shape, with the dtype and device of x.",
+        example: "torch.arange(3).new_zeros(2, 2)", run: |call| filled(call, Fill::Zeros) },
+    row! { spellings: "Tensor.new_ones", signature: NEW, effect: Creates,
+        summary: "Ones of any shape, with the dtype and device of x.",
+        example: "torch.arange(3).new_ones(2, 2)", run: |call| filled(call, Fill::Ones) },
     row! { spellings: "Tensor.new_full",
         signature: "x, shape|size, fill_value, *, dtype=None, device=None, layout=None, pin_memory=False",
         effect: Creates,
         summary: "One value in any shape, with the dtype and device of x.",
-        example: "torch.arange(3).new_full((2, 2), 7)", run: filled },
+        example: "torch.arange(3).new_full((2, 2), 7)", run: |call| filled(call, Fill::Given) },
     row! { spellings: "Tensor.new_tensor", signature: "x, data, *, dtype=None, device=None, pin_memory=False",
         effect: Creates,
         summary: "As tensor, with the dtype and device of x.",
@@ -89,13 +111,13 @@ pub const ROWS: &[Builtin] = &[
         example: "torch.empty_permuted((2, 3, 4), (0, 2, 1))", run: empty_permuted },
     row! { spellings: "torch.Size", signature: "sizes=()", effect: Answers,
         summary: "A shape, which is a tuple of ints.",
-        example: "torch.Size([2, 3])", run: |call| Ok(Value::tuple(call.get_or::<Vec<isize>>("sizes", Vec::new())?)) },
+        example: "torch.Size([2, 3])", run: |call| Ok(Value::tuple(call.get::<Vec<isize>>("sizes")?)) },
 ];
 
 impl Call<'_> {
     /// Hands back a new tensor, page-locked if `pin_memory=` says so.
     pub fn returns_new(&mut self, tensor: Tensor) -> Result<Value> {
-        let tensor = if self.get_or("pin_memory", false)? { tensor.pinned(self.context)? } else { tensor };
+        let tensor = if self.get("pin_memory")? { tensor.pinned(self.context)? } else { tensor };
         self.returns(tensor)
     }
 
@@ -103,14 +125,14 @@ impl Call<'_> {
     fn wanted(&mut self) -> Result<(Option<DType>, Option<Device>)> {
         let model = self.optional::<Tensor>("x")?;
         Ok((
-            self.optional("dtype")?.or(model.as_ref().map(Tensor::dtype)),
+            self.get::<Option<_>>("dtype")?.or(model.as_ref().map(Tensor::dtype)),
             self.optional("device")?.or(model.as_ref().map(Tensor::device)),
         ))
     }
 }
 
 fn array(call: &mut Call) -> Result<Value> {
-    let copy = if call.is_bound("copy") { call.optional("copy")? } else { Some(true) };
+    let copy = if call.is_bound("copy") { call.optional("copy")? } else { call.get("copy")? };
     from_data(call, Rules::NumPy, copy)
 }
 
@@ -143,16 +165,7 @@ fn from_data(call: &mut Call, rules: Rules, copy: Option<bool>) -> Result<Value>
     call.returns_new(result)
 }
 
-fn typed(call: &mut Call) -> Result<Value> {
-    let dtype = match call.name {
-        "DoubleTensor" => DType::F64,
-        "HalfTensor" => DType::F16,
-        "LongTensor" => DType::I64,
-        "IntTensor" => DType::I32,
-        "ByteTensor" => DType::U8,
-        "BoolTensor" => DType::Bool,
-        _ => DType::F32,
-    };
+fn typed(call: &mut Call, dtype: DType) -> Result<Value> {
     let (given, device) = (call.given("data").unwrap_or(Value::tuple([0usize])), call.context.default_device());
     let tensor = match &given.as_sequence().unwrap_or_default()[..] {
         [data] if data.as_scalar().is_none() => {
@@ -166,16 +179,24 @@ fn typed(call: &mut Call) -> Result<Value> {
     call.returns(tensor)
 }
 
-fn filled(call: &mut Call) -> Result<Value> {
+#[derive(Clone, Copy)]
+enum Fill {
+    Zeros,
+    Ones,
+    /// The argument `fill_value`.
+    Given,
+}
+
+fn filled(call: &mut Call, with: Fill) -> Result<Value> {
     if !call.is_bound("shape") {
         bail!("{} needs a shape; () makes a 0-d tensor", call.name);
     }
     let shape: Vec<usize> = call.get("shape")?;
     let order = call.get_or("memory_format", MemoryFormat::RowMajor)?.order(shape.len())?;
-    fill(call, Layout::dense(&shape, &order)?)
+    fill(call, Layout::dense(&shape, &order)?, with)
 }
 
-fn like(call: &mut Call) -> Result<Value> {
+fn like(call: &mut Call, with: Fill) -> Result<Value> {
     let (x, format) = (call.x()?, call.get_or("memory_format", MemoryFormat::Preserve)?);
     let layout = call.rules.copy_layout(x.layout(), format)?;
     let layout = match call.optional::<Vec<usize>>("shape")? {
@@ -184,23 +205,18 @@ fn like(call: &mut Call) -> Result<Value> {
         Some(shape) if format == MemoryFormat::Preserve => Layout::contiguous(&shape)?,
         Some(shape) => Layout::dense(&shape, &format.settled_for(x.layout()).order(shape.len())?)?,
     };
-    fill(call, layout)
+    fill(call, layout, with)
 }
 
-/// The value is `fill_value`, or else the one in the builtin's name.
-fn fill(call: &mut Call, layout: Layout) -> Result<Value> {
+fn fill(call: &mut Call, layout: Layout, with: Fill) -> Result<Value> {
     let (dtype, device) = call.wanted()?;
     let device = device.unwrap_or(call.context.default_device());
-    let result = match call.given("fill_value") {
-        None if call.name.contains("full") => bail!("{} needs a number to fill with", call.name),
-        None => {
-            let dtype = dtype.unwrap_or(call.rules.default_float());
-            match call.name.contains("ones") {
-                true => Tensor::full(call.context, device, dtype, layout, Scalar::Int(1))?,
-                false => Tensor::zeros(call.context, device, dtype, &layout)?,
-            }
-        }
-        Some(value) if call.is_numpy() && value.as_scalar().is_none() => {
+    let plain = dtype.unwrap_or(call.rules.default_float());
+    let result = match (with, call.given("fill_value")) {
+        (Fill::Zeros, _) => Tensor::zeros(call.context, device, plain, &layout)?,
+        (Fill::Ones, _) => Tensor::full(call.context, device, plain, layout, Scalar::Int(1))?,
+        (Fill::Given, None) => bail!("{} needs a number to fill with", call.name),
+        (Fill::Given, Some(value)) if call.rules.takes_array_likes() && value.as_scalar().is_none() => {
             let pattern = call.convert::<Tensor>(&value)?.on_device(call.context, device)?;
             let reason = format!("shape {} is repeated to fill it", text::list(pattern.shape()));
             pattern.broadcast_to(layout.shape())?.copy(
@@ -210,10 +226,10 @@ fn fill(call: &mut Call, layout: Layout) -> Result<Value> {
                 &reason,
             )?
         }
-        Some(value) => {
+        (Fill::Given, Some(value)) => {
             let mut number: Scalar = call.convert(&value)?;
             let dtype = dtype.unwrap_or(call.rules.dtype_of_number(number));
-            if !call.is_numpy() || number.family() == Family::Integer {
+            if call.rules.checks_number_range() || number.family() == Family::Integer {
                 number = storable(number, dtype, call.rules)?;
             }
             Tensor::full(call.context, device, dtype, layout, number)?
@@ -224,7 +240,7 @@ fn fill(call: &mut Call, layout: Layout) -> Result<Value> {
 
 fn empty_strided(call: &mut Call) -> Result<Value> {
     let layout = Layout::new(&call.get::<Vec<usize>>("shape")?, &call.get::<Vec<isize>>("strides")?, 0)?;
-    fill(call, layout)
+    fill(call, layout, Fill::Zeros)
 }
 
 fn empty_permuted(call: &mut Call) -> Result<Value> {
@@ -232,5 +248,5 @@ fn empty_permuted(call: &mut Call) -> Result<Value> {
     if !order.iter().copied().sorted().eq(0..shape.len()) {
         bail!("{} must name each axis of shape {} once", text::tuple(&order), text::list(shape));
     }
-    fill(call, Layout::dense(&shape, &order)?)
+    fill(call, Layout::dense(&shape, &order)?, Fill::Zeros)
 }

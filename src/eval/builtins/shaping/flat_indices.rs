@@ -26,7 +26,7 @@ pub const ROWS: &[Builtin] = &[
 
 fn flat_layout(call: &mut Call) -> Result<Layout> {
     let shape = call.sizes("shape")?;
-    Layout::dense(&shape, &call.get_or("order", MemoryFormat::RowMajor)?.order(shape.len())?)
+    Layout::dense(&shape, &call.get::<MemoryFormat>("order")?.order(shape.len())?)
 }
 
 /// The indices as int64. NumPy checks that they lie below `count`, and PyTorch lets them wrap.

@@ -12,7 +12,7 @@ use crate::eval::builtins::Effect::{Computes, Copies};
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
-use crate::eval::{Value, indexing};
+use crate::eval::{Value, convert, indexing};
 use crate::layout::{Layout, broadcast_shapes, column_major, infer_shape, row_major};
 use crate::tensor::{Selection, Tensor};
 use crate::text;
@@ -45,17 +45,23 @@ pub const ROWS: &[Builtin] = &[
         example: "np.compress([True, False], np.eye(2), axis=0)", run: compress },
     row! { spellings: "np.delete", signature: "x|arr, index|obj, dim|axis=None", effect: Copies,
         summary: "A copy without some indices of an axis.", example: "np.delete(np.arange(5), [1, 3])", run: delete },
-    row! { spellings: ".nonzero *.nonzero *.argwhere Tensor.argwhere np.flatnonzero",
-        signature: "x|input|a, *, as_tuple=None", effect: Computes,
-        summary: "The indices of the nonzero elements: a row each, or from NumPy's nonzero a vector for each axis.",
+    row! { spellings: "Tensor.nonzero torch.nonzero *.argwhere Tensor.argwhere",
+        signature: "x|input|a, *, as_tuple=False", effect: Computes,
+        summary: "The indices of the nonzero elements, a row each; with as_tuple, a vector for each axis.",
         example: "torch.eye(2).nonzero()", run: nonzero },
+    row! { spellings: "ndarray.nonzero np.nonzero", signature: "x|a, *, as_tuple=True", effect: Computes,
+        summary: "The indices of the nonzero elements, as a vector for each axis.",
+        example: "np.eye(2).nonzero()", run: nonzero },
+    row! { spellings: "np.flatnonzero", signature: "x|a", effect: Computes,
+        summary: "The flat indices of the nonzero elements.",
+        example: "np.flatnonzero(np.eye(2))", run: flat_nonzero },
 ];
 
 impl Call<'_> {
     /// The argument `index`, an integer tensor.
     pub(super) fn index(&mut self) -> Result<Tensor> {
         let is_literal = self.get::<Value>("index")?.as_array().is_none();
-        if is_literal && !self.is_numpy() {
+        if is_literal && !self.rules.takes_array_likes() {
             return Err(error!("{} takes its indices as a tensor", self.name).with_fix("use torch.tensor(…)"));
         }
         let index = self.tensor_on("index", Device::Cpu)?;
@@ -64,7 +70,7 @@ impl Call<'_> {
             dtype if self.is_numpy() && dtype.family() <= Family::Integer => Ok(index),
             _ if is_literal && index.count() == 0 => index.converted(self.context, DType::I64),
             dtype => Err(error!("{} takes int64 or int32 indices, not {dtype}", self.name)
-                .with_fix(self.rules.either("convert them with .long()", "convert them with .astype(int)"))),
+                .with_fix(self.rules.index_conversion())),
         }
     }
 
@@ -86,13 +92,13 @@ impl Call<'_> {
         if index.rank() > 1 {
             bail!("{} takes a vector of indices, not shape {}", self.name, text::list(index.shape()));
         }
-        let (axis, vector) = (self.lenient_axis("dim", x, 0)?, with_rank(index.clone(), 1)?);
+        let (axis, vector) = (self.lenient_axis("dim", x)?, with_rank(index.clone(), 1)?);
         Selection::new(self.context, &with_rank(x.clone(), 1)?, &[(axis, vector)], axis)
     }
 
     /// The elements that `gather` reads and `scatter` writes.
     pub(super) fn elements_picked(&mut self, x: &Tensor) -> Result<Selection> {
-        let (axis, index) = (self.lenient_axis("dim", x, 0)?, self.index_from_start()?);
+        let (axis, index) = (self.lenient_axis("dim", x)?, self.index_from_start()?);
         let (x, index) = (with_rank(x.clone(), 1)?, with_rank(index, 1)?);
         if index.count() == 0 {
             return Ok(Selection::whole(&x.window(index.layout().clone())?));
@@ -110,7 +116,7 @@ impl Call<'_> {
         let x = self.x()?;
         let mut index = self.index()?;
         let (x, axis) = match self.is_numpy() && !self.is_bound("dim") {
-            true => (x.clone(), self.axis("dim", &x, -1)?),
+            true => (x.clone(), convert::axis(self.context, &Value::Int(-1), &x, x.rank())?),
             false => self.axis_or_flat("dim")?,
         };
         if !self.is_numpy() && self.given("dim").is_none() {
@@ -121,7 +127,7 @@ impl Call<'_> {
         let common = broadcast_shapes(&[&with_size(x.shape(), 1), &with_size(index.shape(), 1)])?;
         let stretch = |tensor: &Tensor| tensor.broadcast_to(&with_size(&common, tensor.shape()[axis]));
         let (x, index) = (stretch(&x)?, stretch(&index)?);
-        let order = self.rules.either(row_major(x.rank()), self.rules.result_order(&[index.layout().clone()]));
+        let order = self.rules.reduction_order(&[index.layout().clone()]);
         Ok((Selection::along(self.context, &x, axis, &index)?, order))
     }
 }
@@ -162,7 +168,7 @@ fn take(call: &mut Call) -> Result<Value> {
     let (x, axis) = call.axis_or_flat("dim")?;
     let (index, size) = (call.index()?, x.shape()[axis] as i128);
     let mut math = Math { context: &mut call.context.unaccounted(), rules: call.rules };
-    let index = match call.get_or("mode", "raise".to_owned())?.as_str() {
+    let index = match call.get::<String>("mode")?.as_str() {
         "raise" => index,
         "wrap" => math.binary(Binary::Rem, index, Scalar::Int(size.max(1)))?,
         "clip" => {
@@ -188,9 +194,7 @@ fn take_along(call: &mut Call) -> Result<Value> {
 /// The argument `mask`, which PyTorch wants to be bool.
 pub(super) fn bool_mask(call: &mut Call, x: &Tensor) -> Result<Tensor> {
     let mask = call.tensor_on("mask", x.device())?;
-    if mask.dtype() != DType::Bool && !call.is_numpy() {
-        return Err(error!("a mask is bool, not {}", mask.dtype()).with_fix("convert it with .bool()"));
-    }
+    call.rules.check_mask("mask", mask.dtype())?;
     mask.converted(call.context, DType::Bool)
 }
 
@@ -220,15 +224,15 @@ fn delete(call: &mut Call) -> Result<Value> {
     super::resampled(call, &x, axis, &[kept], &order, "what is left is not evenly spaced").and_then(|x| call.returns(x))
 }
 
+fn flat_nonzero(call: &mut Call) -> Result<Value> {
+    let x = call.x()?;
+    flat(call, &x)?.nonzero(call.context).and_then(|mut vectors| call.returns(vectors.remove(0)))
+}
+
 fn nonzero(call: &mut Call) -> Result<Value> {
-    let mut x = call.x()?;
-    let as_vectors = call.get_or("as_tuple", call.is_numpy() && call.name == "nonzero")?;
+    let (x, as_vectors) = (call.x()?, call.get::<bool>("as_tuple")?);
     if as_vectors && call.is_numpy() {
         needs_rank(call, &x, 1)?;
-    }
-    if call.name == "flatnonzero" {
-        x = flat(call, &x)?;
-        return x.nonzero(call.context).and_then(|mut vectors| call.returns(vectors.remove(0)));
     }
     let vectors = with_rank(x.clone(), 1)?.nonzero(call.context)?;
     let columns: Vec<_> = vectors.iter().map(|vector| vector.unsqueeze(1)).try_collect()?;

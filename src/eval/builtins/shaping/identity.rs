@@ -28,7 +28,7 @@ pub const ROWS: &[Builtin] = &[
         example: "x = torch.zeros(2, 3); x.transpose_(0, 1); x.stride()", run: |call| in_place(call, axes::swap) },
     row! { spellings: "Tensor.t_", signature: "x", effect: Views,
         summary: "As t, but x itself takes the new layout.",
-        example: "x = torch.zeros(2, 3); x.t_(); x.stride()", run: |call| in_place(call, axes::reversed) },
+        example: "x = torch.zeros(2, 3); x.t_(); x.stride()", run: |call| in_place(call, axes::transpose_matrix) },
     row! { spellings: "Tensor.as_strided_", signature: "x, size, stride, storage_offset=None", effect: Views,
         summary: "As as_strided, but x itself takes the new layout.",
         example: "x = torch.arange(4); x.as_strided_((2,), (2,)); x", run: |call| in_place(call, strided::as_strided) },

@@ -17,6 +17,8 @@ use crate::layout::Layout;
 use crate::tensor::{Record, Selection, StepKind, Tensor};
 use crate::text;
 
+const STACK: &str = "tensors|tup, *, dtype=None, casting=\"same_kind\", device=None";
+
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
     row! { spellings: "torch.cat *.concatenate *.concat",
@@ -27,10 +29,18 @@ pub const ROWS: &[Builtin] = &[
         signature: "tensors|arrays, dim|axis=0, *, dtype=None, casting=\"same_kind\", device=None", effect: Copies,
         summary: "Lays tensors of one shape side by side along a new axis. With device=, they may come from anywhere.",
         example: "torch.stack([torch.zeros(3), torch.ones(3)], dim=1)", run: stack },
-    row! { spellings: "*.hstack *.vstack *.dstack *.row_stack *.column_stack",
-        signature: "tensors|tup, *, dtype=None, casting=\"same_kind\", device=None", effect: Copies,
-        summary: "Joins side by side (h), one under another (v), in depth (d), or with each vector as a column.",
-        example: "np.vstack([np.zeros(3), np.ones(3)])", run: stack_by_name },
+    row! { spellings: "*.hstack", signature: STACK, effect: Copies,
+        summary: "Joins side by side: vectors along their axis, and others along axis 1.",
+        example: "np.hstack([np.zeros(3), np.ones(3)])", run: stack_horizontally },
+    row! { spellings: "*.vstack *.row_stack", signature: STACK, effect: Copies,
+        summary: "Joins one under another, with each vector as a row.",
+        example: "np.vstack([np.zeros(3), np.ones(3)])", run: |call| stack_along(call, 0, 2) },
+    row! { spellings: "*.dstack", signature: STACK, effect: Copies,
+        summary: "Joins in depth, along axis 2.",
+        example: "np.dstack([np.zeros(3), np.ones(3)])", run: |call| stack_along(call, 2, 3) },
+    row! { spellings: "*.column_stack", signature: STACK, effect: Copies,
+        summary: "Joins side by side, with each vector as a column.",
+        example: "np.column_stack([np.zeros(3), np.ones(3)])", run: stack_columns },
     row! { spellings: "np.block", signature: "arrays", effect: Copies,
         summary: "Joins nested lists: the innermost along the last axis, and so on outwards.",
         example: "np.block([[np.eye(2), np.zeros((2, 1))], [np.ones((1, 3))]])", run: block },
@@ -49,12 +59,15 @@ fn parts(call: &mut Call) -> Result<Vec<Tensor>> {
     let given = call.get::<Value>("tensors")?;
     let parts: Vec<Tensor> = match (given.as_sequence(), given.as_array()) {
         (Some(items), _) => {
-            if let Some(other) = items.iter().find(|item| item.as_array().is_none() && !call.is_numpy()) {
+            if let Some(other) = items.iter().find(|item| item.as_array().is_none() && !call.rules.takes_array_likes())
+            {
                 return Err(error!("PyTorch joins tensors, not {}", other.type_name()).with_fix("use torch.tensor(…)"));
             }
             items.iter().map(|item| call.convert(item)).try_collect()?
         }
-        (_, Some(array)) if call.is_numpy() && array.rank() > 0 => super::splits::slices(call, &array, 0)?,
+        (_, Some(array)) if call.rules.takes_array_likes() && array.rank() > 0 => {
+            super::splits::slices(call, &array, 0)?
+        }
         _ => {
             return Err(error!("{} takes a list of tensors, not {}", call.name, given.type_name())
                 .with_fix(format!("{}([a, b])", call.name)));
@@ -72,11 +85,11 @@ fn common_dtype(call: &Call, inputs: &[Tensor]) -> DType {
     dtypes.reduce(|common, dtype| call.rules.promote(common, dtype)).unwrap_or(call.rules.default_float())
 }
 
-/// `inputs` all have a say in the dtype, even those that are not among the `parts` to copy.
+/// `inputs` all count towards the dtype, even those that are not among the `parts` to copy.
 fn join(call: &mut Call, inputs: &[Tensor], parts: &[Tensor], axis: usize, order: &[usize]) -> Result<Value> {
     let common = common_dtype(call, inputs);
     let dtype = call.get_or("dtype", common)?;
-    inputs.iter().try_for_each(|input| super::casts::check_casting(call, input.dtype(), dtype, "same_kind"))?;
+    inputs.iter().try_for_each(|input| super::casts::check_casting(call, input.dtype(), dtype))?;
     let device = call.optional("device")?;
     let result = Tensor::concatenate_on(call.context, device, parts, axis, dtype, order)?;
     call.returns(result)
@@ -115,12 +128,8 @@ fn join_or_flatten(call: &mut Call, inputs: &[Tensor], axis: Option<Value>) -> R
 
 fn concatenate(call: &mut Call) -> Result<Value> {
     let inputs = parts(call)?;
-    let axis = if call.is_bound("dim") && call.is_numpy() {
-        call.given("dim")
-    } else {
-        call.given("dim").or(Some(Value::Int(0)))
-    };
-    join_or_flatten(call, &inputs, axis)
+    let flattens = call.rules.flattens_without_axis() && call.is_bound("dim") && call.given("dim").is_none();
+    join_or_flatten(call, &inputs, (!flattens).then(|| call.value("dim")))
 }
 
 fn append(call: &mut Call) -> Result<Value> {
@@ -132,7 +141,7 @@ fn append(call: &mut Call) -> Result<Value> {
 fn stack(call: &mut Call) -> Result<Value> {
     let inputs = parts(call)?;
     Tensor::check_joinable(&inputs, None)?;
-    let (rank, given) = (inputs[0].rank(), call.given("dim").unwrap_or(Value::Int(0)));
+    let (rank, given) = (inputs[0].rank(), call.value("dim"));
     let axis = convert::axis(call.context, &given, &inputs[0], rank + 1)?;
     let parts: Vec<_> = inputs.iter().map(|input| input.unsqueeze(axis)).try_collect()?;
     let order = if call.is_numpy() || axis == rank {
@@ -145,20 +154,26 @@ fn stack(call: &mut Call) -> Result<Value> {
     join(call, &parts, &parts, axis, &order)
 }
 
-fn stack_by_name(call: &mut Call) -> Result<Value> {
+/// The inputs, each with at least `rank` axes.
+fn parts_of_rank(call: &mut Call, rank: usize) -> Result<Vec<Tensor>> {
+    parts(call)?.iter().map(|input| with_at_least(input, rank, call.rules)).collect()
+}
+
+fn stack_along(call: &mut Call, axis: usize, rank: usize) -> Result<Value> {
+    parts_of_rank(call, rank).and_then(|parts| join_along(call, &parts, &axis.into()))
+}
+
+fn stack_horizontally(call: &mut Call) -> Result<Value> {
+    let parts = parts_of_rank(call, 1)?;
+    join_along(call, &parts, &usize::from(parts[0].rank() > 1).into())
+}
+
+fn stack_columns(call: &mut Call) -> Result<Value> {
     let inputs = parts(call)?;
-    let (rank, axis) = match call.name {
-        "hstack" => (1, usize::from(inputs[0].rank() > 1)),
-        "dstack" => (3, 2),
-        "column_stack" => (2, 1),
-        _ => (2, 0),
-    };
-    let widen = |input: &Tensor| match input.rank() {
-        1 if call.name == "column_stack" => input.unsqueeze(1),
-        _ => with_at_least(input, rank, call.rules),
-    };
-    let parts: Vec<_> = inputs.iter().map(widen).try_collect()?;
-    join_along(call, &parts, &axis.into())
+    let column =
+        |input: &Tensor| if input.rank() == 1 { input.unsqueeze(1) } else { with_at_least(input, 2, call.rules) };
+    let columns: Vec<_> = inputs.iter().map(column).try_collect()?;
+    join_along(call, &columns, &Value::Int(1))
 }
 
 fn block(call: &mut Call) -> Result<Value> {

@@ -133,7 +133,7 @@ fn over_bytes(x: &Tensor, dtype: DType, shape: &[usize], strides: Option<&[isize
 
 fn wrap(call: &mut Call) -> Result<Value> {
     let (x, shape, strides) = (call.x()?, call.get::<Vec<_>>("shape")?, call.optional::<Vec<_>>("byte_strides")?);
-    let view = over_bytes(&x, call.get("dtype")?, &shape, strides.as_deref(), call.get_or("byte_offset", 0)?)?;
+    let view = over_bytes(&x, call.get("dtype")?, &shape, strides.as_deref(), call.get("byte_offset")?)?;
     call.returns(view)
 }
 
@@ -147,8 +147,8 @@ fn buffer(call: &mut Call) -> Result<Tensor> {
 }
 
 fn over_buffer(call: &mut Call) -> Result<Value> {
-    let (shape, dtype) = (call.get::<Vec<usize>>("shape")?, call.get_or("dtype", DType::F64)?);
-    let order = call.get_or("order", MemoryFormat::RowMajor)?.order(shape.len())?;
+    let (shape, dtype) = (call.get::<Vec<usize>>("shape")?, call.get::<DType>("dtype")?);
+    let order = call.get::<MemoryFormat>("order")?.order(shape.len())?;
     let layout = match call.optional::<Vec<isize>>("strides")? {
         Some(strides) => Layout::from_bytes(&shape, &strides, 0, dtype.size())?,
         None => Layout::dense(&shape, &order)?,
@@ -158,7 +158,7 @@ fn over_buffer(call: &mut Call) -> Result<Value> {
         return Tensor::zeros(call.context, device, dtype, &layout).and_then(|result| call.returns(result));
     }
     let (x, strides) = (buffer(call)?, layout.byte_strides(dtype.size()));
-    let view = over_bytes(&x, dtype, &shape, Some(&strides), call.get_or("offset", 0)?)?;
+    let view = over_bytes(&x, dtype, &shape, Some(&strides), call.get("offset")?)?;
     let (span, room) = (view.span(), x.span());
     if view.count() > 0 && (span.start < room.start || span.end > room.end) {
         let (start, end) = (span.start - room.start, span.end - room.start);
@@ -169,7 +169,7 @@ fn over_buffer(call: &mut Call) -> Result<Value> {
 
 fn to_bytes(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let order = call.get_or("order", MemoryFormat::RowMajor)?.settled_for(x.layout()).order(x.rank())?;
+    let order = call.get::<MemoryFormat>("order")?.settled_for(x.layout()).order(x.rank())?;
     let reason = "bytes are written in index order, whatever the strides";
     let copy = x.copy(call.context, x.dtype(), Layout::dense(x.shape(), &order)?, reason)?;
     call.returns(copy.whole_storage(DType::U8)?)
@@ -188,11 +188,11 @@ fn interface(call: &mut Call) -> Result<Value> {
 }
 
 fn from_buffer(call: &mut Call) -> Result<Value> {
-    let (x, dtype, skip) = (buffer(call)?, call.get_or("dtype", DType::F64)?, call.get_or::<usize>("offset", 0)?);
+    let (x, dtype, skip) = (buffer(call)?, call.get::<DType>("dtype")?, call.get::<usize>("offset")?);
     let Some(bytes) = x.nbytes().checked_sub(skip) else {
         bail!("offset {skip} is past the buffer's {} B", x.nbytes())
     };
-    let count = match usize::try_from(call.get_or::<isize>("count", -1)?) {
+    let count = match usize::try_from(call.get::<isize>("count")?) {
         Ok(count) if count <= bytes / dtype.size() => count,
         Ok(count) => bail!("{bytes} B do not hold {count} elements of {} B", dtype.size()),
         Err(_) if bytes.is_multiple_of(dtype.size()) => bytes / dtype.size(),

@@ -49,21 +49,16 @@ impl Call<'_> {
         Ok(self.rules.array(self.x()?))
     }
 
-    /// How many axes can be named: PyTorch lets a 0-d tensor have an axis 0 or -1.
-    fn nameable_rank(&self, x: &Tensor) -> usize {
-        x.rank().max(self.rules.either(1, 0))
-    }
-
     /// As [`Call::axis`], and 0 for that axis of a 0-d tensor.
-    fn lenient_axis(&mut self, parameter: &str, x: &Tensor, default: isize) -> Result<usize> {
-        let (value, rank) = (self.given(parameter).unwrap_or(default.into()), self.nameable_rank(x));
+    fn lenient_axis(&mut self, parameter: &str, x: &Tensor) -> Result<usize> {
+        let (value, rank) = (self.value(parameter), self.rules.nameable_axes(x.rank()));
         convert::axis(self.context, &value, x, rank)
     }
 
     /// As [`Call::axes`], leaving out that axis of a 0-d tensor.
     fn lenient_axes(&mut self, parameter: &str, x: &Tensor) -> Result<Option<Vec<usize>>> {
         let Some(value) = self.given(parameter) else { return Ok(None) };
-        let rank = self.nameable_rank(x);
+        let rank = self.rules.nameable_axes(x.rank());
         let mut axes = convert::axes(self.context, &value, x, rank)?;
         axes.retain(|&axis| axis < x.rank());
         Ok(Some(axes))
@@ -107,7 +102,7 @@ impl Call<'_> {
             return Ok((reshapes::flat(self, &x)?, 0));
         }
         let x = with_rank(x, self.rules.either(0, 1))?;
-        self.axis(parameter, &x, 0).map(|axis| (x, axis))
+        self.axis(parameter, &x).map(|axis| (x, axis))
     }
 
     /// Hands back a fresh result as one copy of the tensors among the arguments, whatever working steps made it.
@@ -121,25 +116,25 @@ impl Call<'_> {
         self.returns(result.retold(record, &sources)?)
     }
 
-    fn returns_each(&self, tensors: Vec<Tensor>) -> Value {
+    pub(super) fn returns_each(&self, tensors: Vec<Tensor>) -> Value {
         Value::tuple(tensors.into_iter().map(|tensor| self.rules.value(tensor)))
     }
 }
 
 /// Leading axes of length 1, until there are `rank`.
-fn with_rank(x: Tensor, rank: usize) -> Result<Tensor> {
+pub fn with_rank(x: Tensor, rank: usize) -> Result<Tensor> {
     (x.rank()..rank).try_fold(x, |x, _| x.unsqueeze(0))
 }
 
 /// Indices for tx's own use, `index(n)` being the `n`th.
-fn index_vector(call: &mut Call, device: Device, length: usize, index: impl Fn(usize) -> usize) -> Result<Tensor> {
+pub fn index_vector(call: &mut Call, device: Device, length: usize, index: impl Fn(usize) -> usize) -> Result<Tensor> {
     let device = if device == Device::Meta { device } else { Device::Cpu };
     let element = |_: &mut _, n| Ok(Scalar::Int(index(n) as i128));
     Tensor::generate(&mut call.context.unaccounted(), device, DType::I64, &[length], element)
 }
 
 /// A copy in which the axes from `first` on each show the indices of one vector.
-fn resampled(
+pub fn resampled(
     call: &mut Call,
     x: &Tensor,
     first: usize,
@@ -156,7 +151,7 @@ fn resampled(
     result.retold(Record::new(StepKind::Copy, call.name, reason).keeping_axes(x.rank()), &[x])
 }
 
-fn needs_rank(call: &Call, x: &Tensor, least: usize) -> Result<()> {
+pub fn needs_rank(call: &Call, x: &Tensor, least: usize) -> Result<()> {
     if x.rank() < least {
         let (axes, shape) = (text::counted(least, "axis", "axes"), text::list(x.shape()));
         bail!("{} needs at least {axes}, and the shape is {shape}", call.name);

@@ -12,7 +12,7 @@ use crate::eval::call::Call;
 use crate::eval::indexing::storable;
 use crate::eval::rules::MemoryFormat;
 use crate::layout::{Layout, row_major};
-use crate::tensor::{Record, Selection, StepKind, Tensor};
+use crate::tensor::{Context, Record, Selection, StepKind, Tensor};
 use crate::text;
 
 const REASON: &str = "the border needs memory around the elements";
@@ -48,28 +48,27 @@ fn padded_shape(x: &Tensor, widths: &[[isize; 2]]) -> Result<Vec<usize>> {
 }
 
 /// `values` fill the two sides of each axis; those of later axes take the corners.
-pub(super) fn framed(
-    call: &mut Call,
+pub fn with_border(
+    context: &mut Context,
     x: &Tensor,
     widths: &[[isize; 2]],
     values: &[[Scalar; 2]],
     order: &[usize],
 ) -> Result<Tensor> {
     let layout = Layout::dense(&padded_shape(x, widths)?, order)?;
-    let result =
-        x.unwritten(call.context, layout, Record::new(StepKind::Copy, "pad", REASON).keeping_axes(x.rank()))?;
+    let result = x.unwritten(context, layout, Record::new(StepKind::Copy, "pad", REASON).keeping_axes(x.rank()))?;
     let (mut inside, mut kept) = (result.clone(), x.clone());
     for (axis, (&[before, after], values)) in widths.iter().zip(values).enumerate() {
         let (size, start) = (result.shape()[axis], before.max(0) as usize);
         let end = size - after.max(0) as usize;
         for (side, &value) in [0..start, end..size].into_iter().zip(values) {
             let border = Selection::whole(&result.narrow(axis, side.start, side.len())?);
-            border.initialise(call.context, &Tensor::scalar(value, x.dtype())?)?;
+            border.initialise(context, &Tensor::scalar(value, x.dtype())?)?;
         }
         inside = inside.narrow(axis, start, end - start)?;
         kept = kept.narrow(axis, before.min(0).unsigned_abs(), end - start)?;
     }
-    Selection::whole(&inside).initialise(call.context, &kept)?;
+    Selection::whole(&inside).initialise(context, &kept)?;
     Ok(result)
 }
 
@@ -94,20 +93,25 @@ fn extended(
 }
 
 fn pad_tensor(call: &mut Call) -> Result<Value> {
-    let (x, given, mode) = (call.x()?, call.integers("pad")?, call.get_or("mode", "constant".to_owned())?);
+    let (x, widths, mode, value) = (call.x()?, call.integers("pad")?, call.get::<String>("mode")?, call.get("value")?);
+    padded_in_mode(call, &x, &widths, &mode, value).and_then(|result| call.returns(result))
+}
+
+/// PyTorch's padding, whose widths go in pairs from the last axis.
+pub fn padded_in_mode(call: &mut Call, x: &Tensor, given: &[isize], mode: &str, value: Scalar) -> Result<Tensor> {
     let (pairs, []) = given.as_chunks::<2>() else { bail!("the widths go in pairs, and there are {}", given.len()) };
     let Some(unpadded) = x.rank().checked_sub(pairs.len()) else {
         bail!("{} pairs of widths are too many for shape {}", pairs.len(), text::list(x.shape()));
     };
     let widths = vec![[0, 0]; unpadded].into_iter().chain(pairs.iter().rev().copied()).collect_vec();
-    let value = storable(call.get_or("value", Scalar::Int(0))?, x.dtype(), call.rules)?;
+    let value = storable(value, x.dtype(), call.rules)?;
     let order = MemoryFormat::suggested_by(x.layout()).order(x.rank())?;
     // The widest border that a mode makes, as the length of the axis less this.
-    let (extension, margin, order) = match mode.as_str() {
+    let (extension, margin, order) = match mode {
         "constant" => {
             let only_crops = given.iter().all(|&width| width <= 0);
             let order = if only_crops { call.rules.result_order(&[x.layout().clone()]) } else { order };
-            return framed(call, &x, &widths, &vec![[value; 2]; x.rank()], &order).and_then(|x| call.returns(x));
+            return with_border(call.context, x, &widths, &vec![[value; 2]; x.rank()], &order);
         }
         "reflect" => (REFLECT, Some(1), if unpadded == 2 { order } else { row_major(x.rank()) }),
         "replicate" => (EDGE, None, if unpadded == 2 { order } else { row_major(x.rank()) }),
@@ -129,12 +133,12 @@ fn pad_tensor(call: &mut Call) -> Result<Value> {
             bail!("a {mode} border of {widest} is too wide for axis {}, which has length {size}", x.axis_label(axis));
         }
     }
-    extended(call, &x, &widths, extension, &order).and_then(|result| call.returns(result))
+    extended(call, x, &widths, extension, &order)
 }
 
 /// One number, one pair, or either for each axis, as a pair for each axis.
 fn pairs(call: &mut Call, parameter: &str, rank: usize) -> Result<Vec<[Scalar; 2]>> {
-    let value = call.given(parameter).unwrap_or(Value::Int(0));
+    let value = call.value(parameter);
     let mut scratch = call.context.unaccounted();
     let given = crate::eval::Array::from_data(&mut scratch, &value, call.rules, None, crate::Device::Cpu)?;
     let values = given.broadcast_to(&[rank, 2]).map_err(|error| error.about(parameter))?.values(&scratch.task)?;
@@ -142,7 +146,7 @@ fn pairs(call: &mut Call, parameter: &str, rank: usize) -> Result<Vec<[Scalar; 2
 }
 
 fn pad_array(call: &mut Call) -> Result<Value> {
-    let (x, mode) = (call.x()?, call.get_or("mode", "constant".to_owned())?);
+    let (x, mode) = (call.x()?, call.get::<String>("mode")?);
     let given = pairs(call, "pad_width", x.rank())?;
     let mut width = |number: Scalar| call.convert::<usize>(&number.into()).map(|width| width as isize);
     let widths: Vec<_> = given.into_iter().map(|[a, b]| Result::<_>::Ok([width(a)?, width(b)?])).try_collect()?;
@@ -150,7 +154,7 @@ fn pad_array(call: &mut Call) -> Result<Value> {
     let extension = match mode.as_str() {
         "constant" | "empty" => {
             let values = pairs(call, "constant_values", x.rank())?;
-            return framed(call, &x, &widths, &values, &order).and_then(|result| call.returns(result));
+            return with_border(call.context, &x, &widths, &values, &order).and_then(|result| call.returns(result));
         }
         "edge" => EDGE,
         "reflect" => REFLECT,

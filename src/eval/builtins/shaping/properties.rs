@@ -115,7 +115,7 @@ pub const ROWS: &[Builtin] = &[
 fn per_axis<T: Into<Value>>(call: &mut Call, read: fn(&Tensor) -> Vec<T>) -> Result<Value> {
     let x = call.x()?;
     Ok(match call.given("dim") {
-        Some(_) => read(&x).swap_remove(call.axis("dim", &x, 0)?).into(),
+        Some(_) => read(&x).swap_remove(call.axis("dim", &x)?).into(),
         None => Value::tuple(read(&x)),
     })
 }
@@ -139,7 +139,7 @@ fn byte_strides(call: &mut Call) -> Result<Value> {
 
 fn is_contiguous(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let order = match call.get_or("memory_format", MemoryFormat::RowMajor)? {
+    let order = match call.get("memory_format")? {
         MemoryFormat::Preserve => MemoryFormat::RowMajor.order(x.rank()),
         format => format.order(x.rank()),
     };

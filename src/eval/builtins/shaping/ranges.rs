@@ -21,16 +21,22 @@ pub const ROWS: &[Builtin] = &[
         effect: Creates,
         summary: "Evenly stepped values from start up to, and without, end; one argument is the end.",
         example: "torch.arange(6)", run: arange },
-    row! { spellings: "torch.linspace torch.logspace",
+    row! { spellings: "torch.linspace",
+        signature: "start, end, steps, *, dtype=None, device=None, layout=None, pin_memory=False", effect: Creates,
+        summary: "Evenly spaced values from start to end, both included.",
+        example: "torch.linspace(0, 1, 5)", run: |call| spaced(call, None) },
+    row! { spellings: "torch.logspace",
         signature: "start, end, steps, base=10, *, dtype=None, device=None, layout=None, pin_memory=False",
         effect: Creates,
-        summary: "Evenly spaced values from start to end, both included; logspace raises base to them.",
-        example: "torch.linspace(0, 1, 5)", run: spaced },
-    row! { spellings: "np.linspace np.logspace",
+        summary: "base to the powers that linspace gives.", example: "torch.logspace(0, 2, 3)", run: powers },
+    row! { spellings: "np.linspace",
+        signature: "start, end|stop, steps|num=50, endpoint=True, *, dtype=None, device=None", effect: Creates,
+        summary: "Evenly spaced values from start to stop.",
+        example: "np.linspace(0, 1, 4, endpoint=False)", run: |call| spaced(call, None) },
+    row! { spellings: "np.logspace",
         signature: "start, end|stop, steps|num=50, endpoint=True, *, base=10, dtype=None, device=None",
         effect: Creates,
-        summary: "Evenly spaced values from start to stop; logspace raises base to them.",
-        example: "np.linspace(0, 1, 4, endpoint=False)", run: spaced },
+        summary: "base to the powers that linspace gives.", example: "np.logspace(0, 3, 4, base=2)", run: powers },
     row! { spellings: "*.eye",
         signature: "n|N, m|M=None, k=0, dtype=None, order=\"C\", *, device=None, layout=None, pin_memory=False",
         effect: Creates,
@@ -50,17 +56,17 @@ pub const ROWS: &[Builtin] = &[
 ];
 
 /// `0, 1, …, count - 1`.
-pub fn counting(context: &mut Context, device: Device, count: usize) -> Result<Tensor> {
+pub fn index_range(context: &mut Context, device: Device, count: usize) -> Result<Tensor> {
     Tensor::generate(context, device, DType::I64, &[count], |_, n| Ok(Scalar::Int(n as i128)))
 }
 
 fn arange(call: &mut Call) -> Result<Value> {
     let (start, end) = match (call.optional::<Scalar>("start")?, call.optional("end")?) {
-        (start, Some(end)) => (start.unwrap_or(Scalar::Int(0)), end),
+        (start, Some(end)) => (start.map_or_else(|| call.get("start"), Ok)?, end),
         (Some(end), None) => (Scalar::Int(0), end),
         (None, None) => bail!("arange needs an end"),
     };
-    let (step, rules) = (call.get_or("step", Scalar::Int(1))?, call.rules);
+    let (step, rules) = (call.get("step")?, call.rules);
     let family = [start, end, step].into_iter().map(Scalar::family).fold(Family::Integer, Family::max);
     let dtype = call.get_or("dtype", if family == Family::Integer { DType::I64 } else { rules.default_float() })?;
     if family == Family::Complex {
@@ -108,11 +114,14 @@ pub(super) fn steps_between(start: Scalar, end: Scalar, step: Scalar, rules: Rul
     }
 }
 
-fn spaced(call: &mut Call) -> Result<Value> {
-    let (start, end, count): (f64, f64, usize) = (call.get("start")?, call.get("end")?, call.get_or("steps", 50)?);
+fn powers(call: &mut Call) -> Result<Value> {
+    call.get("base").and_then(|base| spaced(call, Some(base)))
+}
+
+fn spaced(call: &mut Call, base: Option<f64>) -> Result<Value> {
+    let (start, end, count): (f64, f64, usize) = (call.get("start")?, call.get("end")?, call.get("steps")?);
     let (rules, device) = (call.rules, call.device()?);
     let (dtype, reaches_end) = (call.get_or("dtype", rules.default_float())?, call.get_or("endpoint", true)?);
-    let base = (call.name == "logspace").then_some(call.get_or::<f64>("base", 10.0)?);
     let gaps = count.saturating_sub(reaches_end.into()).max(1) as f64;
     // PyTorch works in the result's own precision, from whichever end is nearer.
     let working = if rules == Rules::Torch && dtype == DType::F32 && base.is_none() { dtype } else { DType::F64 };
@@ -162,7 +171,7 @@ fn meshgrid(call: &mut Call) -> Result<Value> {
     if let Some(grid) = vectors.iter().find(|vector| vector.rank() > 1 && !call.is_numpy()) {
         bail!("meshgrid takes vectors, not shape {}", text::list(grid.shape()));
     }
-    if !call.is_numpy() && !vectors.iter().map(Tensor::dtype).all_equal() {
+    if !call.rules.converts_implicitly() && !vectors.iter().map(Tensor::dtype).all_equal() {
         bail!("PyTorch's meshgrid takes vectors of one dtype, not {}", vectors.iter().map(Tensor::dtype).join(" and "));
     }
     let mut axes = (0..vectors.len()).collect_vec();
@@ -175,7 +184,7 @@ fn meshgrid(call: &mut Call) -> Result<Value> {
     let mut grids = Vec::new();
     for (vector, &axis) in vectors.iter().zip(&axes) {
         let mut grid = along(call, vector, axis, shape.len())?;
-        if !call.get_or("sparse", false)? {
+        if !call.get::<bool>("sparse")? {
             grid = grid.broadcast_to(&shape)?;
         }
         if call.get_or("copy", call.is_numpy())? {

@@ -18,7 +18,7 @@ use crate::text;
 pub const ROWS: &[Builtin] = &[
     row! { spellings: "Tensor.repeat", signature: "x, *counts|repeats", effect: Copies,
         summary: "Repeats the whole tensor along each axis, as NumPy's tile does.",
-        example: "torch.arange(3).repeat(2, 2)", run: tile },
+        example: "torch.arange(3).repeat(2, 2)", run: repeat },
     row! { spellings: "*.tile Tensor.tile", signature: "x|input|A, *counts|dims|reps", effect: Copies,
         summary: "Repeats the whole tensor along its last axes.", example: "np.tile(np.arange(3), 2)", run: tile },
     row! { spellings: "np.repeat ndarray.repeat torch.repeat_interleave Tensor.repeat_interleave",
@@ -52,14 +52,19 @@ fn repeated(call: &mut Call, x: &Tensor, counts: &[usize], as_a_whole: bool, ord
         .retold(record, &[x])
 }
 
-fn tile(call: &mut Call) -> Result<Value> {
-    let (x, mut counts) = (call.x()?, call.sizes("counts")?);
-    if call.name == "repeat" && counts.len() < x.rank() {
+fn repeat(call: &mut Call) -> Result<Value> {
+    let (x, counts) = (call.x()?, call.sizes("counts")?);
+    if counts.len() < x.rank() {
         let (given, shape) = (text::tuple(&counts), text::list(x.shape()));
         return Err(error!("PyTorch's repeat needs a count for each axis of shape {shape}, and got {given}").with_fix(
             "tile counts from the last axis; repeat_interleave repeats each element, as NumPy's repeat does",
         ));
     }
+    tile(call)
+}
+
+fn tile(call: &mut Call) -> Result<Value> {
+    let (x, mut counts) = (call.x()?, call.sizes("counts")?);
     let x = with_rank(x, counts.len())?;
     counts.splice(..0, vec![1; x.rank() - counts.len()]);
     let order = match call.is_numpy() && counts.iter().all(|&count| count == 1) {

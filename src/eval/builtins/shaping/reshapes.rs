@@ -37,12 +37,13 @@ pub const ROWS: &[Builtin] = &[
         example: "torch.zeros(2, 3, 4).flatten(1)", run: flatten },
     row! { spellings: "ndarray.flatten", signature: "x, order=\"C\"", effect: Copies,
         summary: "The elements along one axis, always in new memory.",
-        example: "np.zeros((2, 3)).flatten()", run: ravel },
+        example: "np.zeros((2, 3)).flatten()", run: |call| ravel(call, true) },
     row! { spellings: ".ravel *.ravel", signature: "x|input|a, order=\"C\"", effect: ViewsOrCopies,
         summary: "The elements along one contiguous axis: a view only if they already lie so.",
-        example: "np.zeros((2, 3)).T.ravel(\"K\")", run: ravel },
+        example: "np.zeros((2, 3)).T.ravel(\"K\")", run: |call| ravel(call, false) },
     row! { spellings: "Tensor.unflatten torch.unflatten", signature: "x|input, dim, sizes", effect: Views,
-        summary: "Splits one axis into several.", example: "torch.zeros(2, 12).unflatten(1, (3, -1))", run: unflatten },
+        summary: "Splits one axis into several.",
+        example: "torch.zeros(2, 12).unflatten(1, (3, -1))", run: |call| unflatten(call, "sizes") },
 ];
 
 fn wanted_shape(call: &mut Call) -> Result<Vec<isize>> {
@@ -112,9 +113,9 @@ fn reshape(call: &mut Call) -> Result<Value> {
     call.returns(result)
 }
 
-fn flatten(call: &mut Call) -> Result<Value> {
+pub fn flatten(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let (first, last) = (call.lenient_axis("start_dim", &x, 0)?, call.lenient_axis("end_dim", &x, -1)?);
+    let (first, last) = (call.lenient_axis("start_dim", &x)?, call.lenient_axis("end_dim", &x)?);
     let result = if first > last {
         bail!("the first axis to merge, {first}, comes after the last, {last}");
     } else if x.rank() == 0 {
@@ -129,9 +130,9 @@ fn flatten(call: &mut Call) -> Result<Value> {
     call.returns(result)
 }
 
-fn ravel(call: &mut Call) -> Result<Value> {
+fn ravel(call: &mut Call, always_copies: bool) -> Result<Value> {
     let mut x = call.x()?;
-    let mut format = call.get_or("order", MemoryFormat::RowMajor)?.settled_for(x.layout());
+    let mut format = call.get::<MemoryFormat>("order")?.settled_for(x.layout());
     if format == MemoryFormat::Preserve {
         let is_packed = x.layout().is_dense();
         let order = if is_packed { x.layout().memory_order() } else { call.rules.result_order(&[x.layout().clone()]) };
@@ -140,7 +141,7 @@ fn ravel(call: &mut Call) -> Result<Value> {
     let (shape, rule) = ([x.count()], rule_of(call, format)?);
     let has_view = x.reshape_view(&shape, rule).is_ok();
     let reason = match x.layout().is_dense_in(&format.order(x.rank())?) {
-        _ if call.name == "flatten" => "NumPy's flatten always copies",
+        _ if always_copies => "NumPy's flatten always copies",
         false if has_view => {
             "ravel gives a contiguous result, and these elements have gaps between them or run backwards"
         }
@@ -157,9 +158,9 @@ pub(super) fn flat(call: &mut Call, x: &Tensor) -> Result<Tensor> {
     x.reshape(call.context, &[x.count()], call.rules.reshape())
 }
 
-fn unflatten(call: &mut Call) -> Result<Value> {
+pub fn unflatten(call: &mut Call, sizes: &str) -> Result<Value> {
     let x = call.x()?;
-    let (axis, sizes) = (call.axis("dim", &x, 0)?, call.get::<Vec<isize>>("sizes")?);
+    let (axis, sizes) = (call.axis("dim", &x)?, call.get::<Vec<isize>>(sizes)?);
     if sizes.is_empty() {
         bail!("unflatten needs at least one size");
     }

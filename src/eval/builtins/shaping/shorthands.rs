@@ -15,12 +15,18 @@ use crate::tensor::Tensor;
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row! { spellings: "np.mgrid np.ogrid", signature: "subscript", effect: Creates,
-        summary: "The coordinates that slices of ints span: stacked grids, or from ogrid one vector along each axis.",
-        example: "np.mgrid[:2, :3]", run: grid },
-    row! { spellings: "np.r_ np.c_", signature: "subscript", effect: Copies,
-        summary: "Arrays, numbers and slices of ints joined along the first axis, or by c_ as columns.",
-        example: "np.r_[0, np.arange(3), 5:7]", run: joined },
+    row! { spellings: "np.mgrid", signature: "subscript", effect: Creates,
+        summary: "The coordinates that slices of ints span, as stacked grids.",
+        example: "np.mgrid[:2, :3]", run: dense_grid },
+    row! { spellings: "np.ogrid", signature: "subscript", effect: Creates,
+        summary: "The coordinates that slices of ints span, as one vector along each axis.",
+        example: "np.ogrid[:2, :3]", run: open_grid },
+    row! { spellings: "np.r_", signature: "subscript", effect: Copies,
+        summary: "Arrays, numbers and slices of ints, joined along the first axis.",
+        example: "np.r_[0, np.arange(3), 5:7]", run: |call| joined(call, false) },
+    row! { spellings: "np.c_", signature: "subscript", effect: Copies,
+        summary: "Arrays, numbers and slices of ints, joined as columns.",
+        example: "np.c_[np.arange(3), 5:8]", run: |call| joined(call, true) },
     row! { spellings: "np.s_", signature: "subscript", effect: Answers,
         summary: "The subscript itself, to keep in a variable.",
         example: "np.arange(6)[np.s_[1::2]]", run: |call| call.get("subscript") },
@@ -30,7 +36,7 @@ fn items(subscript: &Value) -> &[Value] {
     if let Value::Tuple(items) = subscript { items } else { std::slice::from_ref(subscript) }
 }
 
-fn counted_out(call: &mut Call, Slice { start, stop, step }: Slice) -> Result<Tensor> {
+fn slice_range(call: &mut Call, Slice { start, stop, step }: Slice) -> Result<Tensor> {
     let Some(stop) = stop else { bail!("a slice in {} needs an end", call.name) };
     let [start, stop, step] = [start.unwrap_or(0), stop, step.unwrap_or(1)].map(|number| number as i128);
     let count = ranges::steps_between(Scalar::Int(start), Scalar::Int(stop), Scalar::Int(step), call.rules)?;
@@ -38,35 +44,45 @@ fn counted_out(call: &mut Call, Slice { start, stop, step }: Slice) -> Result<Te
     Tensor::generate(call.context, device, DType::I64, &[count], |_, n| Ok(Scalar::Int(start + n as i128 * step)))
 }
 
-fn grid(call: &mut Call) -> Result<Value> {
-    let subscript = call.get::<Value>("subscript")?;
-    let mut vectors = Vec::new();
-    for (axis, item) in items(&subscript).iter().enumerate() {
+/// What each slice counts, as a vector along an axis of its own.
+fn coordinates(call: &mut Call) -> Result<Vec<Tensor>> {
+    let subscript = call.value("subscript");
+    let vector = |(axis, item): (usize, &Value)| {
         let &Value::Slice(slice) = item else { bail!("{} takes slices, not {}", call.name, item.type_name()) };
-        let vector = counted_out(call, slice)?;
-        vectors.push(ranges::along(call, &vector, axis, items(&subscript).len())?);
+        let vector = slice_range(call, slice)?;
+        ranges::along(call, &vector, axis, items(&subscript).len())
+    };
+    items(&subscript).iter().enumerate().map(vector).collect()
+}
+
+fn open_grid(call: &mut Call) -> Result<Value> {
+    let mut vectors = coordinates(call)?;
+    match call.value("subscript") {
+        Value::Slice(_) => call.returns(vectors.remove(0)),
+        _ => Ok(call.returns_each(vectors)),
     }
-    if let Value::Slice(_) = subscript {
-        return call.returns(vectors.remove(0));
+}
+
+fn dense_grid(call: &mut Call) -> Result<Value> {
+    if let Value::Slice(_) = call.value("subscript") {
+        return open_grid(call);
     }
-    if call.name == "ogrid" {
-        return Ok(call.returns_each(vectors));
-    }
+    let vectors = coordinates(call)?;
     let shape = [1].into_iter().chain(vectors.iter().map(Tensor::count)).collect_vec();
     let grids: Vec<_> = vectors.iter().map(|vector| vector.broadcast_to(&shape)).try_collect()?;
     let order = crate::layout::row_major(shape.len());
     Tensor::concatenate(call.context, &grids, 0, DType::I64, &order).and_then(|result| call.returns(result))
 }
 
-fn joined(call: &mut Call) -> Result<Value> {
+fn joined(call: &mut Call, as_columns: bool) -> Result<Value> {
     let subscript = call.get::<Value>("subscript")?;
     let operand = |item: &Value| match (item, item.as_scalar()) {
-        (&Value::Slice(slice), _) => counted_out(call, slice).map(Operand::from),
+        (&Value::Slice(slice), _) => slice_range(call, slice).map(Operand::from),
         (_, Some(number)) => Ok(number.into()),
         _ => call.convert::<Tensor>(item).map(Operand::from),
     };
     let operands: Vec<_> = items(&subscript).iter().map(operand).try_collect()?;
-    let (as_columns, mut parts) = (call.name == "c_", Vec::new());
+    let mut parts = Vec::new();
     for operand in &operands {
         let part = match operand {
             Operand::Tensor(tensor) => tensor.clone(),

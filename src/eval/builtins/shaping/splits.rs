@@ -16,6 +16,9 @@ use crate::text;
 const MAX_PIECES: usize = 1 << 20;
 const BYTES_PER_PIECE: usize = 1 << 10;
 
+const CUTS: &str = "x|ary|input, cuts|indices_or_sections|sections|indices";
+const CUTS_ALONG: &str = "x|ary|input, cuts|indices_or_sections|sections|indices, dim|axis=0";
+
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
     row! { spellings: "Tensor.narrow torch.narrow", signature: "x|input, dim, start, length", effect: Views,
@@ -30,14 +33,23 @@ pub const ROWS: &[Builtin] = &[
     row! { spellings: "Tensor.chunk torch.chunk", signature: "x|input, chunks, dim=0", effect: Views,
         summary: "Cuts an axis into at most that many pieces, of one length but for the last.",
         example: "torch.arange(10).chunk(3)", run: chunk, counterpart: "np.array_split" },
-    row! { spellings: "np.array_split np.split Tensor.tensor_split torch.tensor_split",
-        signature: "x|ary|input, cuts|indices_or_sections|sections|indices, dim|axis=0", effect: Views,
-        summary: "Cuts an axis into that many pieces, or at the listed indices; np.split wants equal pieces.",
-        example: "np.array_split(np.arange(10), 3)", run: sections },
-    row! { spellings: "*.hsplit *.vsplit *.dsplit Tensor.hsplit Tensor.vsplit Tensor.dsplit",
-        signature: "x|ary|input, cuts|indices_or_sections|sections|indices", effect: Views,
-        summary: "As np.split, along axis 1 (h), 0 (v) or 2 (d).",
-        example: "np.hsplit(np.zeros((2, 4)), 2)", run: sections },
+    row! { spellings: "np.array_split Tensor.tensor_split torch.tensor_split", signature: CUTS_ALONG, effect: Views,
+        summary: "Cuts an axis into that many pieces, or at the listed indices.",
+        example: "np.array_split(np.arange(10), 3)",
+        run: |call| tensor_and_axis(call).and_then(|(x, axis)| sections(call, &x, axis, false)) },
+    row! { spellings: "np.split", signature: CUTS_ALONG, effect: Views,
+        summary: "As array_split, but a number of pieces must divide the axis.",
+        example: "np.split(np.arange(6), 3)",
+        run: |call| tensor_and_axis(call).and_then(|(x, axis)| sections(call, &x, axis, true)) },
+    row! { spellings: "*.hsplit Tensor.hsplit", signature: CUTS, effect: Views,
+        summary: "As np.split, along axis 1, or along a vector.",
+        example: "np.hsplit(np.zeros((2, 4)), 2)", run: |call| split_along(call, 1, 1) },
+    row! { spellings: "*.vsplit Tensor.vsplit", signature: CUTS, effect: Views,
+        summary: "As np.split, along axis 0.",
+        example: "np.vsplit(np.zeros((2, 4)), 2)", run: |call| split_along(call, 0, 2) },
+    row! { spellings: "*.dsplit Tensor.dsplit", signature: CUTS, effect: Views,
+        summary: "As np.split, along axis 2.",
+        example: "np.dsplit(np.zeros((1, 2, 4)), 2)", run: |call| split_along(call, 2, 3) },
     row! { spellings: "Tensor.unbind torch.unbind np.unstack", signature: "x|input, dim|axis=0", effect: Views,
         summary: "One view for each index of an axis.", example: "torch.arange(6).view(2, 3).unbind(1)", run: unbind },
 ];
@@ -45,7 +57,7 @@ pub const ROWS: &[Builtin] = &[
 fn tensor_and_axis(call: &mut Call) -> Result<(Tensor, usize)> {
     let x = call.x()?;
     needs_rank(call, &x, 1)?;
-    let axis = call.axis("dim", &x, 0)?;
+    let axis = call.axis("dim", &x)?;
     Ok((x, axis))
 }
 
@@ -64,7 +76,7 @@ fn select(call: &mut Call) -> Result<Value> {
     call.returns(x.select(axis, index)?)
 }
 
-fn afford(call: &mut Call, pieces: usize) -> Result<()> {
+fn check_piece_count(call: &mut Call, pieces: usize) -> Result<()> {
     if pieces > MAX_PIECES {
         bail!("{pieces} pieces is past the limit of {MAX_PIECES}");
     }
@@ -80,7 +92,7 @@ fn pieces(
     count: usize,
     mut run: impl FnMut(usize) -> (usize, usize),
 ) -> Result<Value> {
-    afford(call, count)?;
+    check_piece_count(call, count)?;
     let piece = |(start, length)| call.context.task.check().and_then(|()| x.narrow(axis, start, length));
     let views: Vec<_> = (0..count).map(&mut run).map(piece).try_collect()?;
     let views = views.into_iter().map(|view| call.rules.value(view));
@@ -129,34 +141,33 @@ fn chunk(call: &mut Call) -> Result<Value> {
     pieces_of_length(call, &x, axis, count, length)
 }
 
-fn sections(call: &mut Call) -> Result<Value> {
-    let (x, mut axis) = tensor_and_axis(call)?;
-    match call.name {
-        "hsplit" => axis = 1.min(x.rank() - 1),
-        "vsplit" => needs_rank(call, &x, 2)?,
-        "dsplit" => axis = needs_rank(call, &x, 3).map(|()| 2)?,
-        _ => {}
-    }
+fn split_along(call: &mut Call, axis: usize, least_rank: usize) -> Result<Value> {
+    let x = call.x()?;
+    needs_rank(call, &x, least_rank)?;
+    sections(call, &x, axis.min(x.rank() - 1), true)
+}
+
+fn sections(call: &mut Call, x: &Tensor, axis: usize, must_be_equal: bool) -> Result<Value> {
     let (size, given) = (x.shape()[axis], call.get::<Value>("cuts")?);
     if given.as_sequence().is_some() || given.as_array().is_some_and(|cuts| cuts.rank() > 0) {
         let cuts = call.integers("cuts")?;
-        return pieces(call, &x, axis, cuts.len() + 1, |n| {
+        return pieces(call, x, axis, cuts.len() + 1, |n| {
             let slice = Slice { start: n.checked_sub(1).map(|n| cuts[n]), stop: cuts.get(n).copied(), step: None };
             slice.resolve(size).map_or((0, 0), |(start, length, _)| (start, length))
         });
     }
     let count = piece_count(call, "cuts")?;
     let (length, longer) = (size / count, size % count);
-    if longer > 0 && !matches!(call.name, "array_split" | "tensor_split") {
+    if longer > 0 && must_be_equal {
         return Err(error!("axis {} has length {size}, which makes no {count} equal pieces", x.axis_label(axis))
             .with_fix(format!("{} allows unequal ones", call.rules.either("tensor_split", "np.array_split"))));
     }
-    pieces(call, &x, axis, count, |n| (n * length + n.min(longer), length + usize::from(n < longer)))
+    pieces(call, x, axis, count, |n| (n * length + n.min(longer), length + usize::from(n < longer)))
 }
 
 /// One view for each index of `axis`.
 pub(super) fn slices(call: &mut Call, x: &Tensor, axis: usize) -> Result<Vec<Tensor>> {
-    afford(call, x.shape()[axis])?;
+    check_piece_count(call, x.shape()[axis])?;
     let piece = |index| call.context.task.check().and_then(|()| x.select(axis, index));
     (0..x.shape()[axis]).map(piece).collect()
 }

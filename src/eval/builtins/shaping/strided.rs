@@ -9,7 +9,7 @@ use crate::eval::builtins::Effect::{Views, ViewsOrCopies};
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::rules::MemoryFormat;
-use crate::eval::{Rules, Value};
+use crate::eval::{Rules, Value, convert};
 use crate::layout::{Layout, broadcast_shapes, row_major};
 use crate::tensor::{Record, StepKind, Tensor};
 use crate::text;
@@ -21,10 +21,10 @@ pub const ROWS: &[Builtin] = &[
         example: "torch.arange(3).expand(2, -1)", run: expand, counterpart: "np.broadcast_to(x, shape)" },
     row! { spellings: "*.broadcast_to", signature: "x|input|array, shape|size", effect: Views,
         summary: "Stretches to a shape with stride 0. In NumPy the view is read-only.",
-        example: "np.broadcast_to(np.arange(3), (2, 3))", run: expand },
+        example: "np.broadcast_to(np.arange(3), (2, 3))", run: broadcast_to },
     row! { spellings: "Tensor.expand_as", signature: "x, other", effect: Views,
         summary: "Expands to the shape of another tensor.",
-        example: "torch.arange(3).expand_as(torch.zeros(2, 3))", run: expand,
+        example: "torch.arange(3).expand_as(torch.zeros(2, 3))", run: expand_as,
         counterpart: "np.broadcast_to(x, shape)" },
     row! { spellings: "torch.broadcast_tensors np.broadcast_arrays", signature: "*tensors", effect: Views,
         summary: "Stretches them all to one shape.",
@@ -52,17 +52,23 @@ pub const ROWS: &[Builtin] = &[
     row! { spellings: "Tensor.flip torch.flip np.flip", signature: "x|input|m, *dims|axis", effect: ViewsOrCopies,
         summary: "Reverses axes: a view with negative strides in NumPy, and a copy in PyTorch.",
         example: "np.flip(np.arange(6).reshape(2, 3), 1)", run: flip },
-    row! { spellings: "Tensor.fliplr Tensor.flipud *.fliplr *.flipud", signature: "x|input|m", effect: ViewsOrCopies,
-        summary: "Flips axis 1 (left to right) or axis 0 (up and down).",
-        example: "np.flipud(np.eye(2))", run: flip_one },
+    row! { spellings: "Tensor.fliplr *.fliplr", signature: "x|input|m", effect: ViewsOrCopies,
+        summary: "Flips axis 1, left to right.", example: "np.fliplr(np.eye(2))", run: |call| flip_one(call, 1) },
+    row! { spellings: "Tensor.flipud *.flipud", signature: "x|input|m", effect: ViewsOrCopies,
+        summary: "Flips axis 0, up and down.", example: "np.flipud(np.eye(2))", run: |call| flip_one(call, 0) },
     row! { spellings: "Tensor.rot90 *.rot90", signature: "x|input|m, k=1, dims|axes=(0,1)", effect: ViewsOrCopies,
         summary: "Turns a plane by quarter turns: a view in NumPy, and a copy in PyTorch.",
         example: "np.rot90(np.arange(6).reshape(2, 3))", run: rotate },
-    row! { spellings: ".real .imag", signature: "self", effect: Views,
-        summary: "The real or the imaginary part, which is every other float of the storage.",
-        example: "torch.tensor([1 + 2j]).imag", run: part },
-    row! { spellings: "*.real *.imag", signature: "x|input|val", effect: Views,
-        summary: "The real or the imaginary part.", example: "np.real(np.array([1 + 2j]))", run: part },
+    row! { spellings: ".real", signature: "self", effect: Views,
+        summary: "The real part, which is every other float of the storage.",
+        example: "torch.tensor([1 + 2j]).real", run: |call| part(call, false) },
+    row! { spellings: ".imag", signature: "self", effect: Views,
+        summary: "The imaginary part, which is every other float of the storage.",
+        example: "torch.tensor([1 + 2j]).imag", run: |call| part(call, true) },
+    row! { spellings: "*.real", signature: "x|input|val", effect: Views,
+        summary: "The real part.", example: "np.real(np.array([1 + 2j]))", run: |call| part(call, false) },
+    row! { spellings: "*.imag", signature: "x|input|val", effect: Views,
+        summary: "The imaginary part.", example: "np.imag(np.array([1 + 2j]))", run: |call| part(call, true) },
     row! { spellings: "torch.view_as_real", signature: "x|input", effect: Views,
         summary: "Complex numbers as pairs of floats along a new last axis.",
         example: "torch.view_as_real(torch.tensor([1 + 2j]))",
@@ -87,16 +93,30 @@ fn stretched(x: &Tensor, shape: &[usize], rules: Rules) -> Result<Tensor> {
     x.stretch(Layout::new(shape, &strides, x.layout().offset())?)
 }
 
+fn expanded(call: &mut Call, x: &Tensor, shape: &[usize]) -> Result<Value> {
+    let view = stretched(x, shape, call.rules)?;
+    let is_protected = call.rules.has_read_only_views();
+    call.returns(if is_protected { view.into_read_only("NumPy protects a broadcast view") } else { view })
+}
+
 fn expand(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let follows_numpy = call.is_numpy() && !call.is_method;
-    let shape = match call.optional::<Tensor>("other")? {
-        Some(other) => other.shape().to_vec(),
-        None if follows_numpy => call.get("shape")?,
-        None => sizes_kept(&x, &call.get::<Vec<_>>("shape")?)?,
-    };
-    let view = stretched(&x, &shape, call.rules)?;
-    call.returns(if call.is_numpy() { view.into_read_only("NumPy protects a broadcast view") } else { view })
+    let shape = sizes_kept(&x, &call.get::<Vec<_>>("shape")?)?;
+    expanded(call, &x, &shape)
+}
+
+fn expand_as(call: &mut Call) -> Result<Value> {
+    let (x, other) = (call.x()?, call.get::<Tensor>("other")?);
+    expanded(call, &x, other.shape())
+}
+
+/// NumPy has no -1 here.
+fn broadcast_to(call: &mut Call) -> Result<Value> {
+    if !call.is_numpy() {
+        return expand(call);
+    }
+    let (x, shape) = (call.x()?, call.get::<Vec<_>>("shape")?);
+    expanded(call, &x, &shape)
 }
 
 /// The shape, with each -1 standing for the size that the axis has.
@@ -123,20 +143,20 @@ fn broadcast_together(call: &mut Call) -> Result<Value> {
 
 pub(super) fn library_diagonal(x: &Tensor, shift: isize, axes: [usize; 2], rules: Rules) -> Result<Tensor> {
     let view = x.diagonal(shift, axes[0], axes[1])?;
-    Ok(if rules == Rules::NumPy { view.into_read_only("NumPy protects a diagonal") } else { view })
+    Ok(if rules.has_read_only_views() { view.into_read_only("NumPy protects a diagonal") } else { view })
 }
 
 fn diagonal(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
     needs_rank(call, &x, 2)?;
-    let axes = [call.axis("dim1", &x, 0)?, call.axis("dim2", &x, 1)?];
-    let view = library_diagonal(&x, call.get_or("offset", 0)?, axes, call.rules)?;
+    let axes = [call.axis("dim1", &x)?, call.axis("dim2", &x)?];
+    let view = library_diagonal(&x, call.get("offset")?, axes, call.rules)?;
     call.returns(view)
 }
 
 fn unfold(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let (axis, size, step) = (call.lenient_axis("dimension", &x, 0)?, call.get("size")?, call.get("step")?);
+    let (axis, size, step) = (call.lenient_axis("dimension", &x)?, call.get("size")?, call.get("step")?);
     match x.rank() {
         0 => call.returns(x.unsqueeze(0)?.windows(0, size, step)?.select(0, 0)?),
         _ => call.returns(x.windows(axis, size, step)?),
@@ -158,13 +178,13 @@ fn sliding_windows(call: &mut Call) -> Result<Value> {
         .with_fix("axis= says which axes the window is for"));
     }
     let view = axes.into_iter().zip(sizes).try_fold(x, |x, (axis, size)| x.windows(axis, size, 1))?;
-    let is_writable = call.get_or("writeable", false)?;
+    let is_writable = call.get("writeable")?;
     call.returns(if is_writable { view } else { view.into_read_only("its windows overlap, so NumPy protects it") })
 }
 
 pub(super) fn as_strided(call: &mut Call) -> Result<Value> {
     let (x, shape, strides) = (call.x()?, call.get::<Vec<usize>>("size")?, call.get::<Vec<isize>>("stride")?);
-    if !call.is_numpy() && strides.iter().any(|&stride| stride < 0) {
+    if !call.rules.has_negative_strides() && strides.iter().any(|&stride| stride < 0) {
         return Err(error!("PyTorch has no negative strides, and these are {}", text::tuple(&strides))
             .with_fix("wrap(…) and NumPy's as_strided take them"));
     }
@@ -181,13 +201,13 @@ fn as_byte_strided(call: &mut Call) -> Result<Value> {
         None => x.layout().strides().to_vec(),
     };
     let view = x.as_strided(Layout::new(&shape, &strides, x.layout().offset())?)?;
-    let is_writable = call.get_or("writeable", true)?;
+    let is_writable = call.get("writeable")?;
     call.returns(if is_writable { view } else { view.into_read_only("it was made with writeable=False") })
 }
 
 fn flipped(call: &mut Call, x: &Tensor, axes: &[usize]) -> Result<Tensor> {
     let view = x.flip(axes)?;
-    if call.is_numpy() {
+    if call.rules.has_negative_strides() {
         return Ok(view);
     }
     let layout = call.rules.copy_layout(x.layout(), MemoryFormat::Preserve)?;
@@ -196,7 +216,7 @@ fn flipped(call: &mut Call, x: &Tensor, axes: &[usize]) -> Result<Tensor> {
 
 fn flip(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let axes = match call.given("dims").is_none_or(|dims| matches!(dims.parts()[..], [Value::None])) {
+    let axes = match super::axes::is_left_out(call, "dims") {
         true if call.is_numpy() => row_major(x.rank()),
         true => bail!("PyTorch's flip needs the axes to reverse"),
         false => call.lenient_axes("dims", &x)?.unwrap_or_default(),
@@ -204,8 +224,8 @@ fn flip(call: &mut Call) -> Result<Value> {
     flipped(call, &x, &axes).and_then(|result| call.returns(result))
 }
 
-fn flip_one(call: &mut Call) -> Result<Value> {
-    let (x, axis) = (call.x()?, usize::from(call.name == "fliplr"));
+fn flip_one(call: &mut Call, axis: usize) -> Result<Value> {
+    let x = call.x()?;
     needs_rank(call, &x, axis + 1)?;
     flipped(call, &x, &[axis]).and_then(|result| call.returns(result))
 }
@@ -213,8 +233,9 @@ fn flip_one(call: &mut Call) -> Result<Value> {
 fn rotate(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
     needs_rank(call, &x, 2)?;
-    let [a, b] = call.axes("dims", &x)?.unwrap_or(vec![0, 1])[..] else { bail!("a plane has two axes") };
-    let result = match call.get_or::<isize>("k", 1)?.rem_euclid(4) {
+    let plane = call.value("dims");
+    let [a, b] = convert::axes(call.context, &plane, &x, x.rank())?[..] else { bail!("a plane has two axes") };
+    let result = match call.get::<isize>("k")?.rem_euclid(4) {
         1 => flipped(call, &x, &[b])?.swap_axes(a, b)?,
         2 => flipped(call, &x, &[a, b])?,
         3 => flipped(call, &x, &[a])?.swap_axes(a, b)?,
@@ -233,8 +254,8 @@ fn as_pairs(x: &Tensor) -> Result<Tensor> {
     x.view_as_dtype(x.dtype().real(), layout, record.with_origins((0..x.rank()).map(Some).chain([None])))
 }
 
-fn part(call: &mut Call) -> Result<Value> {
-    let (x, is_imaginary) = (call.subject()?, call.name == "imag");
+fn part(call: &mut Call, is_imaginary: bool) -> Result<Value> {
+    let x = call.subject()?;
     let result = match x.dtype().family() {
         Family::Complex => {
             let part = as_pairs(&x)?.select(x.rank(), is_imaginary.into())?;
