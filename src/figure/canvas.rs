@@ -72,13 +72,23 @@ impl Canvas {
 
     /// An arrow that leaves `from` downwards, runs along `floor`, and rises to `to`; both lie at height `y`.
     pub fn arrow(&mut self, from: f64, to: f64, y: f64, floor: f64, colour: Rgb) {
-        let turn = 5.0f64.min((to - from).abs() / 2.0).copysign(to - from);
-        let (bend, head) = (floor - turn.abs(), y + 6.0);
-        let path =
-            format!("M{from} {y}V{bend}q0 {0} {turn} {0}H{1}q{turn} 0 {turn} -{0}V{head}", turn.abs(), to - turn);
-        let corner = [from.max(to) + 3.0, floor];
+        let middle = from.midpoint(to);
+        self.arrow_tail(from, middle, y, floor, colour);
+        self.arrow_end(middle, to, y, floor, colour);
+    }
+
+    /// The first half of an arrow: it leaves `from` downwards, and runs along `floor` to `edge`.
+    pub fn arrow_tail(&mut self, from: f64, edge: f64, y: f64, floor: f64, colour: Rgb) {
+        let turn = 5.0f64.copysign(edge - from);
+        let path = format!("M{from} {y}V{}q0 5 {turn} 5H{edge}", floor - 5.0);
+        let corner = [from.max(edge) + 3.0, floor];
         self.add(format!(r#"<path d="{path}" fill="none" stroke="{colour}" stroke-width="1.2"/>"#), corner);
-        self.add(format!(r#"<path d="M{to} {y}l3 7h-6z" fill="{colour}"/>"#), corner);
+    }
+
+    /// The second half: it comes along `floor` from `edge`, and rises to `to`.
+    pub fn arrow_end(&mut self, edge: f64, to: f64, y: f64, floor: f64, colour: Rgb) {
+        self.arrow_tail(to, edge, y + 6.0, floor, colour);
+        self.add(format!(r#"<path d="M{to} {y}l3 7h-6z" fill="{colour}"/>"#), [to + 3.0, floor]);
     }
 
     /// The document, on a white ground with `margin` all round.

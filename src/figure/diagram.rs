@@ -165,7 +165,10 @@ impl<'a> Sample<'a> {
 
     fn addresses(&self) -> impl Iterator<Item = isize> {
         let places = itertools::iproduct!(self.corners.iter().flatten(), &self.rows, &self.columns);
-        places.filter_map(|(corner, &row, &column)| self.address(corner, row, column))
+        let layout = self.tensor.layout();
+        let moving = layout.axes().filter(|&(size, _)| size > 1 && layout.count() > 0);
+        let arrow_ends = moving.map(|(_, stride)| layout.offset() + stride);
+        places.filter_map(|(corner, &row, &column)| self.address(corner, row, column)).chain(arrow_ends)
     }
 
     fn view(&self, name: &str, element: impl Fn(isize) -> Element) -> View {

@@ -190,11 +190,19 @@ impl Painter<'_> {
         let centre = |address| places.clone().find(|(_, place)| place.element.address == address).map(|(x, _)| x);
         let mut floor = baseline + 4.0;
         for step in self.diagram.views[nth].moves.iter().sorted_by_key(|step| step.stride.unsigned_abs()) {
-            let (Some(from), Some(to)) = (centre(step.from), centre(step.from + step.stride)) else { continue };
-            // A stride of 0 is a small loop.
-            let spread = if step.stride == 0 { 5.0 } else { 0.0 };
-            floor += 15.0;
-            self.canvas.arrow(from - spread, to + spread, baseline + 5.0, floor, GREY);
+            let (y, edges) = (baseline + 5.0, [left, left + row.len() as f64 * width]);
+            let [behind, ahead] = if step.stride < 0 { [edges[1], edges[0]] } else { edges };
+            let (from, to) = (centre(step.from), centre(step.from + step.stride));
+            floor += if from.or(to).is_some() { 15.0 } else { 0.0 };
+            // An arrow whose ends lie in different rows leaves one at its edge, and enters the other.
+            match (from, to) {
+                (Some(at), _) if step.stride == 0 => self.canvas.arrow(at - 5.0, at + 5.0, y, floor, GREY),
+                (Some(from), Some(to)) => self.canvas.arrow(from, to, y, floor, GREY),
+                (Some(from), None) => self.canvas.arrow_tail(from, ahead, y, floor, GREY),
+                (None, Some(to)) => self.canvas.arrow_end(behind, to, y, floor, GREY),
+                (None, None) => continue,
+            }
+            let from = from.unwrap_or(behind);
             // A label stands behind its arrow, where the longer ones below cannot run through it.
             let (x, anchor) = if step.stride < 0 { (from + 8.0, Anchor::Start) } else { (from - 12.0, Anchor::End) };
             self.canvas.text([x, floor], anchor, LABEL, &move_label(step));

@@ -51,6 +51,14 @@ fn a_large_tensor_shows_its_edges() {
 }
 
 #[test]
+fn a_stride_that_crosses_a_wrapped_row_is_drawn_in_both() {
+    let arrows = |tensor, label: &str| drawn("", tensor).iter().filter(|text| *text == label).count();
+    assert_eq!(arrows("arange(96).view(2, 6, 8)", "axis 0: +48"), 2);
+    assert_eq!(arrows("np.arange(96).reshape(2, 6, 8)[::-1]", "axis 0: -48"), 2);
+    assert!(arrows("zeros(9, 9, 9, 9)", "axis 1: +81") > 0);
+}
+
+#[test]
 fn odd_shapes_are_drawn() {
     for tensor in ["tensor(7)", "zeros(0, 3)", "zeros(3, 0, 2)", "np.arange(5)[::-1]", "ones(1).expand(9, 9, 9, 9)"] {
         assert!(drawn("", tensor).iter().any(|text| text.starts_with("strides")), "{tensor}");
