@@ -1,7 +1,10 @@
 //! The one error type, which carries what a good message needs: cause, evidence, fix and place.
 
+use std::any::Any;
 use std::fmt;
 use std::ops::Range;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 /// A result whose error is tx's own.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -28,7 +31,13 @@ struct Report {
     details: Vec<String>,
     fix: Option<String>,
     span: Option<Range<usize>>,
+    clashes: Vec<Clash>,
+    /// Tensors, which this module cannot name. They are only looked at, so a panic cannot spoil them.
+    operands: Option<Arc<AssertUnwindSafe<Box<dyn Any + Send + Sync>>>>,
 }
+
+/// An operand's shape, and those of its axes that do not fit.
+pub(crate) type Clash = (Vec<usize>, Vec<usize>);
 
 /// Builds an [`Error`] from a format string.
 macro_rules! error {
@@ -50,6 +59,8 @@ impl Error {
             details: Vec::new(),
             fix: None,
             span: None,
+            clashes: Vec::new(),
+            operands: None,
         }))
     }
 
@@ -71,6 +82,25 @@ impl Error {
     pub(crate) fn with_fix(mut self, fix: impl Into<String>) -> Self {
         self.0.fix = Some(fix.into());
         self
+    }
+
+    pub(crate) fn with_clashes(mut self, clashes: impl IntoIterator<Item = Clash>) -> Self {
+        self.0.clashes = clashes.into_iter().collect();
+        self
+    }
+
+    /// Keeps what the refused operation was given, unless a more precise one is already known.
+    pub(crate) fn with_operands(mut self, operands: impl Any + Send + Sync) -> Self {
+        self.0.operands.get_or_insert_with(|| Arc::new(AssertUnwindSafe(Box::new(operands))));
+        self
+    }
+
+    pub(crate) fn clashes(&self) -> &[Clash] {
+        &self.0.clashes
+    }
+
+    pub(crate) fn operands<T: Any>(&self) -> Option<&T> {
+        self.0.operands.as_ref()?.0.downcast_ref()
     }
 
     /// Offers the candidate that `typed` may be a slip for, if there is one.

@@ -13,6 +13,7 @@ use parking_lot::{
 use super::usage::Counted;
 use super::{Device, Packing, Source, TaskHandle, cuda, decode, host};
 use crate::error::{Error, Result, error};
+use crate::layout::Provenance;
 
 /// Host memory that some owner keeps alive: an allocation, a mapped file, a caller's buffer.
 pub trait HostBytes: Send + Sync {
@@ -74,6 +75,7 @@ pub struct Storage {
     version: AtomicU64,
     /// The small number that people see, given when the storage is first shown.
     pub label: OnceLock<usize>,
+    pub provenance: Arc<Provenance>,
     pub(super) memory: RecursiveRwLock<Memory>,
     /// Set once the storage takes up memory, which an encoded one does only when it is written to.
     counted: OnceLock<Counted>,
@@ -93,6 +95,7 @@ impl Storage {
             len,
             version: AtomicU64::new(0),
             label: OnceLock::new(),
+            provenance: Provenance::new(id, len),
             memory: RecursiveRwLock::new(memory),
             counted: OnceLock::new(),
         };

@@ -116,11 +116,6 @@ impl Grid {
     pub fn values(&self) -> impl Iterator<Item = Scalar> {
         self.cells.iter().filter_map(|cell| cell.value)
     }
-
-    /// From the lowest position shown to just past the highest.
-    pub fn extent(&self) -> Range<isize> {
-        self.cells.iter().map(|cell| cell.position).minmax().into_option().map_or(0..0, |(low, high)| low..high + 1)
-    }
 }
 
 /// Every element of a small window, in row-major order.
@@ -140,7 +135,6 @@ mod tests {
         let plane = Plane { rows: Some(2), columns: Some(0) };
         let grid = Grid::read(&x, plane, &[0, 2, 0], Run { start: 1, count: 2, step: 2 }, (0..2).into()).unwrap();
         assert_eq!(grid.values().collect_vec(), [109, 121, 111, 123].map(Scalar::Int));
-        assert_eq!(grid.extent(), 9..24);
         assert_eq!(plane.subscript(&[0, 2, 0]), "[:, 2, :]");
     }
 }

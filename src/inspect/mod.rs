@@ -1,5 +1,6 @@
 //! Questions about tensors that change nothing: what reading one costs, what it holds, how two differ.
 
+mod blocks;
 #[allow(dead_code)]
 mod conflict_fix;
 mod cost;
@@ -11,6 +12,7 @@ mod tiles;
 #[allow(dead_code)]
 pub mod warp;
 
+pub use blocks::{Blocks, blocks};
 #[allow(unused_imports)]
 pub use conflict_fix::{Padding, Read};
 pub use cost::{CACHE_LINE, cost};

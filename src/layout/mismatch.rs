@@ -30,7 +30,8 @@ impl Error {
     pub(crate) fn with_aligned_shapes(self, shapes: &[&[usize]], from_end: usize) -> Self {
         let axis = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0) - from_end;
         let lines = aligned(&shapes.iter().map(|shape| shape.to_vec()).collect_vec(), &[axis]);
-        format!("{} axis {axis}", lines.join("\n")).lines().fold(self, Self::with_detail)
+        let clashes = shapes.iter().map(|shape| (shape.to_vec(), Vec::from_iter(shape.len().checked_sub(from_end))));
+        format!("{} axis {axis}", lines.join("\n")).lines().fold(self.with_clashes(clashes), Self::with_detail)
     }
 }
 

@@ -4,6 +4,7 @@ mod mismatch;
 #[allow(dead_code, unused_imports)]
 pub(crate) mod nested;
 mod overlap;
+mod provenance;
 mod reshape;
 mod views;
 
@@ -11,6 +12,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 pub(crate) use mismatch::{aligned, by_reordering};
+pub(crate) use provenance::{Input, Location, Provenance};
 pub(crate) use reshape::{ReshapeRule, Unmergeable, infer_shape};
 pub(crate) use views::broadcast_shapes;
 

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::placement::{Place, common_device};
 use super::{Context, Record, StepKind, Tensor};
-use crate::backend::{self, Device};
+use crate::backend::{self, Device, Kernel};
 use crate::dtype::DType;
 use crate::error::{Error, Result, bail, error};
 use crate::layout::{Layout, by_reordering};
@@ -60,6 +60,9 @@ impl Tensor {
         if result.has_data() && !device.is_cuda() && parts.iter().all(is_alike) {
             let operands = parts.iter().map(Self::operand).collect_vec();
             backend::join(result.operand(), axis, &windows, &operands, &context.task)?;
+            for (part, window) in parts.iter().zip(windows) {
+                result.window(window)?.record_kernel(Kernel::Copy, &[part]);
+            }
         } else {
             for (part, window) in parts.iter().zip(windows) {
                 result.window(window)?.fill_from(context, part)?;

@@ -15,6 +15,7 @@ mod names;
 #[allow(dead_code)]
 mod nested;
 mod placement;
+mod provenance;
 mod random;
 mod read;
 mod reshape;

@@ -172,6 +172,7 @@ impl Tensor {
     /// Writes every element from `source`, which has this shape and another device, and logs that.
     pub(super) fn receive(&self, context: &mut Context, source: &Self, cause: &'static str) -> Result<()> {
         let (from, to) = (source.device(), self.device());
+        self.record_kernel(Kernel::Copy, &[source]);
         if to == Device::Meta {
             return Ok(());
         }
@@ -208,6 +209,7 @@ impl Tensor {
             return self.run(context, kernel, &copies.iter().map(AsRef::as_ref).collect::<Vec<_>>());
         }
         let operands: Vec<_> = inputs.iter().map(|input| input.operand()).collect();
+        self.record_kernel(kernel, inputs);
         if self.has_data() {
             backend::run(kernel, self.operand(), &operands, &context.task)?;
         }

@@ -102,6 +102,7 @@ impl Tensor {
         let (sizes, bytes) = (shape.iter().join(", "), text::bytes(self.nbytes()));
         let details = table.chain(cause(&self.step, axes)).chain([remake]).filter(|_| !self.is_remapped());
         (details.fold(refusal, Error::with_detail))
+            .with_clashes([(self.shape().to_vec(), vec![axes.outer, axes.inner])])
             .with_fix(format!("a plain .reshape({sizes}) makes a contiguous copy, of {bytes}"))
     }
 }

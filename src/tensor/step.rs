@@ -9,8 +9,8 @@ use itertools::Itertools;
 use super::Tensor;
 use crate::backend::{Device, Storage};
 use crate::dtype::DType;
-use crate::layout::Layout;
 use crate::layout::nested::Remap;
+use crate::layout::{Layout, Provenance};
 
 /// Ordered by how much a step does, so that the greatest of several describes them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,6 +93,7 @@ pub struct Step {
     pub device: Device,
     pub storage_id: u64,
     storage: Weak<Storage>,
+    pub provenance: Arc<Provenance>,
     /// The first variable that held the result.
     pub name: OnceLock<String>,
     /// The text that asked for it, such as `.transpose(1, 2)`.
@@ -112,8 +113,21 @@ impl Step {
     ) -> Arc<Self> {
         let (id, device, storage_id) = (NEXT_ID.fetch_add(1, Relaxed), storage.device(), storage.id());
         let (name, code) = Default::default();
-        let (layout, storage) = (layout.clone(), Arc::downgrade(storage));
-        Arc::new(Self { id, record, sources, dtype, layout, remap, device, storage_id, storage, name, code })
+        let (layout, provenance, storage) = (layout.clone(), Arc::clone(&storage.provenance), Arc::downgrade(storage));
+        Arc::new(Self {
+            id,
+            record,
+            sources,
+            dtype,
+            layout,
+            remap,
+            device,
+            storage_id,
+            storage,
+            provenance,
+            name,
+            code,
+        })
     }
 
     /// Every step made from now on has at least this id.

@@ -1,141 +1,150 @@
 //! Where each pane goes, and which ones fold when there is no room. Neighbours share a border.
+//!
+//! From left to right there are a list to browse, the values above the memory, and a stack of smaller panes.
+//! Each pane says what its content needs, and rows that none needs are left to the output below.
 
 use ratatui::layout::Rect;
 
 use super::panes::Pane;
 use super::screen::part;
 
-/// From this width on there are three columns.
-const WIDE: usize = 136;
+/// From this width on, a list has a column of its own even while nobody browses it.
+pub const WIDE: usize = 136;
 
-/// Below this width there is one.
+/// From this width on, the stack reaches down beside the memory.
+const VERY_WIDE: usize = 150;
+
+/// Below this width there is one column.
 const NARROW: usize = 60;
 
-/// What the panes hold, as far as their sizes go.
+/// The columns that a border and its padding take.
+const FRAME: usize = 4;
+
+/// The rows of content that a pane needs to be of use, and those that it can fill.
 #[derive(Clone, Copy)]
-pub struct Needs {
-    pub focus: Pane,
-    /// `None` while no tensor is selected.
-    pub rank: Option<usize>,
-    pub tensors: usize,
-    pub history: usize,
-    pub devices: usize,
-    pub has_container: bool,
-    /// Whether the values pane shows several tensors.
-    pub side_by_side: bool,
-    pub uses_devices: bool,
-    /// Whether an earlier step is shown.
-    pub is_walking: bool,
+pub struct Need {
+    pub pane: Pane,
+    pub least: usize,
+    pub most: usize,
+    /// Below this many columns its lines are cut.
+    pub columns: usize,
 }
 
-pub fn arrange(area: Rect, needs: Needs) -> Vec<(Pane, Rect)> {
+pub struct Needs<'a> {
+    pub focus: Pane,
+    /// A pane with a column of its own, at the left.
+    pub list: Option<Pane>,
+    /// The most important first. Each gets all that it can fill before the next gets any.
+    pub stack: Vec<Need>,
+    /// The rows that each would fill of so many columns and rows. Without a tensor there is no memory.
+    pub values: &'a dyn Fn([usize; 2]) -> usize,
+    pub memory: Option<&'a dyn Fn([usize; 2]) -> usize>,
+    /// The rows to take in any case, so that the panes hold still while a line is typed.
+    pub least_rows: usize,
+}
+
+impl Need {
+    pub fn new(pane: Pane, least: usize, most: usize) -> Self {
+        Self { pane, least: least.min(most).max(1), most: most.max(1), columns: 0 }
+    }
+}
+
+pub fn arrange(mut area: Rect, needs: &Needs) -> Vec<(Pane, Rect)> {
     let (width, height) = (usize::from(area.width), usize::from(area.height));
-    let browsing = needs.rank.is_none() || (needs.focus == Pane::Tensors && needs.has_container);
     if height < 3 {
         return Vec::new();
     }
     if width < NARROW || height < 9 {
-        return match needs.focus {
-            Pane::Prompt if browsing => vec![(Pane::Tensors, area)],
-            Pane::Prompt | Pane::Values => stack(area, &[Pane::Values, Pane::Layout, Pane::Memory], needs),
-            focus => vec![(focus, area)],
+        return match (needs.focus, needs.list) {
+            (Pane::Prompt, Some(list)) => vec![(list, area)],
+            (Pane::Prompt | Pane::Values, _) => one_column(area, needs),
+            (focus, _) => vec![(focus, area)],
         };
     }
-    if needs.rank.is_none() || (browsing && width < WIDE) {
-        let (left, right) = columns(area, if width < WIDE { width * 3 / 5 } else { list_width(width) });
-        let beside = [Pane::Values, if needs.rank.is_some() { Pane::Layout } else { Pane::Devices }];
-        return [vec![(Pane::Tensors, left)], stack(right, &beside, needs)].concat();
-    }
     let mut panes = Vec::new();
-    let mut side = vec![Pane::Layout, Pane::Tensors, Pane::History, Pane::Stats, Pane::Devices];
-    let mut rest = area;
-    if width >= WIDE && needs.has_container && (browsing || !needs.side_by_side) {
-        let (left, right) = columns(area, list_width(width));
-        (panes, rest) = (vec![(Pane::Tensors, left)], right);
-        side.retain(|&pane| pane != Pane::Tensors);
+    if let Some(list) = needs.list {
+        let (left, right) = columns(area, if width < WIDE { width * 11 / 20 } else { (width * 2 / 5).min(70) });
+        (panes, area) = (vec![(list, left)], right);
     }
-    let memory_rows = if height >= 30 {
-        7
-    } else if height >= 14 {
-        4
-    } else {
-        3
-    };
-    let (mut top, memory) = rows(rest, height - memory_rows - 1);
-    panes.push((Pane::Memory, memory));
-    if width >= WIDE && !needs.has_container && !needs.side_by_side {
-        let (left, right) = columns(top, (width / 4).min(48));
-        panes.extend(stack(left, &[Pane::Tensors, Pane::Devices], needs));
-        side.retain(|pane| !matches!(pane, Pane::Tensors | Pane::Devices));
-        top = right;
+    match needs.memory.filter(|_| usize::from(area.width) >= NARROW) {
+        Some(memory) => panes.extend(two_columns(area, needs, memory)),
+        None => panes.extend(one_column(area, needs)),
     }
-    if needs.side_by_side && width < WIDE && !side.contains(&needs.focus) {
-        panes.push((Pane::Values, top));
-        return panes;
-    }
-    if needs.uses_devices {
-        side.sort_by_key(|pane| matches!(pane, Pane::History | Pane::Stats));
-    } else if needs.focus != Pane::Devices {
-        side.retain(|&pane| pane != Pane::Devices);
-    }
-    if needs.is_walking {
-        side.sort_by_key(|pane| !matches!(pane, Pane::Layout | Pane::History));
-    }
-    let (values, right) =
-        columns(top, usize::from(top.width) - (width / 2).clamp(30, if width < 100 { 40 } else { 46 }) + 1);
-    panes.push((Pane::Values, values));
-    panes.extend(stack(right, &side, needs));
     panes
 }
 
-fn list_width(width: usize) -> usize {
-    (width / 3).min(64)
+/// The values, then the first of the stack and the memory if they leave the values a few rows.
+fn one_column(area: Rect, needs: &Needs) -> Vec<(Pane, Rect)> {
+    let mut wanted = vec![Need::new(Pane::Values, 5, 5)];
+    wanted.extend(needs.stack.iter().find(|need| need.pane == needs.focus).or(needs.stack.first()));
+    wanted.extend(needs.memory.map(|_| Need::new(Pane::Memory, 3, 4)));
+    let mut shown = admitted(&wanted, needs.focus, usize::from(area.height) - 1);
+    shown.sort();
+    stacked(area, shown, 0)
 }
 
-/// The fewest rows that a pane is of use in, and the most that it can fill.
-fn rows_for(pane: Pane, needs: Needs) -> (usize, usize) {
-    match pane {
-        Pane::Values => (5, usize::MAX),
-        Pane::Layout => needs.rank.map_or((1, 1), |rank| (rank.min(6) + 2, rank + 5)),
-        Pane::Tensors => (needs.tensors.clamp(1, 3), needs.tensors.max(1)),
-        Pane::History => (3, needs.history.max(1) + 6),
-        Pane::Stats => (6, 7),
-        Pane::Devices => (needs.devices.clamp(1, 3), needs.devices.max(1)),
-        Pane::Memory | Pane::Prompt => (3, 4),
-    }
+fn two_columns(area: Rect, needs: &Needs, memory: &dyn Fn([usize; 2]) -> usize) -> Vec<(Pane, Rect)> {
+    let (width, height) = (usize::from(area.width), usize::from(area.height));
+    let asked = needs.stack.iter().map(|need| (need.columns + FRAME).max((width * 3 / 10).clamp(31, 52))).max();
+    let main_width = asked.map_or(width, |asked| width + 1 - asked.min(width / 2));
+    let is_stack_tall = width >= VERY_WIDE;
+    let (values_width, memory_width) = (main_width - FRAME, if is_stack_tall { main_width } else { width } - FRAME);
+
+    // The memory's share comes first, then what the values can fill, and the memory may have the rest.
+    let room = height - 3;
+    let beside = needs.stack.iter().find(|need| need.pane == needs.focus).or(needs.stack.first());
+    let beside = beside.filter(|_| !is_stack_tall).map_or(0, |need| need.most);
+    let share = memory([memory_width, (room * 2 / 5).min(room.saturating_sub(beside)).max(2)]).min(room - 1);
+    let values = (needs.values)([values_width, room - share]).max(beside).min(room - share);
+    let memory = memory([memory_width, room - values]).min(room - 1);
+
+    let stack_room = if is_stack_tall { height - 1 } else { room - memory + 1 };
+    let mut stack = admitted(&needs.stack, needs.focus, stack_room);
+    stack.sort_by_key(|&(pane, _)| (pane != Pane::Tensors, pane));
+    let stack_rows = stack.iter().map(|(_, rows)| rows + 1).sum::<usize>() + if is_stack_tall { 1 } else { memory + 2 };
+    // A row above and below the values lets them breathe, and a few spare rows are not worth leaving.
+    let needed = (values + memory + 5).max(stack_rows).max(needs.least_rows);
+    let height = if needs.list.is_some() || needed + 3 >= height { height } else { needed };
+
+    let area = part(area, 0, 0, width, height);
+    let (left, right) = columns(area, main_width);
+    let (top, bottom) = rows(if is_stack_tall { left } else { area }, height - memory - 1);
+    let mut panes = vec![(Pane::Values, top.intersection(left)), (Pane::Memory, bottom)];
+    let stretched = stack.len().saturating_sub(1);
+    panes.extend(stacked(if is_stack_tall { right } else { top.intersection(right) }, stack, stretched));
+    panes
 }
 
-/// As many of `panes` as fit one above another. The focused one comes first, then the others in order.
-fn stack(mut area: Rect, panes: &[Pane], needs: Needs) -> Vec<(Pane, Rect)> {
-    let mut by_priority = panes.to_vec();
-    by_priority.sort_by_key(|&pane| pane != needs.focus);
-    let mut room = usize::from(area.height).saturating_sub(1);
+/// The panes that fit in `room` rows, each with its rows of content. The focused one and the first get all they can fill.
+fn admitted(needs: &[Need], focus: Pane, mut room: usize) -> Vec<(Pane, usize)> {
+    let mut needs = needs.to_vec();
+    needs.sort_by_key(|need| need.pane != focus);
     let mut shown = Vec::new();
-    for pane in by_priority {
-        let (least, most) = rows_for(pane, needs);
-        let wanted = 1 + if pane == needs.focus && pane != Pane::Values { most } else { least };
-        if wanted <= room || shown.is_empty() {
-            shown.push((pane, wanted.min(room)));
-            room = room.saturating_sub(wanted);
+    for need in needs {
+        let wanted = if shown.is_empty() || need.pane == Pane::Layout { need.most } else { need.least };
+        if shown.is_empty() || need.least < room {
+            let given = wanted.min(room.saturating_sub(1));
+            shown.push((need, given));
+            room = room.saturating_sub(given + 1);
         }
     }
-    while let Some((_, height)) = shown
-        .iter_mut()
-        .filter(|(pane, height)| room > 0 && *height <= rows_for(*pane, needs).1)
-        .min_by_key(|(pane, height)| (*pane != Pane::Values, *height))
+    while let Some((_, rows)) =
+        shown.iter_mut().filter(|(need, rows)| room > 0 && *rows < need.most).min_by_key(|(_, rows)| *rows)
     {
-        *height += 1;
-        room -= 1;
+        (*rows, room) = (*rows + 1, room - 1);
     }
-    let stretchy = shown.iter().position(|(pane, _)| matches!(pane, Pane::History | Pane::Tensors)).unwrap_or(0);
-    shown[stretchy].1 += room;
-    shown.sort_by_key(|&(pane, _)| (pane != Pane::Tensors, pane));
-    let place = |(pane, height): (Pane, usize)| {
-        let (this, rest) = rows(area, height + 1);
-        area = rest;
+    shown.into_iter().map(|(need, rows)| (need.pane, rows)).collect()
+}
+
+/// One above another. The pane at `stretched` takes the rows that are left.
+fn stacked(mut area: Rect, panes: Vec<(Pane, usize)>, stretched: usize) -> Vec<(Pane, Rect)> {
+    let spare = usize::from(area.height).saturating_sub(1 + panes.iter().map(|(_, rows)| rows + 1).sum::<usize>());
+    let place = |(nth, (pane, content)): (usize, (Pane, usize))| {
+        let this;
+        (this, area) = rows(area, content + 2 + if nth == stretched { spare } else { 0 });
         (pane, this)
     };
-    shown.into_iter().map(place).collect()
+    panes.into_iter().enumerate().map(place).collect()
 }
 
 fn columns(area: Rect, width: usize) -> (Rect, Rect) {

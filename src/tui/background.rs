@@ -48,7 +48,7 @@ impl<Key: PartialEq, T: Send + Sync + 'static> Later<Key, T> {
         let (_, job) = self.0.get_or_insert_with(|| {
             let job = Job { task: TaskHandle::default(), result: Arc::default() };
             let (task, result) = (job.task.clone(), Arc::clone(&job.result));
-            let work = move || drop(result.set(work(&task)));
+            let work = move || drop(result.set(super::panics::caught(|| work(&task)).flatten()));
             if elements < QUICK {
                 work()
             } else {

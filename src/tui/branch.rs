@@ -5,16 +5,11 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::background::{JobState, Later};
+use super::grouping::{Node, group, numbered};
 use super::tree::is_same;
-use crate::eval::listing::{Listing, Totals};
+use crate::eval::listing::Listing;
 use crate::eval::{Array, Value};
 use crate::inspect::{self, Health};
-
-/// What follows this many dots in a name stays in one piece.
-const DEEPEST: usize = 8;
-
-/// A container with more entries starts with its inner groups folded.
-const UNFOLDED_ROWS: usize = 40;
 
 /// About how much one background job scans, so that other jobs get their turn.
 const SCAN_BYTES: usize = 256 << 20;
@@ -26,21 +21,6 @@ pub enum Trouble {
     Infinity,
     NaN,
     Unreadable,
-}
-
-#[derive(Default)]
-pub struct Node {
-    pub name: String,
-    pub depth: usize,
-    /// The root is its own.
-    pub parent: usize,
-    pub children: Vec<usize>,
-    /// A leaf's row in the listing.
-    pub row: Option<usize>,
-    pub totals: Totals,
-    /// The worst that the scan has found here or below.
-    pub trouble: Option<Trouble>,
-    pub is_open: bool,
 }
 
 pub struct Branch {
@@ -110,7 +90,8 @@ impl Branch {
     }
 
     pub fn path(&self, node: usize) -> String {
-        self.ancestry(node).collect_vec().into_iter().rev().map(|node| &self.nodes[node].name).join(".")
+        let named = self.ancestry(node).filter(|&above| above == node || !self.nodes[above].is_repeat);
+        named.collect_vec().into_iter().rev().map(|node| &self.nodes[node].name).join(".")
     }
 
     pub fn holders(&self, storage_id: u64) -> impl Iterator<Item = (String, &Array)> {
@@ -128,12 +109,20 @@ impl Branch {
         while let Some(node) = pending.pop() {
             listed.push(node);
             let mut children = if self.nodes[node].is_open { self.nodes[node].children.clone() } else { Vec::new() };
-            // Layer 10 comes after layer 9 in either order: files often sort their names as text.
-            let number = |child: &usize| self.nodes[*child].name.parse::<u64>().ok();
-            children.sort_by_key(|child| (number(child), Some(&self.nodes[*child].name).filter(|_| by_name)));
+            if by_name {
+                children.sort_by_key(|&child| numbered(&self.nodes[child].name));
+            }
             pending.extend(children.into_iter().rev());
         }
         listed
+    }
+
+    /// The leaves under a node, folded or not.
+    pub fn leaves_under(&self, node: usize) -> Vec<usize> {
+        let mut pending = vec![node];
+        let nodes =
+            std::iter::from_fn(|| pending.pop().inspect(|&it| pending.extend(self.nodes[it].children.iter().rev())));
+        nodes.filter(|&node| self.nodes[node].row.is_some()).collect()
     }
 
     /// How many rows have been scanned, while some remain. Only files are scanned unasked.
@@ -189,40 +178,4 @@ pub fn is_listed(value: &Value) -> bool {
         value.for_each_array(&mut |_| holds_tensor = true);
     }
     holds_tensor || value.origin().is_some()
-}
-
-/// The nodes of a listing, and the one for each row. A group that would hold one entry is left out.
-fn group(name: &str, listing: &Listing) -> (Vec<Node>, Vec<usize>) {
-    let mut nodes = vec![Node { name: name.to_owned(), is_open: true, totals: listing.totals, ..Node::default() }];
-    if matches!(&listing.rows[..], [only] if only.keys.is_empty()) {
-        nodes[0].row = Some(0);
-        return (nodes, vec![0]);
-    }
-    fn prefixes(name: &str) -> impl Iterator<Item = &str> {
-        name.match_indices('.').take(DEEPEST).map(|(dot, _)| &name[..dot])
-    }
-    let sizes = listing.rows.iter().flat_map(|row| prefixes(&row.name)).counts();
-    let add = |nodes: &mut Vec<Node>, parent: usize, name: &str, row| {
-        let (depth, node) = (nodes[parent].depth + 1, nodes.len());
-        let is_open = depth == 1 || listing.rows.len() <= UNFOLDED_ROWS;
-        nodes[parent].children.push(node);
-        nodes.push(Node { name: name.to_owned(), depth, parent, row, is_open, ..Node::default() });
-        node
-    };
-    let (mut groups, mut leaves) = (HashMap::new(), Vec::new());
-    for (nth, row) in listing.rows.iter().enumerate() {
-        let (totals, mut parent, mut start) = (Totals::of([row]), 0, 0);
-        for prefix in prefixes(&row.name).filter(|prefix| sizes[prefix] > 1) {
-            parent = *groups.entry(prefix).or_insert_with(|| add(&mut nodes, parent, &prefix[start..], None));
-            start = prefix.len() + 1;
-            let sum = &mut nodes[parent].totals;
-            sum.tensors += totals.tensors;
-            sum.parameters = sum.parameters.saturating_add(totals.parameters);
-            sum.bytes = sum.bytes.saturating_add(totals.bytes);
-        }
-        let leaf = add(&mut nodes, parent, &row.name[start..], Some(nth));
-        nodes[leaf].totals = totals;
-        leaves.push(leaf);
-    }
-    (nodes, leaves)
 }

@@ -2,8 +2,6 @@
 
 use std::collections::VecDeque;
 use std::io::{self, stdout};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
@@ -20,7 +18,6 @@ use super::screen::{Screen, below};
 use super::terminal::signals;
 use super::terminal::{Input, Takeover, Terminal};
 use super::theme::Palette;
-use super::worker::Request;
 use crate::backend::TaskHandle;
 
 /// Work that takes longer shows its progress, at this rate, and can be stopped.
@@ -38,9 +35,8 @@ pub struct Display {
     takeover: Takeover,
     pub terminal: Terminal,
     palette: Palette,
-    worker: Sender<Request>,
+    worker: Sender<Event>,
     task: TaskHandle,
-    pub wants_graphics: Arc<AtomicBool>,
     latest: Snapshot,
     /// The events that no frame has answered yet.
     unanswered: VecDeque<Event>,
@@ -52,12 +48,12 @@ fn prompt_action(event: &Event) -> Option<Action> {
 }
 
 impl Display {
-    pub fn new(palette: Palette, worker: Sender<Request>, task: TaskHandle) -> io::Result<Self> {
-        let takeover = Takeover::new();
+    pub fn new(palette: Palette, worker: Sender<Event>, task: TaskHandle) -> io::Result<Self> {
+        let takeover = Takeover;
         let terminal = takeover.enter()?;
-        let (wants_graphics, latest, unanswered) = Default::default();
+        let (latest, unanswered) = Default::default();
         let waiting_since = Instant::now();
-        Ok(Self { takeover, terminal, palette, worker, task, wants_graphics, latest, unanswered, waiting_since })
+        Ok(Self { takeover, terminal, palette, worker, task, latest, unanswered, waiting_since })
     }
 
     pub fn run(mut self, messages: &Receiver<Message>) -> io::Result<()> {
@@ -94,7 +90,6 @@ impl Display {
             #[cfg(unix)]
             Input::Event(event) if prompt_action(&event) == Some(Action::Suspend) => self.obey(signals::SIGTSTP)?,
             Input::Event(event) => self.forward(event),
-            Input::Graphics(picker) => drop(self.worker.send(Request::Graphics(picker))),
             Input::Failed(error) => return Err(error),
             #[cfg(unix)]
             Input::Signal(signals::SIGINT) => self.task.cancel(),
@@ -126,13 +121,12 @@ impl Display {
         }
         self.unanswered.push_back(event.clone());
         // A worker that has gone has sent `Quit`.
-        self.worker.send(Request::Event(event)).ok();
+        self.worker.send(event).ok();
     }
 
     fn show(&mut self, mut snapshot: Snapshot, events: usize) -> io::Result<()> {
         self.unanswered.drain(..events);
         self.waiting_since = Instant::now();
-        self.wants_graphics.fetch_or(snapshot.wants_graphics, Relaxed);
         if let Some(text) = snapshot.clipboard.take() {
             execute!(stdout(), CopyToClipboard::to_clipboard_from(text))?;
         }

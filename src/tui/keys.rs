@@ -40,7 +40,8 @@ pub enum Action {
     Copy,
     Play,
     Walk(isize),
-    Beside,
+    Inputs,
+    NextScheme,
     Nudge(isize),
     Search,
     Sort,
@@ -128,7 +129,7 @@ pub const BINDINGS: &[Binding] = {
         bind(VALUES, "0 $", &[Move(RowStart), Move(RowEnd)], "", "Go to the first or last column"),
         bind(VALUES, "v", &[NextMode], "view", "Show numbers, a heat map, a picture or raw bytes"),
         bind(VALUES, "+ - =", &[Zoom(1), Zoom(-1)], "", "Zoom in, or out as far as the whole plane"),
-        bind(VALUES, "[ ]", &[Step(-1), Step(1)], "step", "Step along the axis marked ◆ in Layout"),
+        bind(VALUES, "[ ]", &[Step(-1), Step(1)], "step", "Go to the previous or next plane, along the axis that Layout calls plane"),
         bind(VALUES, "a", &[NextSteppedAxis], "", "Choose the axis to step along"),
         bind(VALUES, "r c", &[NextRowAxis, NextColumnAxis], "", "Choose the axis of the rows, of the columns"),
         bind(VALUES, "t", &[SwapAxes], "", "Swap rows and columns on the screen"),
@@ -157,18 +158,20 @@ pub const BINDINGS: &[Binding] = {
         bind(Panes, "Home End", &[Move(First), Move(Last)], "", "Go to the first or last row"),
         bind(Panes, "G", &[Move(Last)], "", "Go to the last row"),
         bind(Panes, "/", &[Search], "search", "Find a tensor by part of its name"),
-        bind(Panes, "p Space", &[Play], "play", "Play the walk through memory in index order"),
+        bind(Panes, "p Space", &[Play], "play", "Play a copy element by element, or any tensor's walk through memory"),
         bind(Panes, ", . < >", &[Walk(-1), Walk(1)], "walk", "Walk back and forth through the steps that made the tensor"),
-        bind(Panes, "s", &[Beside], "before/after", "Show a step's input and result side by side"),
+        bind(Panes, "s", &[Inputs], "inputs", "Hide or show the inputs beside a step's result"),
+        bind(Panes, "C", &[NextScheme], "colour", "Colour by origin, address or value"),
         bind(Panes, "u", &[Undo], "", "Undo the last statement"),
         bind(Panes, "i Enter", &[Focus(Pane::Prompt)], "", "Go to the prompt"),
         bind(Panes, ":", &[Command], "", "Start a command at the prompt"),
-        bind(Panes, "?", &[Help], "keys", "List the keys"),
+        bind(Panes, "?", &[Help], "help", "Explain the pane's marks, and list the keys"),
         bind(Panes, "q", &[Quit], "", "Quit"),
 
         bind(Everywhere, "Tab Shift-Tab", &[NextPane(1), NextPane(-1)], "", "Go to the next or previous pane, folded ones too"),
         bind(Everywhere, "Esc", &[Dismiss], "", "Close what is open, or go to the prompt"),
         bind(Everywhere, "F1", &[Help], "keys", "List the keys (so does ? on an empty line)"),
+        bind(Everywhere, "Ctrl-T", &[Focus(Pane::Tensors)], "", "Go to the tree of tensors"),
         bind(Everywhere, "Ctrl-O", &[Reload], "", "Open the files again"),
         bind(Everywhere, "Ctrl-L", &[ClearOutput], "", "Clear the output"),
         bind(Everywhere, "Ctrl-C", &[Interrupt], "", "Stop running work, or clear the line"),
@@ -246,7 +249,9 @@ pub fn page() -> String {
         format!("## {}\n\n| Keys | Do |\n|---|---|\n{}\n", scope.title(), bindings.map(row).join("\n"))
     });
     let about = "The keys of [the explorer](explorer.md), as F1 lists them. `TX_UPDATE_DOCS=1 cargo test reference` rewrites this page.";
-    format!("# Keys\n\n{about}\n\n{}", tables.format("\n"))
+    let marks = super::panes::help::MARKS.iter();
+    let marks = marks.map(|(pane, mark, meaning)| format!("| {} | `{mark}` | {meaning} |\n", pane.title())).join("");
+    format!("# Keys\n\n{about}\n\n{}\n## Marks\n\n| Pane | Mark | Means |\n|---|---|---|\n{marks}", tables.format("\n"))
 }
 
 /// What a key does in a pane.

@@ -1,14 +1,11 @@
 //! What the tensor on show was compared with, and where the two differ.
 
-use std::ops::Range;
-
 use super::background::{JobState, Later};
 use super::panes::map::Sampling;
 use super::seek;
 use super::subject::{Cursor, Subject};
 use crate::backend::TaskHandle;
 use crate::error::{Result, bail};
-use crate::figure::Run;
 use crate::inspect::Tolerance;
 use crate::layout::Layout;
 use crate::tensor::Tensor;
@@ -53,18 +50,12 @@ impl Reference {
 
     /// For each pixel of the cursor's plane, whether any element under it differs.
     pub fn mismatched_blocks(&mut self, other: &Subject, sampling: Sampling) -> Result<JobState<'_, Vec<bool>>> {
-        let (Cursor { plane, index, .. }, tolerance) = (&other.cursor, self.tolerance);
-        let [height, width] = plane.size(other.array.shape());
-        let covered = |run: Run, size: usize| -> Range<usize> { run.start..size.min(run.start + run.count * run.step) };
-        let (rows, columns) = (covered(sampling.rows, height), covered(sampling.columns, width));
-        let in_sight =
-            |x: &Tensor| x.window(plane.window(x.layout(), index, rows.clone().into(), columns.clone().into())?);
-        let (a, b) = (in_sight(&self.subject.array)?, in_sight(&other.array)?);
+        let (a, b) = (sampling.in_sight(&self.subject.array, other)?, sampling.in_sight(&other.array, other)?);
+        let (tolerance, width) = (self.tolerance, b.shape()[1]);
         Ok(self.blocks.get((b.layout().clone(), sampling), b.count(), move |task| {
             let mut blocks = vec![false; sampling.rows.count * sampling.columns.count];
             let mark = |nth: usize, [a, b]: [_; 2]| {
-                let (row, column) =
-                    (nth / columns.len() / sampling.rows.step, nth % columns.len() / sampling.columns.step);
+                let (row, column) = (nth / width / sampling.rows.step, nth % width / sampling.columns.step);
                 blocks[row * sampling.columns.count + column] |= !tolerance.accepts(a, b);
                 false
             };

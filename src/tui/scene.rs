@@ -8,6 +8,7 @@ use super::lineage;
 use super::reference::Reference;
 use super::subject::{Subject, operand};
 use super::tree::Tree;
+use crate::error::Error;
 use crate::eval::{Array, Rules};
 use crate::inspect::Tolerance;
 use crate::tensor::{Compared, Step, Tensor};
@@ -19,12 +20,53 @@ pub struct Scene {
     pub steps: Vec<Arc<Step>>,
     result: (String, Array),
     reference: Option<Reference>,
+    refusal: Option<Refusal>,
 }
+
+/// An operation that was refused. Its last operand is the tensor on show.
+pub struct Refusal {
+    pub others: Vec<Subject>,
+    /// For every operand, the axes to blame.
+    pub clashing: Vec<Vec<usize>>,
+}
+
+/// The most operands of a refused operation that are shown.
+const MAX_OPERANDS: usize = 4;
 
 impl Scene {
     pub fn new(label: String, array: &Array, earlier: Option<&Self>) -> Self {
-        let subject = Subject::new(&label, array.clone()).succeeding(earlier.map(|scene| &scene.subject));
-        Self { subject, steps: lineage::recent_steps(array), result: (label, array.clone()), reference: None }
+        let earlier = earlier.map(|scene| &scene.subject);
+        let mut subject = Subject::new(&label, array.clone()).succeeding(earlier);
+        // The cursor stays on its element, unless it was never moved from the corner.
+        if let Some(index) = earlier.filter(|it| it.nth() > 0).and_then(|earlier| lineage::follow(earlier, &subject)) {
+            subject.cursor.index = index;
+        }
+        let (steps, result) = (lineage::recent_steps(array), (label, array.clone()));
+        Self { subject, steps, result, reference: None, refusal: None }
+    }
+
+    /// The operands of the operation that `error` refuses, if it has any that are tensors.
+    pub fn refusing(error: &Error, tree: &Tree) -> Option<Self> {
+        let (operands, clashes) = (error.operands::<Vec<Array>>()?, error.clashes());
+        let is_paired = operands.iter().map(|operand| operand.shape()).eq(clashes.iter().map(|(shape, _)| shape));
+        let axes = |nth: usize, operand: &Array| match is_paired {
+            true => clashes.get(nth),
+            false => clashes.iter().find(|(shape, _)| shape == operand.shape()),
+        };
+        let blamed = operands.iter().enumerate().map(|(nth, operand)| (operand, axes(nth, operand)));
+        let is_crowd = operands.len() > MAX_OPERANDS;
+        let blamed = blamed.enumerate().unique_by(|&(nth, (_, clash))| (clash, if is_crowd { 0 } else { nth }));
+        let subject =
+            |operand: &Array| Subject::new(lineage::label(operand.step(), |step| tree.name_of(step)), operand.clone());
+        let (mut others, clashing): (Vec<_>, _) = (blamed.take(MAX_OPERANDS))
+            .map(|(_, (operand, clash))| (subject(operand), clash.map(|(_, axes)| axes.clone()).unwrap_or_default()))
+            .unzip();
+        let last = others.pop()?;
+        Some(Self { refusal: Some(Refusal { others, clashing }), ..Self::new(last.label, &last.array, None) })
+    }
+
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.refusal.as_ref().filter(|_| self.is_at_result())
     }
 
     /// The second of two tensors that were compared, beside the first.
@@ -74,27 +116,11 @@ impl Scene {
     pub fn walk_to(&mut self, nth: usize, tree: &Tree) {
         let mut next =
             self.subject_of(&self.steps[nth.min(self.steps.len() - 1)], tree).succeeding(Some(&self.subject));
-        let (from, index) = (&self.subject.array, &self.subject.cursor.index);
-        let is_input = lineage::source_of(from.step(), index).is_some_and(|source| source.id == next.array.step().id);
-        if is_input || from.shares_storage(&next.array) {
-            next.cursor.index = lineage::origin(&next.array, from, index).unwrap_or(next.cursor.index);
-        } else if let Some(index) = lineage::destination(from, &next.array, index) {
-            next.cursor.index = index;
-        }
+        next.cursor.index = lineage::follow(&self.subject, &next).unwrap_or(next.cursor.index);
         self.subject = next;
     }
 
-    /// The input of the step shown, and whether its cursor is on the element that became the cursor's.
-    pub fn before(&self, tree: &Tree) -> Option<(Subject, bool)> {
-        let (after, index) = (&self.subject.array, &self.subject.cursor.index);
-        let mut before =
-            self.subject_of(lineage::source_of(after.step(), index)?, tree).succeeding(Some(&self.subject));
-        let origin = lineage::origin(&before.array, after, index);
-        let is_traced = origin.map(|origin| before.cursor.index = origin).is_some();
-        Some((before, is_traced))
-    }
-
-    fn subject_of(&self, step: &Arc<Step>, tree: &Tree) -> Subject {
+    pub fn subject_of(&self, step: &Arc<Step>, tree: &Tree) -> Subject {
         let (label, result) = &self.result;
         if step.id == result.step().id {
             return Subject::new(label, result.clone());

@@ -6,9 +6,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthChar;
 
+use super::colouring::Swatch;
 use super::panes::Pane;
 use super::theme;
-use crate::figure::Run;
+use crate::figure::{HeatScale, Rgb, Run};
 use crate::{syntax, text};
 
 #[derive(Clone, Debug)]
@@ -22,6 +23,7 @@ pub enum Target {
     Suggestion(&'static str),
 }
 
+#[derive(Default)]
 pub struct Screen {
     pub buffer: Buffer,
     pub has_colour: bool,
@@ -30,11 +32,15 @@ pub struct Screen {
     pub targets: Vec<(Rect, Target)>,
     /// Whether something shown is still being worked out, so that another frame is due soon.
     pub unfinished: bool,
+    /// The elements that are waiting for their colours.
+    pub swatches: Vec<Swatch>,
+    /// That of the first heat map, which all other values then share.
+    pub scale: Option<HeatScale>,
 }
 
 impl Screen {
     pub fn new(area: Rect, has_colour: bool) -> Self {
-        Self { buffer: Buffer::empty(area), has_colour, caret: None, targets: Vec::new(), unfinished: false }
+        Self { buffer: Buffer::empty(area), has_colour, ..Self::default() }
     }
 
     /// Writes on one row of `area`. All text passes through here, and has its control characters escaped.
@@ -82,11 +88,22 @@ impl Screen {
         }
     }
 
+    /// Colours the upper or the lower half of a cell that holds no text.
+    pub fn half_block(&mut self, position: Position, is_upper: bool, colour: Rgb) {
+        let Some(cell) = self.buffer.cell_mut(position) else { return };
+        match cell.symbol() {
+            " " => _ = cell.set_symbol(if is_upper { "▀" } else { "▄" }).set_fg(theme::colour(colour)),
+            "▀" | "▄" => _ = cell.set_bg(theme::colour(colour)),
+            _ => {}
+        }
+    }
+
     /// Draws what the mouse is to ignore.
-    pub fn without_targets<T>(&mut self, draw: impl FnOnce(&mut Self) -> T) {
+    pub fn without_targets<T>(&mut self, draw: impl FnOnce(&mut Self) -> T) -> T {
         let targets = self.targets.len();
-        draw(self);
+        let drawn = draw(self);
         self.targets.truncate(targets);
+        drawn
     }
 
     pub fn target(&mut self, area: Rect, target: Target) {

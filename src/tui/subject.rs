@@ -4,7 +4,7 @@ use super::keys::Motion;
 use crate::error::{Result, bail, error};
 use crate::eval::Array;
 use crate::figure::Plane;
-use crate::layout::Layout;
+use crate::layout::{Layout, Location};
 use crate::syntax::{self, Token};
 use crate::tensor::{Record, Tensor};
 use crate::text;
@@ -73,7 +73,7 @@ impl Cursor {
         }
     }
 
-    fn hidden_axes(&self) -> impl DoubleEndedIterator<Item = usize> + Clone + use<> {
+    pub fn hidden_axes(&self) -> impl DoubleEndedIterator<Item = usize> + Clone + use<> {
         let plane = self.plane;
         (0..self.index.len()).filter(move |&axis| !plane.shows(axis))
     }
@@ -145,8 +145,45 @@ impl Subject {
         }
     }
 
+    /// The cursor's address in the storage, in elements.
     pub fn position(&self) -> isize {
-        self.array.layout().position(&self.cursor.index)
+        self.array.address_of(self.array.layout().position(&self.cursor.index))
+    }
+
+    /// The cursor's element, from which it can be traced back. The tensor must have elements.
+    pub fn location(&self) -> Location {
+        self.array.location(self.position())
+    }
+
+    /// The first index of the element at `location`, if that is one of this tensor's.
+    pub fn index_of(&self, location: &Location) -> Option<Vec<usize>> {
+        (location.key().0 == self.array.step().storage_id).then_some(())?;
+        self.array.address_map().indices_at((location.byte / self.array.dtype().size()) as isize, 1).pop()
+    }
+
+    /// Goes to an index from afar, with a little of what comes before it in sight.
+    pub fn bring_into_view(&mut self, index: Vec<usize>) {
+        self.cursor.corner = self.cursor.plane.place(&index).map(|at| at - at % 4);
+        self.cursor.index = index;
+    }
+
+    /// Whether it is drawn as pixels, rather than numbers.
+    pub fn is_map(&self) -> bool {
+        matches!(self.cursor.mode, Mode::Heat | Mode::Picture) && self.array.has_data()
+    }
+
+    /// The place of the cursor's plane among all, in row-major order.
+    pub fn nth_plane(&self) -> usize {
+        self.cursor.hidden_axes().fold(0, |nth, axis| nth * self.array.shape()[axis] + self.cursor.index[axis])
+    }
+
+    /// The cursor's index, moved to the `nth` plane.
+    pub fn index_in_plane(&self, mut nth: usize) -> Vec<usize> {
+        let mut index = self.cursor.index.clone();
+        for axis in self.cursor.hidden_axes().rev() {
+            (nth, index[axis]) = (nth / self.array.shape()[axis], nth % self.array.shape()[axis]);
+        }
+        index
     }
 
     /// The cursor's place in row-major order.

@@ -1,8 +1,6 @@
 //! Taking the terminal over, and giving it back on every way out.
 
-use std::io::{self, BufWriter, Stdout, stdout};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::io::{self, BufWriter, IsTerminal, Stdout, stdout};
 use std::time::Duration;
 
 use crossterm::event::{
@@ -11,31 +9,20 @@ use crossterm::event::{
 use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute, style};
 use ratatui::backend::CrosstermBackend;
-use ratatui_image::picker::{Picker, ProtocolType};
 
-/// The exit status of a Rust program that panics.
-const PANICKED: i32 = 101;
+/// Input wakes its thread at once. This only bounds how late a terminal that has closed is noticed.
+const HANGUP_CHECK: Duration = Duration::from_millis(500);
 
-/// Input wakes its thread at once. This only bounds how late a wish for graphics is noticed.
-const GRAPHICS_CHECK: Duration = Duration::from_millis(250);
+/// The threads that the explorer cannot outlive.
+pub const DISPLAY_THREAD: &str = "display";
+pub const INPUT_THREAD: &str = "input";
 
 pub type Terminal = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
 
-/// Gives the terminal back when it is dropped, and on a panic in any thread.
+/// Gives the terminal back when it is dropped.
 pub struct Takeover;
 
 impl Takeover {
-    pub fn new() -> Self {
-        let report = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            let _no_more_frames = stdout().lock();
-            leave();
-            report(panic);
-            std::process::exit(PANICKED);
-        }));
-        Self
-    }
-
     /// A blank screen in raw mode, whatever state the terminal was in.
     pub fn enter(&self) -> io::Result<Terminal> {
         // Under NO_COLOR crossterm would turn each colour into a reset, and the palette has seen to that.
@@ -56,7 +43,7 @@ impl Drop for Takeover {
 }
 
 /// Errors are ignored: the terminal may be gone.
-fn leave() {
+pub fn leave() {
     execute!(stdout(), DisableBracketedPaste).ok();
     execute!(stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show).ok();
     terminal::disable_raw_mode().ok();
@@ -64,42 +51,30 @@ fn leave() {
 
 pub enum Input {
     Event(Event),
-    Graphics(Picker),
     Failed(io::Error),
     #[cfg(unix)]
     Signal(i32),
 }
 
-/// Passes on what the terminal sends. The terminal is asked about graphics here, where its answer
-/// arrives, and only once `wants_graphics` is set.
-pub fn listen(wants_graphics: Arc<AtomicBool>, send: impl Fn(Input) + Clone + Send + 'static) -> io::Result<()> {
+/// Passes on what the terminal sends.
+pub fn listen(send: impl Fn(Input) + Clone + Send + 'static) -> io::Result<()> {
     #[cfg(unix)]
     signals::listen(send.clone())?;
-    let mut asked = false;
-    let mut next = move || loop {
-        if event::poll(GRAPHICS_CHECK)? {
-            return event::read().map(Input::Event);
+    let next = || loop {
+        if event::poll(HANGUP_CHECK)? {
+            return event::read();
         }
-        if wants_graphics.load(Relaxed)
-            && !std::mem::replace(&mut asked, true)
-            && let Some(picker) = graphics()
-        {
-            return Ok(Input::Graphics(picker));
+        if !stdout().is_terminal() {
+            return Err(io::Error::other("it has closed"));
         }
     };
     let forward = move || loop {
         match next() {
-            Ok(input) => send(input),
+            Ok(event) => send(Input::Event(event)),
             Err(error) => return send(Input::Failed(error)),
         }
     };
-    std::thread::Builder::new().name("input".into()).spawn(forward).map(drop)
-}
-
-fn graphics() -> Option<Picker> {
-    // A terminal that knows nothing of pixels may not answer at all, and the wait would swallow keys.
-    terminal::window_size().ok().filter(|size| size.width > 0)?;
-    Picker::from_query_stdio().ok().filter(|picker| picker.protocol_type() != ProtocolType::Halfblocks)
+    std::thread::Builder::new().name(INPUT_THREAD.into()).spawn(forward).map(drop)
 }
 
 #[cfg(unix)]

@@ -1,7 +1,7 @@
 //! Colours. Text keeps the terminal's own, or takes a mid-tone that reads on light and on dark.
 
 use ratatui::buffer::Buffer;
-use ratatui::style::{Color, Style};
+use ratatui::style::{Color, Modifier, Style};
 
 use crate::figure::Rgb;
 use crate::syntax::Token;
@@ -16,6 +16,7 @@ pub const GOOD: Style = Style::new().fg(Color::Indexed(35));
 pub const NOTICE: Style = Style::new().fg(Color::Indexed(172));
 pub const BAD: Style = Style::new().fg(Color::Indexed(197));
 pub const SPECIAL: Style = Style::new().fg(Color::Indexed(134));
+pub const CURSOR: Style = Style::new().fg(Color::Reset).reversed().bold();
 pub const CHOSEN: Style = ACCENT.reversed().bold();
 
 /// How many colours the terminal is to show.
@@ -44,6 +45,9 @@ impl Palette {
             _ => colour,
         };
         for cell in &mut buffer.content {
+            if self == Self::None && Some(cell.fg) == FAINT.fg {
+                cell.modifier |= Modifier::DIM;
+            }
             (cell.fg, cell.bg) = (reduce(cell.fg), reduce(cell.bg));
         }
     }

@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use fuzzy_matcher::FuzzyMatcher;
-use fuzzy_matcher::skim::SkimMatcherV2;
 use itertools::Itertools;
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Matcher, Utf32Str};
 
-use super::branch::{Branch, Node};
+use super::branch::Branch;
+use super::grouping::Node;
 use super::keys::Motion;
 use crate::eval::listing::Row;
 use crate::eval::{Array, Value};
@@ -198,7 +199,7 @@ impl Tree {
     fn list(&mut self) {
         let current = self.current();
         let nodes = |(branch, held): (usize, &Branch)| {
-            let nodes = if self.is_flat() { held.leaves.clone() } else { held.unfolded(self.order == Order::Name) };
+            let nodes = if self.is_flat() { held.leaves_under(0) } else { held.unfolded(self.order == Order::Name) };
             nodes.into_iter().map(move |node| Item { branch, node })
         };
         let mut items = self.branches.iter().enumerate().flat_map(nodes).collect_vec();
@@ -214,10 +215,11 @@ impl Tree {
 
     /// Names that hold the query as it is come before those that only hold its letters.
     fn matches(&self, items: Vec<Item>) -> Vec<Item> {
-        let matcher = SkimMatcherV2::default().smart_case();
+        let pattern = Pattern::new(&self.query, CaseMatching::Smart, Normalization::Never, AtomKind::Fuzzy);
+        let (mut matcher, mut buffer) = (Matcher::default(), Vec::new());
         let ranked = items.into_iter().filter_map(|item| {
             let name = self.branches[item.branch].whole_name(item.node);
-            let score = matcher.fuzzy_match(name, &self.query)?;
+            let score = pattern.score(Utf32Str::new(name, &mut buffer), &mut matcher)?;
             Some(((name != self.query, !name.contains(&self.query), Reverse(score)), item))
         });
         ranked.sorted_by_key(|&(rank, _)| rank).map(|(_, item)| item).collect()

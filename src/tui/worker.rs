@@ -5,34 +5,28 @@ use std::time::{Duration, Instant};
 
 use crossterm::event::Event;
 use ratatui::layout::Size;
-use ratatui_image::picker::Picker;
 
 use super::explorer::{Explorer, Snapshot};
+use super::panics::caught;
 
 /// A flood of events still gets a frame this often.
 const LONGEST_BATCH: Duration = Duration::from_millis(30);
 
-pub enum Request {
-    Event(Event),
-    Graphics(Picker),
-}
-
 /// Runs until the user quits. `show` gets each frame, with the number of events that went into it.
-pub fn serve(explorer: &mut Explorer, mut size: Size, requests: &Receiver<Request>, show: impl Fn(Snapshot, usize)) {
-    show(explorer.snapshot(size), 0);
+pub fn serve(explorer: &mut Explorer, mut size: Size, events: &Receiver<Event>, show: impl Fn(Snapshot, usize)) {
+    show(frame(explorer, size), 0);
     loop {
-        let first = match requests.recv_timeout(explorer.timeout(Instant::now())) {
-            Ok(request) => Some(request),
+        let first = match events.recv_timeout(explorer.timeout(Instant::now())) {
+            Ok(event) => Some(event),
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => return,
         };
-        let (started, idle, mut events) = (Instant::now(), first.is_none(), 0);
-        for request in first.into_iter().chain(requests.try_iter()) {
-            events += usize::from(matches!(request, Request::Event(_)));
-            match request {
-                Request::Event(Event::Resize(width, height)) => size = Size { width, height },
-                Request::Event(event) => explorer.handle(event),
-                Request::Graphics(picker) => explorer.use_graphics(picker),
+        let (started, mut handled) = (Instant::now(), 0);
+        for event in first.into_iter().chain(events.try_iter()) {
+            handled += 1;
+            match event {
+                Event::Resize(width, height) => size = Size { width, height },
+                event => _ = guarded(explorer, |explorer| explorer.handle(event)),
             }
             if explorer.has_quit() {
                 return;
@@ -41,8 +35,17 @@ pub fn serve(explorer: &mut Explorer, mut size: Size, requests: &Receiver<Reques
                 break;
             }
         }
-        if explorer.tick(Instant::now()) || !idle {
-            show(explorer.snapshot(size), events);
+        if guarded(explorer, |explorer| explorer.tick(Instant::now())).unwrap_or(true) || handled > 0 {
+            show(frame(explorer, size), handled);
         }
     }
+}
+
+/// A frame that panics is drawn again without what it showed.
+fn frame(explorer: &mut Explorer, size: Size) -> Snapshot {
+    (0..2).find_map(|_| guarded(explorer, |explorer| explorer.snapshot(size))).unwrap_or_default()
+}
+
+pub fn guarded<T>(explorer: &mut Explorer, work: impl FnOnce(&mut Explorer) -> T) -> Option<T> {
+    caught(|| work(explorer)).inspect_err(|error| explorer.recover(error)).ok()
 }

@@ -1,8 +1,11 @@
 //! The explorer and the course, on a real terminal.
 
+use std::io::{BufRead, BufReader};
+use std::time::Duration;
+
 use portable_pty::PtySize;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, TX};
 use crate::terminal::Terminal;
 
 fn assert_restored(terminal: &Terminal) {
@@ -22,6 +25,43 @@ fn it_previews_runs_resizes_remembers_and_gives_the_terminal_back() {
     assert_eq!(terminal.send("\x04").finish(), 0);
     assert_restored(&terminal);
     Terminal::start(&sandbox, &["repl"]).wait_for("tx>").send("\x1b[A").wait_for("T.reshape(6)");
+}
+
+#[test]
+fn a_burst_of_keys_is_taken_whole() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &[]);
+    terminal.wait_for("the tensor explorer").send(&format!("len('{}') + 1\r", "a".repeat(3000))).wait_for("3001");
+}
+
+#[test]
+fn it_ends_when_its_terminal_closes_without_a_signal() {
+    let sandbox = Sandbox::new();
+    let pair = portable_pty::native_pty_system().openpty(PtySize::default()).unwrap();
+    let mut command = portable_pty::CommandBuilder::new(TX);
+    command.env("TX_STATE_DIR", sandbox.path(".state"));
+    command.set_controlling_tty(false);
+    let mut child = pair.slave.spawn_command(command).unwrap();
+    let output = BufReader::new(pair.master.try_clone_reader().unwrap());
+    assert!(output.split(b'?').any(|code| code.unwrap().starts_with(b"25h")));
+    drop(pair);
+    let has_ended = (0..600).any(|_| {
+        std::thread::sleep(Duration::from_millis(50));
+        child.try_wait().unwrap().is_some()
+    });
+    child.kill().ok();
+    assert!(has_ended);
+}
+
+#[test]
+fn a_map_asks_the_terminal_nothing_and_loses_no_key() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &[]);
+    terminal.master.resize(PtySize { pixel_width: 800, pixel_height: 480, ..PtySize::default() }).unwrap();
+    terminal.wait_for("the tensor explorer").send("rand(200, 200)\r\tv").wait_for("mean of each");
+    // A pause is when a terminal could be asked about graphics.
+    std::thread::sleep(Duration::from_millis(600));
+    terminal.send("i700 + 42\r").wait_for("742");
 }
 
 #[test]

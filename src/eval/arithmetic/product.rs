@@ -66,6 +66,7 @@ fn check_inner_sizes(a: &[usize], b: &[usize]) -> Result<()> {
     if row == column {
         return Ok(());
     }
-    let refusal = error!("cannot multiply {}: rows of {row} meet columns of {column}", shapes());
+    let refusal = error!("cannot multiply {}: rows of {row} meet columns of {column}", shapes())
+        .with_clashes([(a.to_vec(), vec![a.len() - 1]), (b.to_vec(), vec![b.len().saturating_sub(2)])]);
     Err(if b.last() == Some(row) { refusal.with_fix("transpose the second: b.mT") } else { refusal })
 }

@@ -8,6 +8,7 @@ use super::input::PAGE;
 use super::{Explorer, Overlay, Question, shown};
 use crate::error::{Result, bail};
 use crate::lesson::Turn;
+use crate::tui::colouring::Scheme;
 use crate::tui::editor::{Edit, Editor};
 use crate::tui::keys::{Action, Motion};
 use crate::tui::panes::layout::Nudged;
@@ -19,17 +20,18 @@ use crate::tui::theme;
 
 impl Explorer {
     pub(super) fn act(&mut self, action: Action) {
-        let was_playing = !matches!(action, Action::Play | Action::Help) && self.view.play.take().is_some();
+        let was_playing =
+            !matches!(action, Action::Play | Action::Help | Action::NextScheme) && self.view.play.take().is_some();
         let is_blank = self.prompt.editor.is_blank();
         match action {
-            Action::Interrupt | Action::Dismiss if was_playing => {}
+            Action::Interrupt if was_playing => {}
             Action::Interrupt => {
                 self.prompt.edited().set("");
                 (self.prompt.rest, self.focus) = (None, Pane::Prompt);
             }
             Action::Dismiss if self.focus != Pane::Prompt => self.set_focus(Pane::Prompt),
             Action::Dismiss => {
-                (self.prompt.choices, self.view.shows_before) = (None, false);
+                self.prompt.choices = None;
                 self.transcript.collapse();
             }
             Action::EndOfInput if !is_blank => self.prompt.edit(Edit::Delete),
@@ -76,14 +78,15 @@ impl Explorer {
 
     fn act_on_tensor(&mut self, action: Action) -> Result<()> {
         self.update_preview();
+        let scheme = self.story().zip(self.scene()).map(|(story, scene)| story.scheme(self.view.scheme, scene));
         let Some(scene) = shown(&mut self.preview, &mut self.selected) else { bail!("no tensor is selected") };
         let (subject, view) = (&mut scene.subject, &mut self.view);
         match action {
             Action::Walk(by) => scene.walk_to(scene.at().saturating_add_signed(by), &self.tree),
-            Action::Beside if !view.shows_before && subject.array.step().sources.is_empty() => {
-                bail!("nothing came before this tensor")
-            }
-            Action::Beside => view.shows_before ^= true,
+            Action::Inputs if subject.array.step().sources.is_empty() => bail!("nothing came before this tensor"),
+            Action::Inputs => view.hides_inputs ^= true,
+            Action::NextScheme if subject.is_map() => bail!("a map is coloured by value; v shows the numbers"),
+            Action::NextScheme => view.scheme = scheme.map(Scheme::next),
             Action::Nudge(by) => {
                 let earlier = view.nudged.take().filter(|nudged| nudged.line() == self.prompt.editor.text());
                 let nudged = view.nudged.insert(earlier.unwrap_or_else(|| Nudged::new(subject)));

@@ -22,7 +22,6 @@ pub struct Snapshot {
     pub buffer: Buffer,
     pub caret: Option<Position>,
     pub clipboard: Option<String>,
-    pub wants_graphics: bool,
 }
 
 impl Explorer {
@@ -31,24 +30,35 @@ impl Explorer {
         let area = Rect::from((Position::ORIGIN, size));
         let mut screen = Screen::new(area, self.palette != Palette::None);
         let under_card = self.draw_card(&mut screen, area);
-        let above = self.draw_console(&mut screen, under_card);
-        if let Some(Overlay::Help(scroll)) = &mut self.overlay {
-            let frame = part(area, 0, 0, usize::MAX, usize::from(area.height).saturating_sub(1));
-            Clear.render(frame, &mut screen.buffer);
-            help::draw(&mut screen, frame, self.focus, scroll);
-            screen.caret = None;
-        } else if self.scene().is_none() && self.tree.branches.is_empty() {
+        let (above, output) = self.draw_console(&mut screen, under_card);
+        let mut taken = usize::from(above.height);
+        if self.scene().is_none() && self.tree.branches.is_empty() {
             screen.target(above, Target::Pane(Pane::Prompt));
             if self.guided.is_none() {
                 welcome::draw(&mut screen, above);
             }
         } else {
-            self.draw_panes(&mut screen, above);
+            taken = self.draw_panes(&mut screen, above);
+        }
+        let output = part(
+            under_card,
+            0,
+            taken,
+            usize::from(area.width).saturating_sub(1),
+            usize::from(above.height) - taken + output,
+        );
+        screen.target(output, Target::Pane(Pane::Prompt));
+        self.transcript.draw(&mut screen, output);
+        if let Some(Overlay::Help(scroll)) = &mut self.overlay {
+            let frame = part(area, 0, 0, usize::MAX, usize::from(area.height).saturating_sub(1));
+            Clear.render(frame, &mut screen.buffer);
+            screen.targets.clear();
+            help::draw(&mut screen, frame, self.focus, scroll);
+            screen.caret = None;
         }
         self.palette.apply(&mut screen.buffer);
         (self.view.targets, self.view.is_unfinished) = (screen.targets, screen.unfinished);
-        let (clipboard, wants_graphics) = (self.clipboard.take(), self.view.graphics.wanted);
-        Snapshot { buffer: screen.buffer, caret: screen.caret, clipboard, wants_graphics }
+        Snapshot { buffer: screen.buffer, caret: screen.caret, clipboard: self.clipboard.take() }
     }
 
     /// Draws a lesson's text, if there is one, and returns the room under it.
@@ -62,8 +72,8 @@ impl Explorer {
         below(area, taken)
     }
 
-    /// Draws all that lies under the panes, and returns the room that is left for them.
-    fn draw_console(&mut self, screen: &mut Screen, area: Rect) -> Rect {
+    /// Draws the prompt and all under it. Returns the room for the panes, and the rows under them that the output keeps.
+    fn draw_console(&mut self, screen: &mut Screen, area: Rect) -> (Rect, usize) {
         let (width, height) = (usize::from(area.width), usize::from(area.height));
         let remarks = self
             .remarks()
@@ -83,22 +93,27 @@ impl Explorer {
         let prompt_rows = take(prompt::height(editor, area.width).min((height / 3).max(1)), 0);
         let footer_rows = take(1, 4);
         let (usual_remarks, usual_output) = (2 + height / 40, height / 9);
-        let remark_rows = take(1, 2) + take(remarks.len().max(usual_remarks) - 1, LEAST_FOR_PANES);
+        let mut remark_rows = take(1, 2) + take(remarks.len().max(usual_remarks) - 1, LEAST_FOR_PANES);
         let usual_output =
             (usual_output + usual_remarks + 1).saturating_sub(remark_rows + prompt_rows).min(usual_output);
         let wanted_output = self.transcript.wanted_rows(width.saturating_sub(1), height);
-        let output_rows = match wanted_output {
+        let mut output_rows = match wanted_output {
             rows if rows > height / 2 => take(rows, 0),
             0 => take(usual_output, LEAST_FOR_PANES),
             rows => take(rows.max(usual_output), LEAST_FOR_PANES.min(height / 3)),
         };
+        // With nothing to say under the prompt, its rows go to the explanation of the last line.
+        if remarks.is_empty() && self.preview.is_none() {
+            let lent =
+                self.transcript.explained_rows(width.saturating_sub(1)).saturating_sub(output_rows).min(remark_rows);
+            (output_rows, remark_rows) = (output_rows + lent, remark_rows - lent);
+        }
 
         let console = below(area, room);
         screen.target(console, Target::Pane(Pane::Prompt));
         let line = part(console, 0, output_rows, usize::MAX, prompt_rows);
         let is_typing = self.focus == Pane::Prompt || self.overlay.is_some();
         prompt::draw(screen, line, sign, editor, &self.ghost(), is_typing);
-        self.transcript.draw(screen, part(console, 0, 0, width.saturating_sub(1), output_rows));
         screen.lines(part(console, 2, output_rows + prompt_rows, usize::MAX, remark_rows), remarks);
         let last_row = below(area, height - footer_rows);
         match self.overlay {
@@ -109,7 +124,7 @@ impl Explorer {
                 None => footer::draw(screen, last_row, self.focus, self.scene().is_some_and(Scene::is_comparison)),
             },
         }
-        part(area, 0, 0, usize::MAX, room)
+        (part(area, 0, 0, usize::MAX, room), output_rows)
     }
 
     fn line_being_typed(&self) -> (&'static str, &Editor) {
@@ -130,8 +145,9 @@ impl Explorer {
             }
             (_, Some(line)) => format!("{line}   → takes it"),
             _ if self.tree.has_container() && self.scene().is_none() => {
-                "type part of a name and Tab, or / to search".to_owned()
+                "Tab browses the tree, / searches it, or type part of a name".to_owned()
             }
+            _ if self.tree.has_container() => "Ctrl-T browses the tree, / searches it".to_owned(),
             _ => String::new(),
         }
     }

@@ -32,7 +32,7 @@ impl Explorer {
         let is_new = stage.is_new;
         if is_new {
             (self.transcript, self.tree, self.selected) = (Transcript::default(), Tree::default(), None);
-            self.view.shows_before = false;
+            (self.view.hides_inputs, self.view.scheme) = (false, None);
         }
         self.tell(if is_new { "" } else { source }, |_, on_event| {
             events.into_iter().for_each(on_event);

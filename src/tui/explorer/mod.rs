@@ -17,12 +17,13 @@ use std::time::{Duration, Instant};
 pub use frame::Snapshot;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
-use ratatui_image::picker::Picker;
 
+use super::colouring::Scheme;
 use super::editor::Editor;
+use super::graphics::Graphics;
 use super::panes::Pane;
 use super::panes::layout::{Field, Nudged};
-use super::panes::map::Graphics;
+use super::panes::map::Maps;
 use super::panes::stats::Statistics;
 use super::panes::transcript::Transcript;
 use super::play::Play;
@@ -32,6 +33,7 @@ use super::theme::Palette;
 use super::tree::Tree;
 use crate::backend::TaskHandle;
 use crate::tensor::Exhibit;
+use crate::error::Error;
 use crate::workspace::{History, Workspace};
 use guided::Guided;
 use preview::LivePreview;
@@ -81,14 +83,18 @@ enum Question {
 #[derive(Default)]
 struct View {
     shows_bits: bool,
-    shows_before: bool,
+    hides_inputs: bool,
+    /// `None` leaves the choice to the tensor.
+    scheme: Option<Scheme>,
     field: Field,
     nudged: Option<Nudged>,
     play: Option<Play>,
     /// The rows scrolled past in the focused pane, if it is only text.
     scroll: usize,
     statistics: Statistics,
-    graphics: Graphics,
+    maps: Maps,
+    /// The rows that the panes took in the last frame.
+    pane_rows: usize,
     /// What the parts of the last frame mean to the mouse.
     targets: Vec<(Rect, Target)>,
     /// Whether the last frame waits for background work.
@@ -133,8 +139,17 @@ impl Explorer {
         self.has_quit
     }
 
-    pub(super) fn use_graphics(&mut self, picker: Picker) {
-        self.view.graphics.picker = Some(picker);
+    pub(super) fn use_graphics(&mut self, graphics: Option<Graphics>) {
+        self.view.maps.graphics = graphics;
+    }
+
+    /// After a panic: reports it, and drops the line and the tensor on show, which could cause it again.
+    pub(super) fn recover(&mut self, error: &Error) {
+        self.transcript.begin();
+        self.transcript.failure(&error.clone().into());
+        self.prompt.edited().set("");
+        (self.selected, self.preview, self.overlay, self.view.play) = (None, None, None, None);
+        self.focus = Pane::Prompt;
     }
 
     /// How long [`Self::tick`] can wait.

@@ -1,163 +1,240 @@
-//! Hands each pane what it shows.
+//! Asks each pane what room it needs, and hands it what it shows.
+//!
+//! A new pane is a variant of [`Pane`], a [`Need`] in [`Explorer::needs`], and an arm in [`Explorer::draw_pane`].
 
 use itertools::Itertools;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::{Explorer, Overlay, Question, shown};
-use crate::figure::{Cell, Shading};
+use crate::backend::Device;
 use crate::text;
-use crate::tui::arrange::{Needs, arrange};
+use crate::tui::arrange::{Need, Needs, WIDE, arrange};
+use crate::tui::colouring::Scheme;
 use crate::tui::panes::{
-    self, Pane, bits, comparison, devices, history, inside, layout, memory, stats, tensors, values,
+    self, Pane, bits, comparison, devices, faint, history, inside, layout, memory, stages, stats, tensors, values,
 };
 use crate::tui::scene::Scene;
 use crate::tui::screen::{Screen, Target, below, part};
-use crate::tui::{lineage, theme};
+use crate::tui::story::Story;
+use crate::tui::subject::Subject;
 
 /// The most names that are said to share a storage.
-const MOST_SHARERS: usize = 6;
+const MAX_SHARERS: usize = 6;
+
+/// What a pane's upper border says after its name.
+#[derive(Default)]
+struct Title {
+    detail: String,
+    /// Forms of one legend, from the longest to the shortest.
+    legends: Vec<Line<'static>>,
+}
+
+impl From<String> for Title {
+    fn from(detail: String) -> Self {
+        Self { detail, legends: Vec::new() }
+    }
+}
 
 impl Explorer {
-    pub(super) fn draw_panes(&mut self, screen: &mut Screen, area: Rect) {
+    /// Returns the rows of `area` that the panes took.
+    pub(super) fn draw_panes(&mut self, screen: &mut Screen, area: Rect) -> usize {
         let is_searching = matches!(self.overlay, Some(Overlay::Question(Question::Name, _)));
         let focus = if is_searching { Pane::Tensors } else { self.focus };
-        let devices = devices::lines(&self.tree, &mut self.workspace);
-        let scene = self.scene();
-        let needs = Needs {
-            focus,
-            rank: scene.map(|scene| scene.subject.array.rank()),
-            tensors: self.tree.items.len(),
-            history: scene.map_or(0, |scene| scene.steps.len()),
-            devices: devices.len(),
-            has_container: self.tree.has_container(),
-            side_by_side: self.view.shows_before || scene.is_some_and(Scene::is_comparison),
-            uses_devices: !self.workspace.context().state.transfers.is_empty()
-                || scene.is_some_and(|scene| scene.subject.array.device().index().is_some()),
-            is_walking: scene.is_some_and(|scene| !scene.is_at_result()),
-        };
-        // The values come before the memory, which takes its colours from them.
-        let frames = arrange(area, needs).into_iter().sorted_by_key(|&(pane, _)| pane).collect_vec();
+        let story = self.story();
+        let frames = self.frames(area, focus, story.as_ref(), screen.has_colour);
         for &(pane, frame) in frames.iter().sorted_by_key(|(pane, _)| *pane == focus) {
             panes::border(screen, frame, pane == focus);
         }
-        let mut shading = None;
+        self.view.maps.begin_frame(self.is_previewing());
+        let mut titles = Vec::new();
         for &(pane, frame) in &frames {
             screen.target(frame, Target::Pane(pane));
-            let (area, is_focused) = (inside(frame), pane == focus);
-            match pane {
-                Pane::Values => shading = self.draw_values(screen, frame),
-                Pane::Memory => self.draw_memory(screen, frame, shading.take()),
-                Pane::Tensors => tensors::draw(screen, area, &mut self.tree, self.workspace.context_mut(), is_focused),
-                Pane::Devices => screen.scrolling(area, &devices, is_focused.then_some(&mut self.view.scroll)),
-                _ => self.draw_facts(screen, area, pane),
-            }
+            titles.push(self.draw_pane(screen, frame, pane, pane == focus, story.as_ref()));
         }
-        for (pane, frame) in frames {
-            let detail = self.detail(pane);
-            panes::title(screen, frame, self.title(pane), pane == focus, &detail);
+        let mut legends = story.zip(self.scene()).map_or_else(Vec::new, |(story, scene)| {
+            story.scheme(self.view.scheme, scene).paint(screen, &story.origins(scene, &self.tree))
+        });
+        if self.scene().is_some_and(Scene::is_comparison) {
+            legends.clear();
         }
+        for (&(pane, frame), title) in frames.iter().zip(titles) {
+            let legends = if pane == Pane::Values { &legends } else { &title.legends };
+            panes::title(screen, frame, self.name_of(pane), pane == focus, &title.detail, legends);
+        }
+        let rows = frames.iter().map(|(_, frame)| usize::from(frame.bottom() - area.y)).max().unwrap_or(0);
+        self.view.pane_rows = rows;
+        rows
     }
 
-    fn title(&self, pane: Pane) -> &'static str {
-        match pane {
-            Pane::Values if self.is_previewing() => "Preview",
-            Pane::Values if self.selected.is_none() => "About",
+    pub(super) fn story(&self) -> Option<Story> {
+        let scene = self.scene()?;
+        let played = self.view.play.as_ref().map(|_| scene.subject.nth());
+        Some(Story::new(scene, &self.tree, !self.view.hides_inputs && !scene.is_comparison(), played))
+    }
+
+    fn frames(&mut self, area: Rect, focus: Pane, story: Option<&Story>, has_colour: bool) -> Vec<(Pane, Rect)> {
+        let (list, stack) = self.needs(area.width.into(), focus, story);
+        let (notes, is_comparison) = (self.notes().len(), self.scene().is_some_and(Scene::is_comparison));
+        let values = |[width, height]: [usize; 2]| match story.filter(|_| !is_comparison) {
+            Some(story) => notes + stages::Plan::new(story, [width, height.saturating_sub(notes)], has_colour).size[1],
+            None => height,
+        };
+        let touched = self.view.play.as_ref().map(|play| &play.touched);
+        let memory = story.map(|story| move |room| memory::Plan::new(story, touched, room, has_colour).rows);
+        let memory = memory.as_ref().map(|memory| memory as _);
+        let least_rows = if self.preview.is_some() { self.view.pane_rows } else { 0 };
+        arrange(area, &Needs { focus, list, stack, values: &values, memory, least_rows })
+    }
+
+    /// The pane that gets a column of its own, and the smaller ones from the most important to the least.
+    fn needs(&mut self, width: usize, focus: Pane, story: Option<&Story>) -> (Option<Pane>, Vec<Need>) {
+        let devices = devices::lines(&self.tree, &mut self.workspace).len();
+        let devices = Need::new(Pane::Devices, 3, devices);
+        let Some((scene, story)) = self.scene().zip(story) else {
+            return (Some(Pane::Tensors), Vec::from_iter((focus == Pane::Devices).then_some(devices)));
+        };
+        let is_roomy = width >= WIDE && story.panels.len() == 1 && !scene.is_comparison();
+        let list = (self.tree.has_container() && (focus == Pane::Tensors || is_roomy)).then_some(Pane::Tensors);
+        let uses_devices =
+            !self.workspace.context().state.transfers.is_empty() || scene.subject.array.device().index().is_some();
+        let history = Need::new(Pane::History, 3, history::rows(scene));
+        let offers = [
+            (true, layout::need(&scene.subject)),
+            (!scene.is_at_result(), history),
+            (list.is_none(), Need::new(Pane::Tensors, 3, self.tree.items.len().min(16))),
+            (uses_devices, devices),
+            // The figures of a few small numbers, all in sight, say nothing new.
+            (story.scheme(None, scene) == Scheme::Value, Need::new(Pane::Stats, 6, 8)),
+            (scene.steps.len() > 1, history),
+        ];
+        let is_crowded =
+            scene.is_comparison() && width < WIDE && matches!(focus, Pane::Prompt | Pane::Values | Pane::Memory);
+        let offers = offers.into_iter().filter(|&(is_offered, need)| is_offered || need.pane == focus);
+        let stack = offers.map(|(_, need)| need).filter(|need| Some(need.pane) != list && !is_crowded);
+        (list, stack.unique_by(|need| need.pane).collect())
+    }
+
+    fn name_of(&self, pane: Pane) -> &'static str {
+        match (pane, self.scene()) {
+            (Pane::Values, None) => "About",
+            (Pane::Values, Some(scene)) if scene.refusal().is_some() => "Refused",
+            (Pane::Values, _) if self.is_previewing() => "Preview",
             _ => pane.title(),
         }
     }
 
-    /// What follows a pane's name.
-    fn detail(&mut self, pane: Pane) -> String {
-        let Some(subject) = self.scene().map(|scene| scene.subject.clone()).filter(|_| pane != Pane::Tensors) else {
-            return match (pane, self.tree.current()) {
-                (Pane::Tensors, _) => tensors::detail(&self.tree),
-                (Pane::Values, Some(item)) => self.tree.expression(item),
-                _ => String::new(),
-            };
-        };
-        let (array, storage) = (&subject.array, subject.array.storage());
-        match pane {
-            Pane::Values if self.view.shows_before || self.scene().is_some_and(Scene::is_comparison) => String::new(),
-            Pane::Values => values::heading(&subject),
-            Pane::Layout => format!("{} · {}", array.summary(), array.rules.library()),
-            Pane::Memory => {
-                let label = match &mut self.preview {
-                    Some(preview) if preview.scene.is_some() => preview.context.label(storage),
-                    _ => self.workspace.context_mut().label(storage),
-                };
-                let sharers = self.tree.holders(storage.id()).take(MOST_SHARERS).map(|(name, _)| name).collect_vec();
-                let is_own = sharers.iter().all(|name| *name == subject.label);
-                let shared = if is_own { String::new() } else { format!(" · shared by {}", sharers.join(", ")) };
-                let (device, pinned) = (array.device().labelled(), storage.pinning().label());
-                format!("#{label} · {device}{pinned} · {}{shared}", text::bytes(storage.len()))
+    fn draw_pane(
+        &mut self,
+        screen: &mut Screen,
+        frame: Rect,
+        pane: Pane,
+        is_focused: bool,
+        story: Option<&Story>,
+    ) -> Title {
+        let (area, is_preview) = (inside(frame), self.is_previewing());
+        match (pane, story, shown(&mut self.preview, &mut self.selected)) {
+            (Pane::Values, Some(story), _) => return self.draw_values(screen, area, story).into(),
+            (Pane::Values, None, _) => {
+                let item = self.tree.current();
+                let about = item.map(|item| tensors::summary(&self.tree, item)).unwrap_or_default();
+                screen.scrolling(area, &about, is_focused.then_some(&mut self.view.scroll));
+                return item.map(|item| self.tree.expression(item)).unwrap_or_default().into();
             }
-            _ => String::new(),
+            (Pane::Memory, Some(story), _) => return self.draw_memory(screen, frame, story),
+            (Pane::Layout, Some(story), _) => {
+                layout::draw(screen, area, story.result(), is_focused.then_some(self.view.field));
+                return layout::detail(&story.result().subject, area.width.into()).into();
+            }
+            (Pane::Tensors, ..) => {
+                tensors::draw(screen, area, &mut self.tree, self.workspace.context_mut(), is_focused);
+                return tensors::detail(&self.tree).into();
+            }
+            (Pane::Devices, ..) => {
+                let lines = devices::lines(&self.tree, &mut self.workspace);
+                screen.scrolling(area, &lines, is_focused.then_some(&mut self.view.scroll));
+            }
+            (Pane::History, _, Some(scene)) => history::draw(screen, area, scene, &self.tree),
+            (Pane::Stats, _, Some(scene)) => {
+                let eagerness = match () {
+                    () if is_focused => stats::Eagerness::Asked,
+                    () if is_preview => stats::Eagerness::Previewing,
+                    () => stats::Eagerness::Unasked,
+                };
+                stats::draw(screen, area, &scene.subject.array, &mut self.view.statistics, eagerness);
+            }
+            _ => {}
         }
+        Title::default()
     }
 
-    fn draw_values(&mut self, screen: &mut Screen, frame: Rect) -> Option<Shading> {
-        let (mut area, is_preview) = (inside(frame), self.is_previewing());
-        let Some(scene) = shown(&mut self.preview, &mut self.selected) else {
-            let about = self.tree.current().map(|item| tensors::summary(&self.tree, item)).unwrap_or_default();
-            screen.scrolling(area, &about, (self.focus == Pane::Values).then_some(&mut self.view.scroll));
-            return None;
+    /// The lines under the values.
+    fn notes(&self) -> Vec<Line<'static>> {
+        let Some(subject) = self.scene().map(|scene| &scene.subject).filter(|it| !it.is_empty()) else {
+            return Vec::new();
         };
-        let mut notes = Vec::from_iter(values::legend(&scene.subject, is_preview, &self.tree));
-        if self.view.shows_bits && scene.subject.array.has_data() && !scene.subject.is_empty() {
-            notes.extend(bits::lines(&scene.subject).unwrap_or_else(|error| panes::report(&error)));
-        }
+        let why = match subject.array.device() {
+            _ if subject.array.has_data() && self.view.shows_bits => {
+                return bits::lines(subject).unwrap_or_else(|error| panes::report(&error));
+            }
+            _ if subject.array.has_data() => return Vec::new(),
+            Device::Meta => "meta has no data",
+            _ if self.is_previewing() => "values after Enter",
+            _ => "this memory was freed",
+        };
+        vec![faint(format!("@ is an address: {why}")).into()]
+    }
+
+    fn draw_values(&mut self, screen: &mut Screen, mut area: Rect, story: &Story) -> String {
+        let notes = self.notes();
         let rows = usize::from(area.height).saturating_sub(notes.len()).max(2);
         screen.lines(below(area, rows), notes);
         area = part(area, 0, 0, usize::MAX, rows);
-
+        let Some(scene) = shown(&mut self.preview, &mut self.selected) else { return String::new() };
         if let (subject, Some(reference)) = scene.sides() {
-            return Some(comparison::draw(screen, area, reference, subject));
+            comparison::draw(screen, area, reference, subject, &mut self.view.maps);
+            return String::new();
         }
-        let before = self.view.shows_before.then(|| scene.before(&self.tree)).flatten();
-        let is_alone = before.is_none();
-        if let Some((mut before, marks_cursor)) = before {
-            let after = scene.subject.array.step().title().to_owned();
-            let [left, right] = values::columns(screen, area, [("before", values::heading(&before)), ("after", after)]);
-            let options = values::Options { marks_cursor, is_alone, paint: &|_, _| None };
-            screen.without_targets(|screen| values::draw(screen, left, &mut before, &options, None));
-            area = right;
-        }
-        let join = lineage::join_behind(scene.subject.array.step()).cloned();
-        let (layout, played) =
-            (scene.subject.array.layout().clone(), self.view.play.is_some().then(|| scene.subject.nth()));
-        let paint = |index: &[usize], cell: Cell| match played {
-            Some(nth) if layout.ravel(index) > nth => Some(theme::FAINT),
-            _ => values::tint(join.as_ref()?, cell.position).map(theme::filled),
-        };
-        let options = values::Options { marks_cursor: true, is_alone, paint: &paint };
-        Some(values::draw(screen, area, &mut scene.subject, &options, is_alone.then_some(&mut self.view.graphics)))
-    }
-
-    fn draw_memory(&self, screen: &mut Screen, frame: Rect, shading: Option<Shading>) {
-        let Some(subject) = self.scene().map(|scene| &scene.subject) else { return };
-        let join = lineage::join_behind(subject.array.step());
-        let options = memory::Options {
-            shading: shading.unwrap_or_else(|| Shading::of(&subject.array)),
-            tint: &|position| values::tint(join?, position),
-            touched: self.view.play.as_ref().map(|play| &play.touched),
-        };
-        if let Err(error) = memory::draw(screen, frame, subject, &options) {
-            screen.paragraphs(inside(frame), panes::report(&error).into_iter().collect::<Vec<Line>>());
+        let plan = stages::Plan::new(story, [area.width.into(), area.height.into()], screen.has_colour);
+        let [left, top] = [usize::from(area.width) - plan.size[0], usize::from(area.height) - plan.size[1]];
+        let area = part(area, if plan.is_whole { left / 2 } else { 0 }, top / 2, usize::MAX, usize::MAX);
+        scene.subject.cursor = stages::draw(screen, area, story, &plan, &mut self.view.maps);
+        match () {
+            () if plan.has_captions() => String::new(),
+            () if plan.is_whole && !scene.subject.is_map() => scene.subject.label.clone(),
+            () => values::heading(&scene.subject),
         }
     }
 
-    fn draw_facts(&mut self, screen: &mut Screen, area: Rect, pane: Pane) {
-        let eagerness = match () {
-            () if self.focus == pane => stats::Eagerness::Asked,
-            () if self.is_previewing() => stats::Eagerness::Previewing,
-            () => stats::Eagerness::Unasked,
-        };
-        let Some(scene) = shown(&mut self.preview, &mut self.selected) else { return };
-        match pane {
-            Pane::Layout => layout::draw(screen, area, &scene.subject, (self.focus == pane).then_some(self.view.field)),
-            Pane::History => history::draw(screen, area, scene, &self.tree),
-            _ => stats::draw(screen, area, &scene.subject.array, &mut self.view.statistics, eagerness),
+    fn draw_memory(&mut self, screen: &mut Screen, frame: Rect, story: &Story) -> Title {
+        let (area, touched) = (inside(frame), self.view.play.as_ref().map(|play| play.touched.clone()));
+        let plan =
+            memory::Plan::new(story, touched.as_ref(), [area.width.into(), area.height.into()], screen.has_colour);
+        if let Err(error) = plan.draw(screen, frame, &mut |subject| self.buffer_name(subject)) {
+            screen.paragraphs(area, panes::report(&error));
         }
+        let detail = if plan.has_captions() { String::new() } else { self.buffer_name(&story.result().subject) };
+        Title { detail, legends: Vec::from_iter(plan.legend()) }
+    }
+
+    /// `buffer #1 · cpu · 192 B · shared by x, y`.
+    fn buffer_name(&mut self, subject: &Subject) -> String {
+        let (storage, step) = (subject.array.storage(), subject.array.step());
+        let sharers = self.tree.holders(storage.id()).take(MAX_SHARERS).map(|(name, _)| name).collect_vec();
+        let is_result = self.scene().is_some_and(|scene| scene.subject.array.step().id == step.id);
+        // A working buffer that no variable ever held does not use up a number.
+        let number = match &mut self.preview {
+            _ if storage.label.get().is_none() && sharers.is_empty() && !is_result => None,
+            Some(preview) if preview.scene.is_some() && sharers.is_empty() => Some(preview.context.label(storage)),
+            _ => Some(self.workspace.context_mut().label(storage)),
+        };
+        let name = number.map_or("temporary buffer".to_owned(), |number| format!("buffer #{number}"));
+        let users = match &sharers[..] {
+            [] => String::new(),
+            [only] => format!(" · of {only}"),
+            _ => format!(" · shared by {}", sharers.join(", ")),
+        };
+        let (device, pinned) = (subject.array.device().labelled(), storage.pinning().label());
+        format!("{name} · {device}{pinned} · {}{users}", text::bytes(step.provenance.storage_bytes))
     }
 }

@@ -13,11 +13,19 @@ use crate::workspace::{COMMANDS, Preview};
 
 pub struct LivePreview {
     line: String,
-    /// While the line is refused, that of the last one which was not, so that the panes hold still.
+    /// While the line is unfinished, that of the last one which was not, so that the panes hold still.
     pub scene: Option<Scene>,
     pub words: Vec<Line<'static>>,
     /// Numbers the scene's storage, and keeps the inputs of its steps.
     pub context: Context,
+}
+
+impl LivePreview {
+    /// Whether `line` is this one with its end typed or erased, rather than another.
+    fn goes_on_as(&self, line: &str) -> bool {
+        let is_refusal = self.scene.as_ref().is_some_and(|scene| scene.refusal().is_some());
+        !is_refusal && (line.starts_with(&self.line) || self.line.starts_with(line))
+    }
 }
 
 impl Explorer {
@@ -33,7 +41,14 @@ impl Explorer {
         }
         let Preview { result, notes, context } = self.workspace.preview(&line);
         let outcome = result.as_ref().ok().and_then(Option::as_ref);
-        let scene = outcome.and_then(|outcome| Scene::of(outcome, &self.tree, self.scene()));
+        // Arguments that are still being typed are no refusal yet.
+        let refusal = result.as_ref().err().filter(|error| {
+            error.kind() == ErrorKind::Refused && (!error.clashes().is_empty() || line.trim_end().ends_with(')'))
+        });
+        let scene = match refusal {
+            Some(error) => Scene::refusing(error, &self.tree),
+            None => outcome.and_then(|outcome| Scene::of(outcome, &self.tree, self.scene())),
+        };
         let mut words = match &result {
             _ if line.trim_start().starts_with(':') => self.on_command(line.trim_start()),
             Ok(outcome) => outcome.iter().flat_map(explanation::of_outcome).collect(),
@@ -41,7 +56,9 @@ impl Explorer {
         };
         words.extend(notes.iter().map(|note| Line::styled(format!("note: {note}"), theme::NOTICE)));
         self.preview = Some(match self.preview.take() {
-            Some(earlier) if scene.is_none() => LivePreview { line, words, ..earlier },
+            Some(earlier) if scene.is_none() && refusal.is_none() && earlier.goes_on_as(&line) => {
+                LivePreview { line, words, ..earlier }
+            }
             _ => LivePreview { line, scene, words, context },
         });
     }
@@ -92,7 +109,9 @@ impl Explorer {
             (.., Some(scene)) if self.focus == Pane::Tensors && self.tree.has_container() => {
                 vec![Line::styled(scene.subject.label.clone(), theme::STRONG)]
             }
-            (.., Some(scene)) => explanation::of_scene(scene, &self.tree),
+            (.., Some(scene)) if self.focus == Pane::Tensors || !scene.is_at_result() => {
+                explanation::of_scene(scene, &self.tree)
+            }
             _ => Vec::new(),
         }
     }

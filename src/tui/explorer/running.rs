@@ -26,6 +26,8 @@ impl Explorer {
         }
         self.before_running();
         let failure = self.tell(source, |workspace, on_event| workspace.run(source, on_event));
+        let clash = failure.as_ref().map(|failure| &failure.error).filter(|error| !error.clashes().is_empty());
+        self.selected = clash.and_then(|error| Scene::refusing(error, &self.tree)).or(self.selected.take());
         if let Some(failure) = failure.filter(|_| syntax::statements(source).nth(1).is_some()) {
             self.prompt.keep(&failure.rest);
         }
@@ -33,6 +35,7 @@ impl Explorer {
 
     pub(super) fn before_running(&mut self) {
         self.view.statistics.pause();
+        self.view.maps.pause();
         self.tree.pause_scan();
         self.workspace.context_mut().state.has_screen = true;
         self.exhibits.clear();
@@ -59,7 +62,7 @@ impl Explorer {
             Event::Value { text, .. } | Event::Text(text) => transcript.text(&text, theme::PLAIN),
             Event::Note(note) => transcript.note(&note),
             Event::Ran(outcome) => {
-                transcript.statement(&outcome.code, explanation::verdict_on(&outcome));
+                transcript.statement(&outcome.code, explanation::of_statement(&outcome));
                 has_run = true;
                 // Only the last statement's comparison is shown.
                 compared.take_if(|_| std::mem::replace(&mut has_ended, true));

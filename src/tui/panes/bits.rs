@@ -13,7 +13,10 @@ use crate::tui::theme;
 
 pub fn lines(subject: &Subject) -> Result<Vec<Line<'static>>> {
     let dtype = subject.array.dtype();
-    let bytes = subject.array.window(Layout::new(&[], &[], subject.position())?)?.to_bytes()?;
+    let bytes = subject
+        .array
+        .window(Layout::new(&[], &[], subject.array.layout().position(&subject.cursor.index))?)?
+        .to_bytes()?;
     let value = Span::styled(figure::exact(Scalar::read(dtype, &bytes), dtype), theme::STRONG);
     let mut lines =
         vec![Line::from(vec![value, faint("  bytes "), format!("{:02x}", bytes.iter().format(" ")).into()])];

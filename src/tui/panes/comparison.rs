@@ -4,20 +4,18 @@ use itertools::Itertools;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
-use super::map::{self, Sampling};
-use super::{faint, report, values};
+use super::cells::{Fill, Look, Spacing};
+use super::map::{self, Maps, Sampling};
+use super::{faint, numbers, report, values};
 use crate::error::Result;
-use crate::figure::{Rgb, Shading};
+use crate::figure::Rgb;
 use crate::tui::background::JobState;
 use crate::tui::reference::Reference;
 use crate::tui::screen::Screen;
 use crate::tui::subject::Subject;
 use crate::tui::theme;
 
-const MISMATCH: Rgb = Rgb(200, 30, 60);
-
-/// Returns the colours that it gave to the addresses of `b`.
-pub fn draw(screen: &mut Screen, area: Rect, reference: &mut Reference, b: &mut Subject) -> Shading {
+pub fn draw(screen: &mut Screen, area: Rect, reference: &mut Reference, b: &mut Subject, maps: &mut Maps) {
     let lines_up = reference.follow(b);
     let mut a = reference.subject.clone();
     let heads = [("a", values::heading(&a)), ("b", values::heading(b))];
@@ -31,15 +29,23 @@ pub fn draw(screen: &mut Screen, area: Rect, reference: &mut Reference, b: &mut 
     } else {
         values::columns(screen, area, heads).into()
     };
-    let other = b.array.clone();
-    let paint = |index: &[usize], _| match lines_up {
-        true if reference.differs(&other, index) => Some(theme::filled(MISMATCH).underlined()),
-        true => Some(theme::PLAIN),
-        false => None,
+    let (other, cursor) = (b.array.clone(), b.cursor.index.clone());
+    let look = |index: &[usize], has_cursor: bool| {
+        let fill = match lines_up {
+            true if reference.differs(&other, index) => Fill::Solid(Rgb::MISMATCH),
+            _ => Fill::Plain,
+        };
+        Look { fill, is_marked: has_cursor && index == cursor }
     };
-    let options = |marks_cursor| values::Options { marks_cursor, is_alone: false, paint: &paint };
-    screen.without_targets(|screen| values::draw(screen, left, &mut a, &options(lines_up), None));
-    values::draw(screen, right, b, &options(true), None)
+    let mut draw = |screen: &mut Screen, area: Rect, subject: &mut Subject, has_cursor| {
+        let is_roomy = values::size(subject, Spacing::Roomy, area.width.into())[0] <= area.width.into();
+        let spacing = if is_roomy { Spacing::Roomy } else { Spacing::Tight };
+        let options = values::Options { spacing, look: &|index, _| look(index, has_cursor), clashing: &[] };
+        values::draw(screen, area, subject, &options, maps);
+    };
+    [&mut a, &mut *b].into_iter().for_each(numbers::measure);
+    screen.without_targets(|screen| draw(screen, left, &mut a, lines_up));
+    draw(screen, right, b, true);
 }
 
 fn draw_map(screen: &mut Screen, area: Rect, reference: &mut Reference, b: &Subject) -> Result<()> {
@@ -53,7 +59,7 @@ fn draw_map(screen: &mut Screen, area: Rect, reference: &mut Reference, b: &Subj
         }
         JobState::Done(blocks) => {
             let blocks = blocks.as_ref().map_err(Clone::clone)?;
-            let pixels = blocks.iter().map(|&differs| if differs { MISMATCH } else { Rgb::NEUTRAL }).collect_vec();
+            let pixels = blocks.iter().map(|&differs| if differs { Rgb::MISMATCH } else { Rgb::NEUTRAL }).collect_vec();
             let height = map::half_blocks(screen, area, &whole, sampling, &pixels);
             let legend = if blocks.contains(&true) {
                 Span::styled("█ differs", theme::BAD)

@@ -11,13 +11,19 @@ use crate::tui::theme;
 use crate::tui::tree::Tree;
 use crate::workspace::Outcome;
 
+pub struct Explanation {
+    /// Stands in for the lines where there is no room for them.
+    pub verdict: Span<'static>,
+    pub lines: Vec<Line<'static>>,
+}
+
 /// `copy, 128 B`.
 pub fn verdict(kind: StepKind, bytes: usize) -> Span<'static> {
     Span::styled(format!("{}, {}", kind.name(), text::bytes(bytes)), theme::kind(kind))
 }
 
 /// The verdict on a whole statement.
-pub fn verdict_on(outcome: &Outcome) -> Option<Span<'static>> {
+fn verdict_on(outcome: &Outcome) -> Option<Span<'static>> {
     if let Some(bytes) = outcome.bytes_written {
         return Some(Span::styled(format!("write in place, {}", text::bytes(bytes)), theme::SPECIAL));
     }
@@ -30,6 +36,11 @@ pub fn of_outcome(outcome: &Outcome) -> Vec<Line<'static>> {
     let head = value.into_iter().chain(verdict_on(outcome)).collect::<Vec<_>>();
     let step = outcome.telling_step().filter(|_| outcome.bytes_written.is_none());
     if head.is_empty() { Vec::new() } else { reasoned([vec![faint("→ ")], head].concat(), step.as_deref()) }
+}
+
+/// For a statement that has run, if it made or wrote a tensor.
+pub fn of_statement(outcome: &Outcome) -> Option<Explanation> {
+    Some(Explanation { verdict: verdict_on(outcome)?, lines: of_outcome(outcome) })
 }
 
 /// How the tensor in the panes came to be.

@@ -18,6 +18,11 @@ use crate::tui::tree::Tree;
 /// Dependants are looked for among this many of the bound tensors.
 const MOST_SEARCHED: usize = 2000;
 
+/// The rows that it can fill: two for each step, and two for its links.
+pub fn rows(scene: &Scene) -> usize {
+    2 * scene.steps.len() + 2
+}
+
 pub fn draw(screen: &mut Screen, area: Rect, scene: &Scene, tree: &Tree) {
     let (steps, at, current) = (&scene.steps, scene.at(), scene.subject.array.step());
     let height = usize::from(area.height);

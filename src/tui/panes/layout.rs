@@ -6,8 +6,10 @@ use ratatui::text::{Line, Span};
 
 use super::{Pane, faint, item};
 use crate::layout::{Layout, channels_last, column_major};
+use crate::tui::arrange::Need;
 use crate::tui::keys::Motion;
 use crate::tui::screen::{Screen, below, padded, scrolled};
+use crate::tui::story::Panel;
 use crate::tui::subject::{Subject, operand};
 use crate::tui::theme;
 use crate::{inspect, text};
@@ -83,25 +85,47 @@ pub fn order(layout: &Layout) -> &'static str {
     }
 }
 
+const HEADS: [&str; 3] = ["size", "stride", "bytes"];
+
+/// The name of each axis with its part in the grid, its numbers, and the width of each column of those.
+fn table(subject: &Subject) -> (Vec<String>, Vec<[String; 3]>, [usize; 3]) {
+    let (tensor, cursor) = (&subject.array, &subject.cursor);
+    let item_size = tensor.dtype().size() as isize;
+    let numbers =
+        |(size, stride): (usize, isize)| [size.to_string(), stride.to_string(), (stride * item_size).to_string()];
+    let numbers = tensor.layout().axes().map(numbers).collect_vec();
+    let widths =
+        [0, 1, 2].map(|column| numbers.iter().map(|row| row[column].len()).fold(HEADS[column].len(), usize::max));
+    let name = |axis| {
+        let roles = [(cursor.plane.rows, "row"), (cursor.plane.columns, "col"), (cursor.stepped, "plane")];
+        let role = roles.into_iter().find(|(given, _)| *given == Some(axis)).map(|(_, role)| role);
+        [Some(axis.to_string().as_str()), tensor.axis_name(axis), role].into_iter().flatten().join(" ")
+    };
+    ((0..tensor.rank()).map(name).collect(), numbers, widths)
+}
+
+pub fn need(subject: &Subject) -> Need {
+    let ((names, _, widths), rank) = (table(subject), subject.array.rank());
+    let columns = names.iter().map(|name| name.chars().count()).max().unwrap_or(0) + widths.iter().sum::<usize>() + 4;
+    let cost_rows = if subject.is_empty() { 0 } else { 4 };
+    Need { columns, ..Need::new(Pane::Layout, rank.min(6) + 2, rank.max(1) + 2 + cost_rows) }
+}
+
+/// What the title adds, in a pane of this width.
+pub fn detail(subject: &Subject, width: usize) -> String {
+    let (array, library) = (&subject.array, subject.array.rules.library());
+    let whole = format!("{} · {library}", array.summary());
+    if whole.chars().count() + 8 <= width { whole } else { format!("{} · {library}", array.dtype().short_name()) }
+}
+
 /// `chosen` is the field to mark, while the pane has the focus.
-pub fn draw(screen: &mut Screen, area: Rect, subject: &Subject, chosen: Option<Field>) {
+pub fn draw(screen: &mut Screen, area: Rect, panel: &Panel, chosen: Option<Field>) {
+    let subject = &panel.subject;
     let (tensor, cursor) = (&subject.array, &subject.cursor);
     let (layout, item_size) = (tensor.layout(), tensor.dtype().size());
     let chosen = chosen.map(|field| Field { row: field.row.min(tensor.rank()), ..field });
-    let numbers = |(size, stride): (usize, isize)| {
-        [size.to_string(), stride.to_string(), format!("{} B", stride * item_size as isize)]
-    };
-    let numbers = layout.axes().map(numbers).collect_vec();
-    let heads = ["size", "stride", "in bytes"];
-    let widths =
-        [0, 1, 2].map(|column| numbers.iter().map(|row| row[column].len()).fold(heads[column].len(), usize::max));
-    let names = (0..tensor.rank()).map(|axis| {
-        let role = [(cursor.plane.rows, '↓'), (cursor.plane.columns, '→'), (cursor.stepped, '◆')];
-        let role = role.into_iter().find(|(given, _)| *given == Some(axis)).map_or(' ', |(_, sign)| sign);
-        format!("{axis} {role} {}", tensor.axis_name(axis).unwrap_or_default())
-    });
-    let names = names.collect_vec();
-    let room = usize::from(area.width).saturating_sub(widths.iter().sum::<usize>() + 5);
+    let (names, numbers, widths) = table(subject);
+    let room = usize::from(area.width).saturating_sub(widths.iter().sum::<usize>() + 4);
     let name_width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(room).max(4);
     let field = |text: &str, width: usize, is_chosen: bool| match is_chosen {
         true => Span::styled(format!("[{text:>width$}]"), theme::CHOSEN),
@@ -114,22 +138,17 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &Subject, chosen: Option<F
     let first = scrolled(0, in_sight, visible, tensor.rank());
     let [size, stride, bytes] = widths;
     let mut lines = vec![Line::from(faint(format!(
-        "{:name_width$} {:>size$}  {:>stride$}  {:>bytes$}",
-        "axis", heads[0], heads[1], heads[2]
+        "{:name_width$} {:>size$}  {:>stride$} {:>bytes$}",
+        "axis", HEADS[0], HEADS[1], HEADS[2]
     )))];
     for (axis, row) in numbers.iter().enumerate().skip(first).take(visible) {
         item(screen, area, lines.len(), Pane::Layout, axis);
         let is_chosen = |is_stride| chosen == Some(Field { row: axis, is_stride });
-        let name = Span::styled(padded(&names[axis], name_width), theme::ACCENT);
-        lines.push(
-            vec![
-                name,
-                field(&row[0], size, is_chosen(false)),
-                field(&row[1], stride, is_chosen(true)),
-                faint(format!(" {:>bytes$}", row[2])),
-            ]
-            .into(),
-        );
+        let is_blamed = panel.clashing.contains(&axis);
+        let name = Span::styled(padded(&names[axis], name_width), if is_blamed { theme::BAD } else { theme::ACCENT });
+        let fields = [field(&row[0], size, is_chosen(false)), field(&row[1], stride, is_chosen(true))];
+        let line = Line::from_iter([name].into_iter().chain(fields).chain([faint(format!("{:>bytes$}", row[2]))]));
+        lines.push(line.style(if is_blamed { theme::BAD.bold() } else { theme::PLAIN }));
     }
     item(screen, area, lines.len(), Pane::Layout, tensor.rank());
     let offset = field(&layout.offset().to_string(), 1, chosen.is_some_and(|field| field.row == tensor.rank()));
@@ -146,17 +165,28 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &Subject, chosen: Option<F
     }
 }
 
-fn cost(layout: &Layout, item_size: usize) -> [Line<'static>; 3] {
+/// What reading the tensor in index order costs.
+fn cost(layout: &Layout, item_size: usize) -> [Line<'static>; 4] {
     let cost = inspect::cost(&crate::layout::nested::AddressMap::new(layout, None), item_size);
     let about = if cost.estimated { "≈" } else { "" };
-    let lines = format!(
-        "{about}{} line{}, {about}{:.0}% used",
-        text::grouped(cost.cache_lines),
-        if cost.cache_lines == 1 { "" } else { "s" },
-        100.0 * cost.efficiency
-    );
-    let warp = format!("{}, {}-way banks", text::counted(cost.warp_sectors, "sector", "sectors"), cost.bank_conflicts);
-    let run = format!("{} in a row", text::grouped(cost.run));
-    [("cache  ", lines), ("run    ", run), ("warp   ", warp)]
-        .map(|(label, figure)| vec![faint(label), Span::raw(figure)].into())
+    let figure = |count: usize, about: &str| {
+        Span::raw(format!("{about}{}", if count < 10_000 { text::grouped(count) } else { text::rounded(count) }))
+    };
+    let plural = |count: usize| if count == 1 { "" } else { "s" };
+    let used = Span::raw(format!("{about}{:.0}%", 100.0 * cost.efficiency));
+    let lines = faint(format!(" cache line{}, ", plural(cost.cache_lines)));
+    [
+        vec![faint("reads "), figure(cost.run, ""), faint(" in a row")],
+        vec![figure(cost.cache_lines, about), lines, used, faint(" used")],
+        vec![
+            faint("a warp loads "),
+            figure(cost.warp_sectors, ""),
+            faint(format!(" sector{}", plural(cost.warp_sectors))),
+        ],
+        match cost.bank_conflicts {
+            1 => vec![faint("no bank conflict")],
+            ways => vec![Span::styled(format!("{ways}-way bank conflict"), theme::NOTICE)],
+        },
+    ]
+    .map(Line::from)
 }

@@ -1,205 +1,197 @@
-//! The storage in the order of its addresses: to scale if it is large, and enlarged round the cursor.
+//! The memory pane: the result's buffer, those that it was copied from, and the sums that find the cursor's element.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
+use itertools::Itertools;
 use ratatui::layout::Rect;
-use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::numbers::{Cells, alarm, digits};
+use super::cells::Spacing;
+use super::strip::Strip;
 use super::{caption, faint, inside};
 use crate::error::Result;
-use crate::figure::{self, Coverage, Notation, Rgb, Shading, Slot, Usage};
-use crate::inspect::CACHE_LINE;
+use crate::figure;
+use crate::tensor::StepKind;
 use crate::text;
-use crate::tui::screen::{Screen, Target, below, part, shortened};
+use crate::tui::screen::{Screen, below, part, shortened};
+use crate::tui::story::{Panel, Story};
 use crate::tui::subject::Subject;
 use crate::tui::theme;
 
-pub struct Options<'a> {
-    pub shading: Shading,
-    /// A colour for the element at a position, in place of its address's.
-    pub tint: &'a dyn Fn(isize) -> Option<Rgb>,
-    /// While a walk plays, the cache lines that it has touched.
-    pub touched: Option<&'a HashSet<usize>>,
+/// The fewest columns that a buffer is of use in, and those between two.
+const NARROWEST: usize = 22;
+const GAP: usize = 3;
+
+pub struct Plan<'a> {
+    story: &'a Story,
+    touched: Option<&'a HashSet<usize>>,
+    /// Rows of buffers, each with the rows that its strips get. The result's buffer comes last.
+    shelves: Vec<(Vec<Strip<'a>>, usize)>,
+    /// Whether a row joins the cursor's element to the place that it came from.
+    has_wire: bool,
+    /// The same for every buffer, so that their sizes compare.
+    spacing: Spacing,
+    /// The panels whose address sums have a row. If there are none, the result's goes on the border.
+    sums: Vec<&'a Panel>,
+    pub rows: usize,
 }
 
-/// What the row under the values says.
-#[derive(Clone, Copy, PartialEq)]
-enum Marks {
-    None,
-    Uses,
-    Visits,
-    CacheLines,
+fn share(width: usize, strips: usize) -> usize {
+    ((width + GAP) / strips).saturating_sub(GAP)
 }
 
-impl Marks {
-    fn gutter(self) -> &'static str {
-        match self {
-            Self::None => "",
-            Self::Uses => "read",
-            Self::Visits => "visit",
-            Self::CacheLines => "64 B",
+impl<'a> Plan<'a> {
+    /// `touched` holds the cache lines of a walk that is playing.
+    pub fn new(
+        story: &'a Story,
+        touched: Option<&'a HashSet<usize>>,
+        [width, height]: [usize; 2],
+        has_colour: bool,
+    ) -> Self {
+        let (result, touched) = (story.result(), touched.filter(|_| !story.is_copying()));
+        let mut elsewhere = story.panels.iter().filter(|panel| panel.step().storage_id != result.step().storage_id);
+        let stage = elsewhere.clone().next_back().map(|panel| panel.stage);
+        let mut inputs = elsewhere.by_ref().filter(|panel| Some(panel.stage) == stage).collect_vec();
+        if share(width, inputs.len().max(1)) < NARROWEST {
+            inputs.retain(|panel| panel.is_traced);
+            inputs.truncate(1);
         }
-    }
-}
-
-/// Takes the pane's whole `frame`: the address sum moves onto its lower border when rows are short.
-pub fn draw(screen: &mut Screen, frame: Rect, subject: &Subject, options: &Options) -> Result<()> {
-    let (tensor, mut area) = (&subject.array, inside(frame));
-    let total = figure::storage_elements(tensor);
-    let marks = match () {
-        () if options.touched.is_some() => Marks::CacheLines,
-        () if !screen.has_colour => Marks::Visits,
-        () if tensor.layout().overlaps_itself() != Some(false) => Marks::Uses,
-        () => Marks::None,
-    };
-    let band = if marks == Marks::None { 2 } else { 3 };
-    let gutter = if marks == Marks::None { 0 } else { 6 };
-    let (width, height) = (usize::from(area.width).saturating_sub(gutter), usize::from(area.height));
-    let here = if subject.is_empty() { 0 } else { subject.position() as usize };
-
-    let mut widest = 1;
-    let (cells, per_row, slots, texts) = loop {
-        let cells = Cells::fitting(widest, total, width);
-        let per_row = cells.within(width);
-        let whole = total.div_ceil(per_row) * band <= height;
-        let count = if whole { total } else { total.min(per_row * (height.saturating_sub(2) / band).max(1)) };
-        let first = (here - here % count.max(1)).min(total - count);
-        let slots = figure::slots(tensor, first..first + count)?;
-        let texts = texts(&slots, marks);
-        let needed =
-            texts.iter().flat_map(|(value, mark)| [value, mark]).map(|text| text.chars().count()).max().unwrap_or(1);
-        if needed <= widest {
-            break (cells, per_row, slots, texts);
-        }
-        widest = needed;
-    };
-    if slots.len() < total && height > band {
-        to_scale(screen, area, subject, &options.shading);
-        area = below(area, 1);
-    }
-    for (slots, texts) in slots.chunks(per_row).zip(texts.chunks(per_row)) {
-        let strip = part(area, gutter, 0, usize::MAX, band);
-        let cursor = slots.iter().position(|slot| !subject.is_empty() && slot.cell.position as usize == here);
-        let values = slots.iter().zip(texts).map(|(slot, (value, _))| (value.clone(), style(slot, subject, options)));
-        screen.line(strip, 0, faint(ruler(slots, cells, width)));
-        screen.line(strip, 1, cells.spans(values, cursor));
-        screen.line(area, 2, faint(marks.gutter()));
-        let under = match options.touched {
-            Some(touched) => cache_lines(slots, cells, tensor.dtype().size(), touched),
-            None => cells.spans(texts.iter().map(|(_, mark)| (mark.clone(), theme::NOTICE)), None),
-        };
-        screen.line(strip, 2, under);
-        for (nth, slot) in slots.iter().enumerate() {
-            if let Some((index, _)) = &slot.visit {
-                screen.target(part(strip, nth * cells.width(), 0, cells.width(), band), Target::Index(index.clone()));
+        let mut before = inputs.iter().map(|panel| Strip::new(story, panel, None, has_colour)).collect_vec();
+        let mut after = Strip::new(story, result, touched, has_colour);
+        let band = |strips: &[Strip]| strips.iter().map(Strip::band).max().unwrap_or(0);
+        let is_abreast = (result.step().record.kind == StepKind::Transfer || story.is_refusal)
+            && share(width, before.len() + 1) >= NARROWEST;
+        let shelves = match () {
+            () if before.is_empty() => vec![vec![after]],
+            () if is_abreast && band(&before).max(after.band()) < height => {
+                before.push(after);
+                vec![before]
             }
-        }
-        area = below(area, band);
-    }
-    let mut sum = address_line(subject, options, area.width.into())?;
-    if area.height > 0 {
-        screen.line(area, 0, sum);
-    } else {
-        sum.spans.insert(0, " ".into());
-        sum.push_span(" ");
-        caption(screen, frame, usize::from(frame.height).saturating_sub(1), sum);
-    }
-    Ok(())
-}
-
-/// Each slot's value, and the mark under it.
-fn texts(slots: &[Slot], marks: Marks) -> Vec<(String, String)> {
-    let notation =
-        Notation::fitting(slots.iter().filter(|slot| slot.usage != Usage::Gap).filter_map(|slot| slot.cell.value));
-    let texts = |slot: &Slot| {
-        let Some((_, order)) = slot.visit else { return ("·".to_owned(), String::new()) };
-        let mark = match marks {
-            Marks::Visits => format!("{order}{}", slot.usage.mark()),
-            Marks::Uses => slot.usage.mark(),
-            Marks::None | Marks::CacheLines => String::new(),
+            () if band(&before) + after.band() + 2 <= height => {
+                after.is_flipped = true;
+                vec![before, vec![after]]
+            }
+            () => vec![vec![after]],
         };
-        (slot.cell.value.map_or("?".to_owned(), |value| notation.write(value)), mark)
-    };
-    slots.iter().map(texts).collect()
-}
-
-fn style(slot: &Slot, subject: &Subject, options: &Options) -> Style {
-    let Some((_, order)) = &slot.visit else { return theme::FAINT };
-    if options.touched.is_some() && *order > subject.nth() {
-        return theme::FAINT;
+        let shelves = shelves.into_iter().map(|strips| (band(&strips), strips)).map(|(rows, strips)| (strips, rows));
+        let shelves = shelves.collect_vec();
+        let mut plan =
+            Self { story, touched, shelves, has_wire: false, spacing: Spacing::Tight, sums: Vec::new(), rows: 0 };
+        plan.rows = plan.shelves.iter().map(|(_, rows)| rows + usize::from(plan.has_captions())).sum();
+        plan.grow([width, height], has_colour);
+        plan
     }
-    let colour = (options.tint)(slot.cell.position).unwrap_or(options.shading.colour(slot.cell.position));
-    alarm(slot.cell.value).unwrap_or(theme::filled(colour))
-}
 
-/// Positions, as often as their width allows, each starting over its cell.
-fn ruler(slots: &[Slot], cells: Cells, width: usize) -> String {
-    let last = slots.last().map_or(0, |slot| slot.cell.position as usize);
-    if digits(last) <= cells.digits {
-        let positions = slots.iter().map(|slot| (slot.cell.position.to_string(), theme::PLAIN));
-        return Line::from(cells.spans(positions, None)).to_string();
+    /// Gives out the rows that are left, to what tells most first.
+    fn grow(&mut self, [width, height]: [usize; 2], has_colour: bool) {
+        let mut take = |rows: usize| (self.rows + rows <= height).then(|| self.rows += rows).is_some();
+        let is_linked = !self.story.is_refusal;
+        self.has_wire = is_linked && self.shelves.len() == 2 && take(1);
+        self.sums.extend((is_linked && take(1)).then(|| self.story.result()));
+        let mut spacing = if has_colour { Spacing::Tall } else { Spacing::Roomy };
+        for (strips, rows) in self.shelves.iter_mut().rev() {
+            let wanted = strips.iter().map(|strip| strip.rows(share(width, strips.len()))).collect_vec();
+            spacing = wanted.iter().map(|&(_, spacing)| spacing).fold(spacing, Ord::min);
+            let most = wanted.iter().map(|&(rows, _)| rows).max().unwrap_or(0);
+            *rows += [most - *rows, 1].into_iter().find(|&more| more <= most - *rows && take(more)).unwrap_or(0);
+        }
+        let input = self.story.panels.iter().filter(|panel| panel.stage == 1 && panel.is_traced).exactly_one().ok();
+        let input = input.filter(|_| self.story.result().step().record.kind != StepKind::Compute);
+        self.sums.splice(..0, input.filter(|_| !self.sums.is_empty() && take(1)));
+        self.spacing = if spacing == Spacing::Tall && !take(2 * self.shelves.len()) { Spacing::Roomy } else { spacing };
     }
-    let every = (digits(last) + 2).div_ceil(cells.width()).next_power_of_two();
-    let ticks = slots.iter().enumerate().filter(|(_, slot)| (slot.cell.position as usize).is_multiple_of(every));
-    let ticks = ticks.take_while(|(nth, _)| nth * cells.width() + 1 + digits(last) <= width);
-    ticks.fold(String::new(), |ruler, (nth, slot)| format!("{ruler:0$}╷{1}", nth * cells.width(), slot.cell.position))
-}
 
-fn cache_lines(slots: &[Slot], cells: Cells, item_size: usize, touched: &HashSet<usize>) -> Vec<Span<'static>> {
-    let under = |slot: &Slot| {
-        let byte = slot.cell.position as usize * item_size;
-        let (start, rest, style) = if touched.contains(&(byte / CACHE_LINE)) {
-            ("┗", "━", theme::NOTICE)
-        } else {
-            ("└", "╌", theme::FAINT)
+    /// Whether there are several buffers, so that the title cannot name them.
+    pub fn has_captions(&self) -> bool {
+        self.shelves.len() > 1 || self.shelves[0].0.len() > 1
+    }
+
+    pub fn legend(&self) -> Option<Line<'static>> {
+        let legend = self.shelves.iter().flat_map(|(strips, _)| strips).rev().find_map(Strip::legend)?;
+        Some(faint(format!(" {legend} ")).into())
+    }
+
+    /// Takes the pane's whole `frame`. `name` says what a tensor's buffer is.
+    pub fn draw(&self, screen: &mut Screen, frame: Rect, name: &mut dyn FnMut(&Subject) -> String) -> Result<()> {
+        let (mut area, mut ends) = (inside(frame), Vec::new());
+        let mut wire = Rect::ZERO;
+        for (strips, rows) in &self.shelves {
+            let (width, rows) =
+                (share(area.width.into(), strips.len()), rows + 2 * usize::from(self.spacing == Spacing::Tall));
+            let captions = usize::from(self.has_captions());
+            if self.has_wire && strips[0].is_flipped {
+                (wire, area) = (part(area, 0, 0, usize::MAX, 1), below(area, 1));
+            }
+            for (nth, strip) in strips.iter().enumerate() {
+                let column = part(area, nth * (width + GAP), 0, width, rows + captions);
+                let (caption_row, top) = if strip.is_flipped { (rows, 0) } else { (0, captions) };
+                if self.has_captions() {
+                    let style = if strip.panel.stage == 0 { theme::STRONG } else { theme::PLAIN };
+                    screen.line(column, caption_row, Span::styled(name(&strip.panel.subject), style));
+                }
+                let draw = |screen: &mut Screen| strip.draw(screen, part(column, 0, top, width, rows), self.spacing);
+                ends.extend(if strip.panel.stage == 0 { draw(screen) } else { screen.without_targets(draw) }?);
+                if nth > 0 {
+                    screen.lines(
+                        part(area, nth * (width + GAP) - 2, 0, 1, rows + captions),
+                        vec![faint("│"); rows + captions],
+                    );
+                }
+            }
+            area = below(area, rows + captions);
+        }
+        if let ([from, to], false) = (&ends[..], wire.is_empty()) {
+            self.draw_wire(screen, wire, *from, *to);
+        }
+        let sum = |panel: &Panel| self.address_line(panel, area.width.into());
+        let sums: Vec<_> = self.sums.iter().map(|panel| sum(panel)).try_collect()?;
+        if sums.is_empty() && !self.story.is_refusal {
+            let padded = [" ".into()].into_iter().chain(sum(self.story.result())?).chain([" ".into()]);
+            caption(screen, frame, usize::from(frame.height).saturating_sub(1), Line::from_iter(padded));
+        }
+        screen.lines(area, sums);
+        Ok(())
+    }
+
+    fn draw_wire(&self, screen: &mut Screen, row: Rect, from: u16, to: u16) {
+        let run = "─".repeat(usize::from(from.abs_diff(to)).saturating_sub(1));
+        let wire = match from.cmp(&to) {
+            std::cmp::Ordering::Less => format!("╰{run}╮"),
+            std::cmp::Ordering::Equal => "│".to_owned(),
+            std::cmp::Ordering::Greater => format!("╭{run}╯"),
         };
-        Span::styled(
-            format!("{}{}", if byte.is_multiple_of(CACHE_LINE) { start } else { rest }, rest.repeat(cells.width() - 1)),
-            style,
-        )
-    };
-    slots.iter().map(under).collect()
-}
-
-/// The whole storage in one row: what the view uses, the coloured window and the cursor.
-fn to_scale(screen: &mut Screen, area: Rect, subject: &Subject, shading: &Shading) {
-    let end = faint(format!(" {}", text::grouped(figure::storage_elements(&subject.array))));
-    let stretches = figure::coverage(&subject.array, usize::from(area.width).saturating_sub(end.width() + 2));
-    let stretch = |(positions, coverage): &(Range<isize>, Coverage)| {
-        if !subject.is_empty() && positions.contains(&subject.position()) {
-            return Span::styled("▼", theme::STRONG);
-        }
-        let colour = Some(shading.colour(positions.start)).filter(|&colour| colour != Rgb::NEUTRAL);
-        let style = colour.map_or(theme::FAINT, |colour| theme::PLAIN.fg(theme::colour(colour)));
-        match coverage {
-            Coverage::None => faint("·"),
-            Coverage::Some => Span::styled("▒", style),
-            Coverage::All => Span::styled("█", style),
-        }
-    };
-    screen.line(area, 0, Line::from_iter([faint("0 ")].into_iter().chain(stretches.iter().map(stretch)).chain([end])));
-}
-
-fn address_line(subject: &Subject, options: &Options, width: usize) -> Result<Line<'static>> {
-    let (tensor, index) = (&subject.array, &subject.cursor.index);
-    if subject.is_empty() {
-        return Ok(faint("no elements, so no addresses").into());
+        screen.line(
+            part(row, usize::from(from.min(to) - row.x), 0, usize::MAX, 1),
+            0,
+            Span::styled(wire, theme::NOTICE),
+        );
     }
-    let sum = figure::address_sum(tensor, index);
-    let remark = match options.touched {
-        Some(touched) => {
-            format!("{} of {}, {}", subject.nth() + 1, tensor.count(), text::counted(touched.len(), "line", "lines"))
+
+    fn address_line(&self, panel: &Panel, width: usize) -> Result<Line<'static>> {
+        let subject = &panel.subject;
+        let (tensor, index) = (&subject.array, &subject.cursor.index);
+        if subject.is_empty() {
+            return Ok(faint("no elements, so no addresses").into());
         }
-        None if tensor.has_data() => format!("holds {}", figure::exact(tensor.value_at(index)?, tensor.dtype())),
-        None => String::new(),
-    };
-    let room = width.saturating_sub(sum.chars().count() + 3);
-    let element = Some(subject.element()).filter(|element| element.len() <= room).unwrap_or_else(|| text::list(index));
-    let remark =
-        Some(format!(" · {remark}")).filter(|text| !remark.is_empty() && element.len() + text.chars().count() <= room);
-    let element = Span::styled(shortened(&element, room.max(12)), theme::STRONG);
-    Ok(Line::from_iter([element, faint(" → "), Span::raw(sum)].into_iter().chain(remark.map(faint))))
+        let (sum, so_far) =
+            (figure::address_sum(tensor, index), format!("{} of {}", subject.nth() + 1, tensor.count()));
+        let remark = match self.touched {
+            _ if panel.stage > 0 => String::new(),
+            _ if self.story.is_copying() => format!("{so_far} copied"),
+            Some(touched) => format!("{so_far}, {}", text::counted(touched.len(), "line", "lines")),
+            None if tensor.has_data() => format!("holds {}", figure::exact(tensor.value_at(index)?, tensor.dtype())),
+            None => String::new(),
+        };
+        let remark = if remark.is_empty() { remark } else { format!(" · {remark}") };
+        // While a walk plays, how far it has come matters more than the tensor's name.
+        let kept = if self.story.played.is_some() { remark.chars().count() } else { 0 };
+        let room = width.saturating_sub(sum.chars().count() + 3);
+        let element = Some(subject.element()).filter(|it| it.len() + kept <= room).unwrap_or_else(|| text::list(index));
+        let remark = Some(remark).filter(|remark| element.len() + remark.chars().count() <= room);
+        let element = Span::styled(
+            shortened(&element, room.max(12)),
+            if panel.stage == 0 { theme::STRONG } else { theme::PLAIN },
+        );
+        Ok(Line::from_iter([element, faint(" → "), Span::raw(sum)].into_iter().chain(remark.map(faint))))
+    }
 }

@@ -2,6 +2,7 @@
 
 pub mod bits;
 pub mod card;
+pub mod cells;
 pub mod comparison;
 pub mod devices;
 pub mod explanation;
@@ -13,7 +14,9 @@ pub mod map;
 pub mod memory;
 pub mod numbers;
 pub mod prompt;
+pub mod stages;
 pub mod stats;
+pub mod strip;
 pub mod tensors;
 pub mod transcript;
 pub mod values;
@@ -29,7 +32,7 @@ use super::theme;
 use crate::error::Error;
 
 /// In the order of Tab.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Pane {
     Prompt,
     Values,
@@ -77,10 +80,15 @@ pub fn caption<'a>(screen: &mut Screen, area: Rect, row: usize, line: impl Into<
     );
 }
 
-pub fn title(screen: &mut Screen, area: Rect, name: &str, focused: bool, detail: &str) {
+/// The longest of `legends` that leaves room for the start of `detail` goes at the right.
+pub fn title(screen: &mut Screen, area: Rect, name: &str, focused: bool, detail: &str, legends: &[Line]) {
     let name = Span::styled(format!(" {name} "), if focused { theme::CHOSEN } else { theme::STRONG });
     let gap = if focused { " " } else { "" };
-    let room = usize::from(area.width).saturating_sub(name.width() + gap.len() + 3);
+    let mut room = usize::from(area.width).saturating_sub(name.width() + gap.len() + 3);
+    if let Some(legend) = legends.iter().find(|legend| legend.width() + detail.len().min(12) <= room) {
+        room -= legend.width();
+        caption(screen, part(area, usize::from(area.width) - legend.width() - 2, 0, usize::MAX, 1), 0, legend.clone());
+    }
     let detail = (!detail.is_empty()).then(|| Span::raw(format!("{gap}{} ", shortened(detail, room))));
     caption(screen, area, 0, Line::from_iter([name].into_iter().chain(detail)));
 }

@@ -1,113 +1,139 @@
-//! Values as a grid of numbers or raw bytes, each coloured by its address.
+//! Values as a grid of numbers or raw bytes, with as many planes as fit.
 
 use std::ops::Range;
 
 use itertools::Itertools;
 use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::text::Span;
 
-use super::faint;
+use super::cells::{Cells, Spacing, digits};
 use super::values::Options;
-use crate::dtype::Scalar;
 use crate::error::Result;
-use crate::figure::{Cell, Grid, Notation, Rgb, Run, Shading, storage_elements};
+use crate::figure::{Cell, Grid, Notation, Run};
 use crate::tui::screen::{Screen, Target, below, part, scrolled};
 use crate::tui::subject::{Mode, Subject};
 use crate::tui::theme;
 
-/// Between planes that lie side by side.
-const GAP: usize = 2;
+/// A tensor of up to this many elements is read whole, to find the room that it needs.
+const MEASURED: usize = 1024;
 
-/// Cells of one width in a row, with brackets round the cursor's.
+/// What the numbers of a larger one are taken to need, until they are in sight.
+const USUAL_DIGITS: usize = 6;
+
+/// One whole plane with its labels. A vector is wrapped over several rows.
 #[derive(Clone, Copy)]
-pub struct Cells {
-    pub digits: usize,
-    /// Whether a cell has a space after it too. If not, a bracket borrows the next cell's.
-    roomy: bool,
-}
-
-/// What fits in the pane.
-struct Fit {
+struct Tile {
     cells: Cells,
     gutter: usize,
-    /// Of the grid on the screen, where a vector is wrapped over several rows.
+    rows: usize,
+    columns: usize,
+    /// How many planes the tensor has.
+    planes: usize,
+}
+
+/// What is in sight.
+struct Fit {
+    tile: Tile,
     rows: Range<usize>,
     columns: Range<usize>,
-    /// Indices along the stepped axis, and how many of their planes lie side by side.
     planes: Range<usize>,
     across: usize,
 }
 
-pub fn digits(number: usize) -> usize {
-    number.checked_ilog10().map_or(1, |log| log as usize + 1)
-}
-
-impl Cells {
-    pub fn fitting(digits: usize, count: usize, width: usize) -> Self {
-        Self { digits, roomy: count.saturating_mul(digits + 2) <= width }
-    }
-
-    pub fn width(self) -> usize {
-        self.digits + 1 + usize::from(self.roomy)
-    }
-
-    /// How many fit, with a bracket after the last.
-    pub fn within(self, width: usize) -> usize {
-        (width.saturating_sub(usize::from(!self.roomy)) / self.width()).max(1)
-    }
-
-    pub fn spans(self, cells: impl Iterator<Item = (String, Style)>, cursor: Option<usize>) -> Vec<Span<'static>> {
-        let span = |(nth, (text, style)): (usize, (String, Style))| {
-            if cursor == Some(nth) {
-                return Span::styled(format!("[{text:>0$}]", self.digits), style.reversed().bold());
-            }
-            let before = if !self.roomy && cursor.is_some_and(|cursor| cursor + 1 == nth) { "" } else { " " };
-            Span::styled(format!("{before}{text:>0$}{1}", self.digits, if self.roomy { " " } else { "" }), style)
+impl Tile {
+    fn new(subject: &Subject, spacing: Spacing, width: usize) -> Self {
+        let cursor = &subject.cursor;
+        let ([mut rows, mut columns], is_vector) =
+            (cursor.plane.size(subject.array.shape()), cursor.plane.rows.is_none());
+        let planes = subject.array.count() / (rows * columns);
+        let last_label = if is_vector { columns.min(100) } else { columns } - 1;
+        let cells = Cells { digits: cursor.digits.max(digits(last_label)), spacing };
+        let gutter = match is_vector {
+            true if cells.span(columns) <= width => 0,
+            _ => digits(if is_vector { columns } else { rows } - 1) + usize::from(spacing > Spacing::Tight),
         };
-        cells.enumerate().map(span).collect()
+        if is_vector && gutter > 0 {
+            let fitting = cells.within(width.saturating_sub(gutter));
+            let wrapped = [20, 16, 10, 8, 5, 4].into_iter().find(|&round| round <= fitting).unwrap_or(fitting);
+            (rows, columns) = (columns.div_ceil(wrapped), wrapped);
+        }
+        Self { cells, gutter, rows, columns, planes }
+    }
+
+    fn size(&self) -> [usize; 2] {
+        let headings = 1 + usize::from(self.planes > 1);
+        [self.cells.span(self.columns).saturating_add(self.gutter), self.cells.row(self.rows).saturating_add(headings)]
+    }
+
+    /// Between planes that lie side by side.
+    fn gap(&self) -> usize {
+        if self.cells.spacing == Spacing::Tight { 1 } else { 2 }
+    }
+
+    /// How many planes to put side by side. Where it can, a row of them is one run along the last hidden axis.
+    fn across(&self, subject: &Subject, width: usize) -> usize {
+        let fitting =
+            (width.saturating_add(self.gap()) / self.size()[0].saturating_add(self.gap())).clamp(1, self.planes);
+        let run = subject.cursor.hidden_axes().map(|axis| subject.array.shape()[axis]).rfind(|&size| size > 1);
+        match run.filter(|&run| run <= fitting) {
+            Some(run) => fitting - fitting % run,
+            None => self.planes.div_ceil(self.planes.div_ceil(fitting)),
+        }
     }
 }
 
-/// The colour that makes a value stand out, if it should.
-pub fn alarm(value: Option<Scalar>) -> Option<Style> {
-    let value = value?.to_complex();
-    (!value.is_finite())
-        .then(|| theme::filled(if value.is_nan() { Rgb::NAN } else { Rgb::INFINITY }).bold().underlined())
+/// Finds how wide the numbers are, before any is drawn.
+pub fn measure(subject: &mut Subject) {
+    let widest = || {
+        let tile = Tile::new(subject, Spacing::Tight, usize::MAX / 2);
+        let fit = Fit { rows: 0..tile.rows, columns: 0..tile.columns, planes: 0..tile.planes, across: 1, tile };
+        texts(subject, &fit.read(subject).ok()?).ok()?.iter().map(String::len).max()
+    };
+    subject.cursor.digits = match subject.array.count() {
+        1..=MEASURED => widest().unwrap_or(1),
+        _ if subject.array.dtype().is_inexact() => subject.cursor.digits.max(USUAL_DIGITS),
+        _ => subject.cursor.digits,
+    };
+}
+
+/// The columns and rows that show every element, within `width` if a plane can be that narrow.
+pub fn size(subject: &Subject, spacing: Spacing, width: usize) -> [usize; 2] {
+    let tile = Tile::new(subject, spacing, width);
+    let ([width, height], across) = (tile.size(), tile.across(subject, width));
+    [
+        width.saturating_add(tile.gap()).saturating_mul(across) - tile.gap(),
+        height.saturating_mul(tile.planes.div_ceil(across)),
+    ]
+}
+
+/// The same for a single plane.
+pub fn plane_size(subject: &Subject, spacing: Spacing, width: usize) -> [usize; 2] {
+    Tile::new(subject, spacing, width).size()
 }
 
 impl Fit {
-    fn new(area: Rect, subject: &mut Subject, neighbours: bool) -> Self {
-        let (shape, cursor) = (subject.array.shape(), &mut subject.cursor);
-        let ([mut rows, mut columns], mut place) = (cursor.plane.size(shape), cursor.plane.place(&cursor.index));
+    fn new(area: Rect, subject: &mut Subject, spacing: Spacing) -> Self {
         let (width, height) = (usize::from(area.width), usize::from(area.height));
-        let is_vector = cursor.plane.rows.is_none();
-        let gutter = digits(if is_vector { columns } else { rows } - 1) + 1;
-        let room = width.saturating_sub(gutter);
-        let cells = Cells::fitting(
-            cursor.digits.max(digits(if is_vector { columns.min(100) - 1 } else { columns - 1 })),
-            columns,
-            room,
-        );
-        let mut fitting = cells.within(room);
+        let tile = Tile::new(subject, spacing, width);
+        let across = tile.across(subject, width);
+        let tiles = if tile.size()[0] <= width { (across * (height / tile.size()[1])).max(1) } else { 1 };
+        let first_plane = subject.nth_plane() / tiles * tiles;
+        let cursor = &mut subject.cursor;
+        let mut place = cursor.plane.place(&cursor.index);
         cursor.pace = [1, 1];
-        if is_vector && fitting < columns {
-            fitting = [20, 10, 5].into_iter().find(|&round| round <= fitting).unwrap_or(fitting);
-            (rows, columns, place) = (columns.div_ceil(fitting), fitting, [place[1] / fitting, place[1] % fitting]);
-            cursor.pace[0] = fitting;
+        if cursor.plane.rows.is_none() && tile.rows > 1 {
+            (place, cursor.pace[0]) = ([place[1] / tile.columns, place[1] % tile.columns], tile.columns);
         }
-        cursor.page = height.saturating_sub(1).max(1);
+        cursor.page =
+            if spacing == Spacing::Tall { height.saturating_sub(2) / 2 } else { height.saturating_sub(1) }.max(1);
         let sight = |axis: usize, visible: usize, total: usize| {
             let first = scrolled(cursor.corner[axis], place[axis], visible, total);
             first..total.min(first + visible)
         };
-        let (shown_rows, shown_columns) = (sight(0, cursor.page, rows), sight(1, fitting, columns));
-        cursor.corner = [shown_rows.start, shown_columns.start];
-        let (at, total) = cursor.stepped.map_or((0, 1), |axis| (cursor.index[axis], shape[axis]));
-        let across = (width + GAP) / (gutter + 1 + GAP).saturating_add(columns.saturating_mul(cells.width()));
-        let tiles = if neighbours { (across * (height / (rows + 2))).max(1) } else { 1 };
-        let planes = at - at % tiles..total.min(at - at % tiles + tiles);
-        Self { cells, gutter, rows: shown_rows, columns: shown_columns, planes, across: across.max(1) }
+        let fitting = tile.cells.within(width.saturating_sub(tile.gutter));
+        let (rows, columns) = (sight(0, cursor.page, tile.rows), sight(1, fitting, tile.columns));
+        cursor.corner = [rows.start, columns.start];
+        Self { planes: first_plane..tile.planes.min(first_plane + tiles), tile, rows, columns, across }
     }
 
     /// Each plane in sight: an index within it, and its cells.
@@ -119,20 +145,17 @@ impl Fit {
                 ((0..1).into(), (self.rows.start * length..subject.array.count().min(self.rows.end * length)).into())
             }
         };
-        let read = |at| {
-            let mut index = subject.cursor.index.clone();
-            subject.cursor.stepped.into_iter().for_each(|axis| index[axis] = at);
-            Grid::read(&subject.array, plane, &index, rows, columns).map(|grid| (index, grid))
-        };
-        self.planes.clone().map(read).collect()
+        let read =
+            |index: Vec<usize>| Grid::read(&subject.array, plane, &index, rows, columns).map(|grid| (index, grid));
+        self.planes.clone().map(|nth| read(subject.index_in_plane(nth))).collect()
     }
 }
 
-/// Draws the cells round the cursor, and returns the colours that it gave to addresses.
-pub fn draw(screen: &mut Screen, area: Rect, subject: &mut Subject, options: &Options) -> Result<Shading> {
+/// Draws the cells round the cursor.
+pub fn draw(screen: &mut Screen, area: Rect, subject: &mut Subject, options: &Options) -> Result<()> {
     // The width of a cell decides what is read, and what is read decides the width.
     let (fit, planes, texts) = loop {
-        let fit = Fit::new(area, subject, options.is_alone);
+        let fit = Fit::new(area, subject, options.spacing);
         let planes = fit.read(subject)?;
         let texts = texts(subject, &planes)?;
         let widest = texts.iter().map(String::len).max().unwrap_or(1);
@@ -141,53 +164,52 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &mut Subject, options: &Op
         }
         subject.cursor.digits = widest;
     };
-    let extent = planes.iter().map(|(_, grid)| grid.extent()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-    let shading = Shading::new(storage_elements(&subject.array), extent.unwrap_or_default());
-    let (plane, mut texts) = (subject.cursor.plane, texts.into_iter());
-    let (width, height) = (fit.gutter + 1 + GAP + fit.columns.len() * fit.cells.width(), fit.rows.len() + 2);
+    let (plane, mut texts, Tile { cells, gutter, .. }) = (subject.cursor.plane, texts.iter(), fit.tile);
+    let [width, height] = fit.tile.size().map(|length| length.min(u16::MAX.into()));
+    let label_style = |axis: Option<usize>| match axis.is_some_and(|axis| options.clashing.contains(&axis)) {
+        true => theme::BAD.bold(),
+        false => theme::FAINT,
+    };
     for (nth, (through, grid)) in planes.iter().enumerate() {
-        let mut area = part(area, nth % fit.across * width, nth / fit.across * height, width, height);
-        if planes.len() > 1 {
-            let style = if *through == subject.cursor.index { theme::STRONG } else { theme::FAINT };
-            screen.line(area, 0, Span::styled(plane.subscript(through), style));
+        let (x, y) = (nth % fit.across * (width + fit.tile.gap()), nth / fit.across * height);
+        let mut area = part(area, x, y, width, height);
+        if fit.tile.planes > 1 && usize::from(area.height) > cells.row(fit.rows.len()) + 1 {
+            let style = if *through == subject.cursor.index { theme::PLAIN } else { theme::FAINT };
+            let subscript = plane.subscript(through);
+            let subscript = if subscript.len() > width { subscript.replace(' ', "") } else { subscript };
+            screen.line(area, 0, Span::styled(subscript, style));
             area = below(area, 1);
         }
         if plane.columns.is_some() && area.height > 1 {
-            let heads = fit.cells.spans(fit.columns.clone().map(|column| (column.to_string(), theme::FAINT)), None);
-            screen.line(part(area, fit.gutter, 0, usize::MAX, 1), 0, heads);
+            let heads = cells.labels(fit.columns.clone().map(|column| column.to_string()), label_style(plane.columns));
+            screen.line(part(area, gutter, 0, usize::MAX, 1), 0, heads);
             area = below(area, 1);
         }
-        for (row, cells) in grid.cells.chunks(fit.columns.len()).enumerate() {
+        for (row, elements) in grid.cells.chunks(fit.columns.len()).enumerate() {
             let first = match plane.rows {
                 Some(_) => [grid.rows.at(row), grid.columns.start],
                 None => [0, grid.columns.at(row * fit.columns.len())],
             };
-            let indices =
-                (0..cells.len()).map(|column| plane.index_at(through, [first[0], first[1] + column])).collect_vec();
-            let style = |(index, &cell): (&Vec<usize>, &Cell)| {
-                (options.paint)(index, cell)
-                    .or(alarm(cell.value))
-                    .unwrap_or(theme::filled(shading.colour(cell.position)))
-            };
-            let cursor = indices.iter().position(|index| options.marks_cursor && *index == subject.cursor.index);
-            let spans =
-                fit.cells.spans(texts.by_ref().take(cells.len()).zip(indices.iter().zip(cells).map(style)), cursor);
-            let is_labelled = plane.rows.is_some() || subject.cursor.pace[0] > 1;
-            let label = if is_labelled { first[usize::from(plane.rows.is_none())].to_string() } else { String::new() };
-            screen.line(
-                area,
-                row,
-                Line::from_iter([faint(format!("{label:>0$} ", fit.gutter - 1))].into_iter().chain(spans)),
-            );
-            for (column, index) in indices.into_iter().enumerate() {
-                screen.target(
-                    part(area, fit.gutter + column * fit.cells.width(), row, fit.cells.width(), 1),
-                    Target::Index(index),
-                );
+            if gutter > 0 {
+                let (label, width) =
+                    (first[usize::from(plane.rows.is_none())], gutter - usize::from(cells.spacing > Spacing::Tight));
+                screen.line(area, cells.row(row), Span::styled(format!("{label:>width$}"), label_style(plane.rows)));
+            }
+            let area = part(area, gutter, cells.row(row), usize::MAX, 1);
+            let mut drawn = Vec::new();
+            for (column, (&cell, text)) in elements.iter().zip(texts.by_ref()).enumerate() {
+                let index = plane.index_at(through, [first[0], first[1] + column]);
+                drawn.push((cell, text.as_str(), (options.look)(&index, cell.position)));
+                screen.target(part(area, column * cells.width(), 0, cells.width(), 1), Target::Index(index));
+            }
+            cells.draw(screen, area, &subject.array, &drawn);
+            // Without colour, a row's label would pass for one of its values.
+            if !screen.has_colour && gutter > 0 && !drawn[0].2.is_marked {
+                screen.line(part(area, 0, 0, 1, 1), 0, "│");
             }
         }
     }
-    Ok(shading)
+    Ok(())
 }
 
 /// What each cell says. One without a value says its position.

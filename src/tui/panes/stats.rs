@@ -16,6 +16,9 @@ use crate::tui::theme;
 /// A larger tensor is read only once the pane has the focus.
 const UNASKED_BYTES: usize = 1 << 30;
 
+/// The most rows of the histogram.
+const TALLEST: usize = 8;
+
 /// By step and by the version of the storage.
 pub type Statistics = Later<(u64, u64), Stats>;
 
@@ -72,7 +75,7 @@ fn figures(screen: &mut Screen, area: Rect, stats: &Stats) {
     );
 
     let (area, counts) = (below(area, 2), &stats.histogram.counts);
-    let (width, height) = (usize::from(area.width), usize::from(area.height).saturating_sub(1));
+    let (width, height) = (usize::from(area.width), usize::from(area.height).saturating_sub(1).min(TALLEST));
     let bars: Vec<usize> =
         counts.chunks(counts.len().div_ceil(width.max(1)).max(1)).map(|bins| bins.iter().sum()).collect();
     let (tallest, thickness) = (bars.iter().copied().max().unwrap_or(0).max(1), width / bars.len().max(1));

@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
+use super::explanation::Explanation;
 use super::{faint, report};
 use crate::tui::keys::Motion;
 use crate::tui::screen::{self, Screen, part, wrap};
@@ -18,10 +19,12 @@ const MOST_LINES: usize = 10_000;
 /// A longer line is cut, so that wrapping it cannot slow a frame.
 const LONGEST_LINE: usize = 4_000;
 
+/// In this many rows or more, every statement is explained, and not only the last.
+const ROOMY: usize = 8;
+
 struct Entry {
     line: Line<'static>,
-    /// Stands at the right edge.
-    verdict: Option<Span<'static>>,
+    explanation: Option<Explanation>,
 }
 
 #[derive(Default)]
@@ -64,8 +67,8 @@ impl Transcript {
     }
 
     /// Puts a line in front of the last `later` ones.
-    fn insert(&mut self, later: usize, line: Line<'static>, verdict: Option<Span<'static>>) {
-        self.entries.insert(self.entries.len().saturating_sub(later), Entry { line, verdict });
+    fn insert(&mut self, later: usize, line: Line<'static>, explanation: Option<Explanation>) {
+        self.entries.insert(self.entries.len().saturating_sub(later), Entry { line, explanation });
         self.fresh += 1;
         if self.entries.len() > MOST_LINES {
             self.entries.pop_front();
@@ -78,11 +81,12 @@ impl Transcript {
     }
 
     /// A statement that has run. It goes above what it wrote.
-    pub fn statement(&mut self, code: &str, mut verdict: Option<Span<'static>>) {
-        let later = std::mem::take(&mut self.unclaimed);
+    pub fn statement(&mut self, code: &str, mut explanation: Option<Explanation>) {
+        let (later, count) = (std::mem::take(&mut self.unclaimed), code.lines().count());
         for (nth, line) in code.lines().enumerate() {
             let sign = faint(if nth == 0 { "› " } else { "  " });
-            self.insert(later, Line::from_iter([sign].into_iter().chain(screen::code(&cut(line)))), verdict.take());
+            let explanation = explanation.take_if(|_| nth + 1 == count);
+            self.insert(later, Line::from_iter([sign].into_iter().chain(screen::code(&cut(line)))), explanation);
         }
     }
 
@@ -112,10 +116,7 @@ impl Transcript {
         }
         let unbound = (!failure.unbound.is_empty())
             .then(|| Line::from(vec![faint("not bound: "), cut(&failure.unbound.join(", ")).into()]));
-        for mut line in report(&failure.error).into_iter().chain(unbound) {
-            line.spans.insert(0, "  ".into());
-            self.push(line);
-        }
+        report(&failure.error).into_iter().chain(unbound).for_each(|line| self.push(indented(line)));
     }
 
     /// Whether rows lie below those in sight.
@@ -140,31 +141,55 @@ impl Transcript {
             Room::LatestRun => self.fresh,
             Room::All => usize::MAX,
         };
-        self.rows(entries, width).take(most).count()
+        self.rows(entries, 0, width).take(most).count()
     }
 
-    /// The rows of the last `entries`, from the bottom up.
-    fn rows(&self, entries: usize, width: usize) -> impl Iterator<Item = (Line<'static>, Option<Span<'static>>)> {
-        self.entries.iter().rev().take(entries).flat_map(move |entry| {
-            let (room, mut verdict) = (
-                width.saturating_sub(entry.verdict.as_ref().map_or(0, |span| span.width() + 1)),
-                entry.verdict.clone(),
-            );
-            wrap(&entry.line, room.max(8), 2).into_iter().rev().map(move |row| (row, verdict.take()))
+    /// The rows that the last statement takes with its explanation under it.
+    pub fn explained_rows(&self, width: usize) -> usize {
+        self.rows(1, 1, width).count()
+    }
+
+    /// The rows of the last `entries`, from the bottom up. The last `explained` have their explanations.
+    fn rows(&self, entries: usize, explained: usize, width: usize) -> impl Iterator<Item = Line<'static>> {
+        self.entries.iter().rev().take(entries).enumerate().flat_map(move |(nth, Entry { line, explanation })| {
+            let mut lines = vec![line.clone()];
+            match explanation {
+                Some(explanation) if nth < explained => lines.extend(explanation.lines.iter().cloned().map(indented)),
+                Some(explanation) => lines[0].extend(["   ".into(), explanation.verdict.clone()]),
+                None => {}
+            }
+            lines.into_iter().flat_map(|line| wrap(&line, width.max(8), 4)).collect::<Vec<_>>().into_iter().rev()
         })
     }
 
     pub fn draw(&mut self, screen: &mut Screen, area: Rect) {
         let (width, height) = (usize::from(area.width), usize::from(area.height));
+        let explained = match self.room {
+            Room::Usual | Room::All if height >= ROOMY => usize::MAX,
+            Room::LatestRun if height >= ROOMY && self.rows(self.fresh, usize::MAX, width).nth(height).is_none() => {
+                usize::MAX
+            }
+            Room::Usual => usize::from(self.explained_rows(width).min(3) <= height),
+            Room::LatestRun | Room::All => 0,
+        };
         let start_of_run = || self.wanted_rows(width, usize::MAX).saturating_sub(height);
         let wanted = self.scroll.unwrap_or_else(start_of_run);
-        let rows: Vec<_> = self.rows(usize::MAX, width).take(wanted.saturating_add(height)).collect();
+        // An explanation that is too long loses its end, rather than the line that it explains.
+        let has_explanation = explained == 1 && self.entries.back().is_some_and(|entry| entry.explanation.is_some());
+        let cut = if has_explanation { self.explained_rows(width).saturating_sub(height) } else { 0 };
+        let rows: Vec<_> =
+            self.rows(usize::MAX, explained, width).skip(cut).take(wanted.saturating_add(height)).collect();
         let hidden = rows.len().saturating_sub(height);
         (self.scroll, self.page) = (Some(hidden), height);
-        for (row, (line, verdict)) in (0..height).rev().zip(rows.into_iter().skip(hidden)) {
+        for (row, line) in (0..height).rev().zip(rows.into_iter().skip(hidden)) {
             let more = (hidden > 0 && row + 1 == height)
                 .then(|| Span::styled(format!(" {hidden} more: PgDn "), theme::CHOSEN));
-            screen.ends(part(area, 0, row, width, 1), 0, line, Line::from_iter(more.or(verdict)));
+            screen.ends(part(area, 0, row, width, 1), 0, line, Line::from_iter(more));
         }
     }
+}
+
+fn indented(mut line: Line<'static>) -> Line<'static> {
+    line.spans.insert(0, "  ".into());
+    line
 }

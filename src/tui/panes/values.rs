@@ -1,29 +1,25 @@
-//! A tensor's elements, in whichever way they have been asked for.
+//! One tensor's elements, in whichever way they have been asked for.
 
 use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::text::Span;
 
-use super::map::{self, Graphics};
+use super::cells::{Look, Spacing};
+use super::map::{self, Maps};
 use super::{faint, numbers, report};
-use crate::backend::Device;
-use crate::figure::{Cell, Rgb, Shading};
-use crate::tensor::{Step, Tensor};
 use crate::text;
 use crate::tui::screen::{Screen, below, part, shortened};
 use crate::tui::subject::{Mode, Subject, operand};
-use crate::tui::tree::Tree;
-use crate::tui::{lineage, theme};
+use crate::tui::theme;
 
-/// The most inputs of a join that its legend names.
-const MOST_NAMED: usize = 6;
+/// The columns and rows in which part of a large plane is still of use.
+const WINDOW: [usize; 2] = [26, 6];
 
 pub struct Options<'a> {
-    pub marks_cursor: bool,
-    /// Whether the tensor has the pane to itself.
-    pub is_alone: bool,
-    /// A style for an element, in place of its address's colour.
-    pub paint: &'a dyn Fn(&[usize], Cell) -> Option<Style>,
+    pub spacing: Spacing,
+    /// For an element's index and position.
+    pub look: &'a dyn Fn(&[usize], isize) -> Look,
+    /// The axes to blame for a refusal.
+    pub clashing: &'a [usize],
 }
 
 /// `y[1, :, :]`.
@@ -34,26 +30,36 @@ pub fn heading(subject: &Subject) -> String {
     }
 }
 
-/// Returns the colours that it gave to addresses.
-pub fn draw(
-    screen: &mut Screen,
-    area: Rect,
-    subject: &mut Subject,
-    options: &Options,
-    graphics: Option<&mut Graphics>,
-) -> Shading {
-    let by_extent = Shading::of(&subject.array);
-    if subject.is_empty() {
-        screen.paragraphs(area, [faint(format!("shape {} holds no elements", text::list(subject.array.shape())))]);
-        return by_extent;
+/// The columns and rows that show the tensor whole, within `width` if it can be that narrow.
+pub fn size(subject: &Subject, spacing: Spacing, width: usize) -> [usize; 2] {
+    match () {
+        () if subject.is_empty() => [width.min(WINDOW[0]), 2],
+        () if subject.is_map() => map::size(subject, width),
+        () => numbers::size(subject, spacing, width),
     }
-    let drawn = match subject.cursor.mode {
-        Mode::Heat | Mode::Picture if subject.array.has_data() => {
-            map::draw(screen, area, subject, graphics).map(|()| None)
-        }
-        _ => numbers::draw(screen, area, subject, options).map(Some),
+}
+
+/// The fewest that show a telling part of it.
+pub fn least_size(subject: &Subject, spacing: Spacing) -> [usize; 2] {
+    let [width, height] = match subject.is_empty() || subject.is_map() {
+        true => size(subject, spacing, WINDOW[0]),
+        false => numbers::plane_size(subject, spacing, WINDOW[0]),
     };
-    drawn.inspect_err(|error| screen.paragraphs(area, report(error))).ok().flatten().unwrap_or(by_extent)
+    [width.min(WINDOW[0]), height.min(WINDOW[1])]
+}
+
+pub fn draw(screen: &mut Screen, area: Rect, subject: &mut Subject, options: &Options, maps: &mut Maps) {
+    if subject.is_empty() {
+        return screen
+            .paragraphs(area, [faint(format!("shape {} holds no elements", text::list(subject.array.shape())))]);
+    }
+    let drawn = match subject.is_map() {
+        true => map::draw(screen, area, subject, maps),
+        false => numbers::draw(screen, area, subject, options),
+    };
+    if let Err(error) = drawn {
+        screen.paragraphs(area, report(&error));
+    }
 }
 
 /// Splits `area` into columns, and heads each.
@@ -65,34 +71,4 @@ pub fn columns<const N: usize>(screen: &mut Screen, area: Rect, heads: [(&str, S
         screen.line(column, 0, vec![Span::styled(format!("{role} "), theme::ACCENT.bold()), name.into()]);
         below(column, 1)
     })
-}
-
-/// The colour of the input that gave a join's element at `position`.
-pub fn tint(join: &Step, position: isize) -> Option<Rgb> {
-    let (part, _) = lineage::part_of_join(join, &join.layout.indices_at(position, 1).pop()?)?;
-    Some(Rgb::distinct(part))
-}
-
-/// What the colours or the cells mean, where that is not the usual.
-pub fn legend(subject: &Subject, is_preview: bool, tree: &Tree) -> Option<Line<'static>> {
-    if !subject.array.has_data() && !subject.is_empty() {
-        return Some(faint(format!("@ is an address: {}", why_no_data(&subject.array, is_preview))).into());
-    }
-    let join = lineage::join_behind(subject.array.step()).filter(|_| subject.cursor.mode == Mode::Numbers)?;
-    let parts = join.record.seams.as_ref()?.1.len();
-    let input = |nth: usize| {
-        let source = join.sources.get(nth).filter(|_| join.sources.len() == parts);
-        let name = source.map(|source| lineage::label(source, |step| tree.name_of(step)));
-        let name = name.map_or_else(|| format!("input {}", nth + 1), |name| shortened(&name, 16));
-        [Span::styled(format!(" {name} "), theme::filled(Rgb::distinct(nth))), Span::raw(" ")]
-    };
-    Some([faint("from ")].into_iter().chain((0..parts.min(MOST_NAMED)).flat_map(input)).collect())
-}
-
-fn why_no_data(tensor: &Tensor, is_preview: bool) -> &'static str {
-    match tensor.device() {
-        Device::Meta => "meta has no data",
-        _ if is_preview => "values after Enter",
-        _ => "this memory was freed",
-    }
 }

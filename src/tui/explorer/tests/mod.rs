@@ -2,6 +2,7 @@
 
 mod fuzz;
 mod screens;
+mod story;
 
 use std::time::{Duration, Instant};
 
@@ -31,6 +32,12 @@ fn key(name: &str) -> Event {
 
 fn mouse(kind: MouseEventKind, column: u16, row: u16) -> Event {
     Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })
+}
+
+fn with_a_view() -> User {
+    let mut user = User::new();
+    user.enter("x = arange(24).reshape(2, 3, 4)").enter("y = x[:, ::2].transpose(1, 2)");
+    user
 }
 
 impl User {

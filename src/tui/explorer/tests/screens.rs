@@ -3,12 +3,6 @@ use insta::assert_snapshot;
 use super::*;
 use crate::lesson::Lecture;
 
-fn with_a_view() -> User {
-    let mut user = User::new();
-    user.enter("x = arange(24).reshape(2, 3, 4)").enter("y = x[:, ::2].transpose(1, 2)");
-    user
-}
-
 #[test]
 fn the_first_screen_offers_lines_that_all_run() {
     let mut user = User::new();
@@ -22,14 +16,6 @@ fn the_first_screen_offers_lines_that_all_run() {
 #[test]
 fn the_cursor_is_marked_in_the_values_and_in_the_memory() {
     assert_snapshot!(with_a_view().press("Tab ] j j l").screen());
-}
-
-#[test]
-fn a_cell_has_the_same_colour_in_both_panes() {
-    let buffer = with_a_view().buffer();
-    let backgrounds =
-        |digit: &str| buffer.content.iter().filter(|cell| cell.symbol() == digit).map(|cell| cell.bg).counts();
-    assert!(backgrounds("9").into_iter().any(|(colour, cells)| colour != ratatui::style::Color::Reset && cells == 2));
 }
 
 #[test]
@@ -51,7 +37,7 @@ fn a_line_is_previewed_with_its_brackets_closed_and_changes_nothing() {
 fn a_failed_paste_lists_what_it_needs_and_is_retried() {
     let mut user = User::new();
     user.enter("a = ones(n)\nb = a * scale").sees("not bound: n, scale").enter("n = 2; scale = 7").press("Enter");
-    user.sees("Values b").sees("7");
+    user.sees("b [2]").sees("[7]");
 }
 
 #[test]
@@ -80,8 +66,9 @@ fn a_nudge_writes_the_line_that_does_it() {
 #[test]
 fn a_chain_is_walked_back_with_its_values() {
     let mut user = User::new();
-    user.enter("arange(6).view(2, 3).T.reshape(6)").press("Tab ,").sees("[3, 2]").press(",").sees("[2, 3]");
-    user.press(". s").sees("before").sees("after");
+    user.enter("arange(6).view(2, 3).T.reshape(6)").press("Tab ,").sees("step 3 of 4").sees("[3, 2]");
+    user.press(",").sees("[2, 3]").press(".");
+    user.press(".").sees("temporary buffer").press("s").misses("temporary buffer");
 }
 
 #[test]
