@@ -19,6 +19,7 @@ mod loading;
 mod modules;
 mod namespace;
 mod quantised;
+mod refusal;
 mod rules;
 mod runtime;
 mod scope;

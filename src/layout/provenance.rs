@@ -4,7 +4,7 @@
 //! layouts answers the question for any element, in a few divisions and without any data.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -112,19 +112,30 @@ impl Provenance {
         self.state.lock().flows.clear();
     }
 
-    /// The storages in which this one's elements began, oldest first.
-    pub fn origins(self: &Arc<Self>) -> Vec<Arc<Self>> {
-        let (mut pending, mut seen, mut origins) = (vec![Arc::clone(self)], HashSet::new(), Vec::new());
-        while let Some(next) = pending.pop().filter(|_| seen.len() < MAX_FLOWS) {
-            if !seen.insert(next.storage_id) {
-                continue;
-            }
-            let before = pending.len();
-            pending.extend(next.state.lock().flows.iter().filter(|it| it.is_main).map(|it| Arc::clone(&it.source)));
-            origins.extend((pending.len() == before).then_some(next));
-        }
-        origins.sort_by_key(|origin| origin.storage_id);
+    /// The earliest storages that this one's elements have been in, among those that are `known`.
+    pub fn origins(self: &Arc<Self>, known: &HashSet<u64>) -> Vec<Arc<Self>> {
+        let mut origins = Vec::new();
+        self.find_origins(known, &mut HashMap::new(), &mut origins);
         origins
+    }
+
+    /// Says whether this storage, or one before it, is known.
+    fn find_origins(
+        self: &Arc<Self>,
+        known: &HashSet<u64>,
+        seen: &mut HashMap<u64, bool>,
+        origins: &mut Vec<Arc<Self>>,
+    ) -> bool {
+        if let Some(&answer) = seen.get(&self.storage_id) {
+            return answer;
+        }
+        let state = self.state.lock();
+        let sources = state.flows.iter().filter(|flow| flow.is_main);
+        let has_earlier = sources.filter(|flow| flow.source.find_origins(known, seen, origins)).count() > 0;
+        let is_known = known.contains(&self.storage_id);
+        origins.extend((is_known && !has_earlier).then(|| Arc::clone(self)));
+        seen.insert(self.storage_id, is_known || has_earlier);
+        is_known || has_earlier
     }
 }
 
@@ -171,11 +182,6 @@ impl Location {
             let mut latest_first = state.flows.iter().rev().filter(|flow| flow.is_main);
             latest_first.find_map(|flow| Some(flow.location(flow.position(here.byte)?, here)))
         })
-    }
-
-    /// Where the element first lay.
-    pub fn origin(self) -> Self {
-        self.clone().trail().last().unwrap_or(self)
     }
 
     /// This element and all that went into it, back to the storages where `stops`. `None` if they are over `limit`.

@@ -1,9 +1,11 @@
 //! Recording, as a kernel runs, which of its inputs' elements make each element of a fresh result.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::Tensor;
 use crate::backend::{Kernel, MapOp};
+use crate::dtype::DType;
 use crate::layout::{Input, Layout, Location};
 
 /// A gather of more elements is not traced, since its offsets would have to be kept.
@@ -29,8 +31,10 @@ impl Tensor {
                 record(&self.layout, input, &input.layout, None, true)
             }
             (Kernel::Map(..), _) => {
+                // The result continues the largest input that is no mask.
                 let varying = || inputs.iter().filter(|input| input.layout.unrepeated_count() > 1).enumerate();
-                let (main, _) = varying().min_by_key(|(_, input)| self.count() - input.layout.unrepeated_count())?;
+                let (main, _) =
+                    varying().min_by_key(|(_, it)| (it.dtype == DType::Bool, Reverse(it.layout.unrepeated_count())))?;
                 varying().for_each(|(nth, input)| record(&self.layout, input, &input.layout, None, nth == main));
             }
             (Kernel::Gather, [input, offsets])
@@ -82,11 +86,13 @@ mod tests {
             "F.pixel_shuffle(x.view(1, 4, 2, 3), 2)",
             "rearrange(x, 'a b (c d) -> (d b) (c a)', d=2)",
             "x.repeat_interleave(2, 1)",
+            "where(x >= 0, x, 0)",
             "x.mT.contiguous().view(torch.int32).clone().view(torch.int64) * 1",
         ] {
             let value = run(&format!("x = arange(24).view(2, 3, 4); {code}"));
             let y = value.as_array().unwrap();
-            let origins = y.layout().positions().map(|at| y.location(at).origin().position() as f64).collect_vec();
+            let origins =
+                y.layout().positions().map(|at| y.location(at).trail().last().unwrap().position() as f64).collect_vec();
             let values = y.values(&TaskHandle::default()).unwrap().into_iter().map(|value| value.to_f64());
             assert_eq!(origins, values.collect_vec(), "{code}");
         }

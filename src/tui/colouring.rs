@@ -69,10 +69,13 @@ impl Scheme {
         let swatches = std::mem::take(&mut screen.swatches);
         let (colours, keys) = match self {
             Self::Value => by_value(screen, &swatches),
-            Self::Address => (by_address(&swatches, |location| location, |_| Some(0)), vec![ramp(0, 6)]),
+            Self::Address => (by_address(&swatches, |location| Some((location.clone(), 0))), vec![ramp(0, 6)]),
             Self::Origin => {
                 let tone = |id| origins.iter().position(|origin| origin.provenance.storage_id == id);
-                (by_address(&swatches, Location::origin, tone), origin_keys(origins))
+                let origin = |location: &Location| {
+                    location.clone().trail().find_map(|it| tone(it.key().0).map(|tone| (it, tone)))
+                };
+                (by_address(&swatches, origin), origin_keys(origins))
             }
         };
         for (swatch, colour) in swatches.iter().zip(colours) {
@@ -117,18 +120,17 @@ impl Swatch {
     }
 }
 
-/// Each storage spreads a ramp over its addresses, or over those in sight if it is large.
-fn by_address(swatches: &[Swatch], trace: fn(Location) -> Location, tone: impl Fn(u64) -> Option<usize>) -> Vec<Rgb> {
-    let locations = swatches.iter().map(|swatch| Some(trace(swatch.element()?.0.clone()))).collect_vec();
-    let bytes = locations.iter().flatten().map(|location| (location.key().0, location.byte..location.byte + 1));
+/// `place` gives the address that colours an element, and its storage's tone. A large storage's ramp covers what is in sight.
+fn by_address(swatches: &[Swatch], place: impl Fn(&Location) -> Option<(Location, usize)>) -> Vec<Rgb> {
+    let places = swatches.iter().map(|swatch| place(swatch.element()?.0)).collect_vec();
+    let bytes = places.iter().flatten().map(|(location, _)| (location.key().0, location.byte..location.byte + 1));
     let in_sight = bytes.into_grouping_map().reduce(|a: Range<usize>, _, b| a.start.min(b.start)..a.end.max(b.end));
-    let colour = |location: &Location| {
-        let (id, size) = (location.key().0, location.item_size);
-        let shown = (in_sight[&id].start / size) as isize..in_sight[&id].end.div_ceil(size) as isize;
-        let shading = Shading::new(location.provenance.storage_bytes / size, shown);
-        Some(shading.colour_in(tone(id)?, location.position()))
+    let colour = |(location, tone): &(Location, usize)| {
+        let (bytes, size) = (&in_sight[&location.key().0], location.item_size);
+        let shown = (bytes.start / size) as isize..bytes.end.div_ceil(size) as isize;
+        Shading::new(location.provenance.storage_bytes / size, shown).colour_in(*tone, location.position())
     };
-    locations.iter().map(|location| location.as_ref().and_then(colour).unwrap_or(Rgb::NEUTRAL)).collect()
+    places.iter().map(|place| place.as_ref().map_or(Rgb::NEUTRAL, colour)).collect()
 }
 
 fn ramp(tone: usize, steps: isize) -> Vec<Span<'static>> {

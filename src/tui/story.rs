@@ -13,6 +13,7 @@ use super::scene::Scene;
 use super::subject::Subject;
 use super::tree::Tree;
 use crate::figure::{Rgb, storage_elements};
+use crate::layout::Provenance;
 use crate::tensor::{Step, StepKind};
 
 /// How many steps of a chain are shown before the result, and how many inputs of one step.
@@ -185,22 +186,19 @@ impl Story {
         }
     }
 
-    /// The storages in which the elements on show began, oldest first. A lone number has no colour of its own.
+    /// The storages in which the elements on show began, oldest first. Working copies and plain numbers are none.
     pub fn origins(&self, scene: &Scene, tree: &Tree) -> Vec<Origin> {
-        let origins = self.panels.iter().rev().flat_map(|panel| panel.step().provenance.origins());
-        let steps = || scene.steps.iter().chain(self.panels.iter().map(Panel::step));
-        let origin = |provenance: Arc<crate::layout::Provenance>| {
-            let id = provenance.storage_id;
-            let mut views = steps().filter(|step| step.storage_id == id);
-            let name = match tree.holders(id).next() {
-                Some((name, _)) => name,
-                None => match views.clone().find_map(|step| step.name.get()) {
-                    Some(name) => name.clone(),
-                    None => lineage::label(views.find(|step| step.layout.rank() > 0)?, |step| tree.name_of(step)),
-                },
-            };
-            Some(Origin { provenance, name })
+        let shown = self.panels.iter().map(Panel::step);
+        let steps = scene.steps.iter().filter(|step| step.layout.rank() > 0).chain(shown.clone()).collect_vec();
+        let known = steps.iter().map(|step| step.storage_id).collect();
+        let origin = |provenance: Arc<Provenance>| {
+            let views = steps.iter().filter(|step| step.storage_id == provenance.storage_id);
+            let holder = tree.holders(provenance.storage_id).next().map(|(name, _)| name);
+            let name = holder.or_else(|| views.clone().find_map(|step| step.name.get().cloned()));
+            let name = name.or_else(|| Some(lineage::label(views.clone().next()?, |step| tree.name_of(step))));
+            Origin { name: name.unwrap_or_default(), provenance }
         };
-        origins.unique_by(|it| it.storage_id).sorted_by_key(|it| it.storage_id).filter_map(origin).collect()
+        let origins = shown.flat_map(|step| step.provenance.origins(&known));
+        origins.unique_by(|it| it.storage_id).sorted_by_key(|it| it.storage_id).map(origin).collect()
     }
 }

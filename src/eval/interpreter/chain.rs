@@ -3,6 +3,7 @@
 use super::Interpreter;
 use crate::error::{Result, error};
 use crate::eval::call::Arguments;
+use crate::eval::value::Owner;
 use crate::eval::value::Slice;
 use crate::eval::{Key, Value, convert, dispatch, sequence};
 use crate::syntax::ast::{Argument, Expr, Link, LinkKind};
@@ -46,11 +47,12 @@ impl Interpreter<'_> {
             }
             LinkKind::Call(arguments) => {
                 let (arguments, mark) = (self.arguments(arguments)?, Step::mark());
+                let given = if self.context.state.has_screen { arguments.positional.clone() } else { Vec::new() };
                 let result = dispatch::call(&mut self.site(), value, arguments).map_err(|error| match before.last() {
                     Some(Link { kind: LinkKind::Attribute(name), .. }) if !value.is_callable() => {
                         error.with_fix(format!("{name} is no method here: leave out the brackets"))
                     }
-                    _ => error,
+                    _ => error.refusing(receiver(value).into_iter().chain(&given)),
                 });
                 Ok((result?, mark))
             }
@@ -99,4 +101,10 @@ impl Interpreter<'_> {
         let [start, stop, step] = numbers;
         Ok(Value::Slice(Slice { start, stop, step }))
     }
+}
+
+/// The `x` of `x.method`.
+fn receiver(callee: &Value) -> Option<&Value> {
+    let Value::Function(function) = callee else { return None };
+    if let Owner::Receiver(receiver) = &function.owner { Some(receiver) } else { None }
 }

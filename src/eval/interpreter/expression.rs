@@ -75,7 +75,8 @@ impl Interpreter<'_> {
             let (right, mark) = (self.evaluate(operand)?, Step::mark());
             let span = whole.span.start..if nth + 1 == rest.len() { whole.span.end } else { operand.span.end };
             self.note_mixing(&left, &right);
-            let result = arithmetic::binary(self.context, *op, &left, &right);
+            let result =
+                arithmetic::binary(self.context, *op, &left, &right).map_err(|it| it.refusing([&left, &right]));
             left = self.operator_step(result.map_err(|error| error.at(span.clone()))?, &[], mark, op.symbol(), span);
         }
         Ok(left)
@@ -89,7 +90,8 @@ impl Interpreter<'_> {
             }
             let (right, mark) = (self.evaluate(operand)?, Step::mark());
             self.note_mixing(&left, &right);
-            let result = arithmetic::compare(self.context, *op, &left, &right)?;
+            let result =
+                arithmetic::compare(self.context, *op, &left, &right).map_err(|it| it.refusing([&left, &right]))?;
             (left, verdict) = (right, self.operator_step(result, &[], mark, op.symbol(), whole.span.clone()));
         }
         Ok(verdict)

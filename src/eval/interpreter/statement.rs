@@ -69,7 +69,8 @@ impl Interpreter<'_> {
         let old = self.read(&place, target)?;
         let (operand, mark) = (self.evaluate(value)?, Step::mark());
         self.note_mixing(&old, &operand);
-        let new = arithmetic::update(&mut self.site(), op, &old, &operand)?;
+        let new =
+            arithmetic::update(&mut self.site(), op, &old, &operand).map_err(|it| it.refusing([&old, &operand]))?;
         let is_stored = match (&place, new.as_array()) {
             (Place::Item { container: Value::Array(whole), .. }, Some(part)) => part.shares_storage(&whole.get()),
             // As `x.data *= 2` needs: that object is not the one to assign.

@@ -51,7 +51,8 @@ pub fn draw(screen: &mut Screen, area: Rect, tree: &mut Tree, context: &mut Cont
     let flags =
         items.iter().filter_map(|&item| tree.node(item).trouble).map(|it| it.name().len() + 1).max().unwrap_or(0);
     let form_width = rows.iter().map(|(.., form)| form.width()).max().unwrap_or(0);
-    let longest = rows.iter().map(|(guides, name, _)| guides.width() + Span::raw(name).width()).max().unwrap_or(0);
+    let longest =
+        rows.iter().map(|(guides, name, _)| guides.width() + Span::raw(name).width().max(4)).max().unwrap_or(0);
     let least_bar = if has_container && width >= ROOMY { 6 } else { 0 };
     let name_width = longest.min(width.saturating_sub(form_width + flags + least_bar + 4).max(18));
     let room = width.saturating_sub(name_width + form_width + flags + 4);

@@ -68,6 +68,15 @@ fn a_key_switches_the_colours_and_the_legend_says_which() {
 }
 
 #[test]
+fn whatever_made_a_tensor_its_elements_have_colours_of_their_own() {
+    for code in
+        ["full((2, 3), 77)", "eye(3).long() * 77", "full((3, 3), 77).tril()", "full((3, 2), 11).cumsum(0) * 0 + 77"]
+    {
+        assert!(User::new().enter(&format!("x = {code}")).colours_of("77").iter().unique().count() >= 3, "{code}");
+    }
+}
+
+#[test]
 fn a_slice_fades_what_it_leaves_out() {
     let mut user = User::new();
     user.enter("x = arange(50, 56).view(2, 3)").enter("x[:, 1:]").sees("53");
@@ -159,7 +168,7 @@ fn layers_of_one_shape_share_a_row_until_it_is_opened() {
     let mut user = User::new().sized(100, 24);
     user.enter(&format!("m = {{{layers}}}")).sees("Tab browses").press("Tab j j");
     assert_snapshot!(user.screen().lines().take(10).join("\n"));
-    user.press("l l l l").sees(r#"m["h.0.w"]"#).sees("▸ 9");
+    user.press("l l l l").sees("m['h.0.w']").sees("▸ 9");
 }
 
 #[test]
