@@ -50,6 +50,16 @@ enum Room {
     All,
 }
 
+/// Which statements have their explanations under them. The others have only a verdict, on their own line.
+#[derive(Clone, Copy)]
+enum Explained {
+    All,
+    Last,
+    /// Without the fix.
+    LastInBrief,
+    None,
+}
+
 fn cut(text: &str) -> String {
     let end = text.floor_char_boundary(LONGEST_LINE);
     format!("{}{}", &text[..end], if end < text.len() { "…" } else { "" })
@@ -116,7 +126,7 @@ impl Transcript {
         }
         let unbound = (!failure.unbound.is_empty())
             .then(|| Line::from(vec![faint("not bound: "), cut(&failure.unbound.join(", ")).into()]));
-        report(&failure.error).into_iter().chain(unbound).for_each(|line| self.push(indented(line)));
+        report(&failure.error).into_iter().chain(unbound).for_each(|line| self.push(indented(&line)));
     }
 
     /// Whether rows lie below those in sight.
@@ -141,22 +151,25 @@ impl Transcript {
             Room::LatestRun => self.fresh,
             Room::All => usize::MAX,
         };
-        self.rows(entries, 0, width).take(most).count()
+        self.rows(entries, Explained::None, width).take(most).count()
     }
 
     /// The rows that the last statement takes with its explanation under it.
     pub fn explained_rows(&self, width: usize) -> usize {
-        self.rows(1, 1, width).count()
+        self.rows(1, Explained::Last, width).count()
     }
 
-    /// The rows of the last `entries`, from the bottom up. The last `explained` have their explanations.
-    fn rows(&self, entries: usize, explained: usize, width: usize) -> impl Iterator<Item = Line<'static>> {
+    /// The rows of the last `entries`, from the bottom up.
+    fn rows(&self, entries: usize, explained: Explained, width: usize) -> impl Iterator<Item = Line<'static>> {
         self.entries.iter().rev().take(entries).enumerate().flat_map(move |(nth, Entry { line, explanation })| {
             let mut lines = vec![line.clone()];
-            match explanation {
-                Some(explanation) if nth < explained => lines.extend(explanation.lines.iter().cloned().map(indented)),
-                Some(explanation) => lines[0].extend(["   ".into(), explanation.verdict.clone()]),
-                None => {}
+            match (explanation, explained, nth) {
+                (None, ..) => {}
+                (Some(it), Explained::All, _) | (Some(it), Explained::Last, 0) => {
+                    lines.extend(it.lines.iter().map(indented))
+                }
+                (Some(it), Explained::LastInBrief, 0) => lines.extend(it.lines.first().map(indented)),
+                (Some(it), ..) => lines[0].extend(["   ".into(), it.verdict.clone()]),
             }
             lines.into_iter().flat_map(|line| wrap(&line, width.max(8), 4)).collect::<Vec<_>>().into_iter().rev()
         })
@@ -164,21 +177,13 @@ impl Transcript {
 
     pub fn draw(&mut self, screen: &mut Screen, area: Rect) {
         let (width, height) = (usize::from(area.width), usize::from(area.height));
-        let explained = match self.room {
-            Room::Usual | Room::All if height >= ROOMY => usize::MAX,
-            Room::LatestRun if height >= ROOMY && self.rows(self.fresh, usize::MAX, width).nth(height).is_none() => {
-                usize::MAX
-            }
-            Room::Usual => usize::from(self.explained_rows(width).min(3) <= height),
-            Room::LatestRun | Room::All => 0,
-        };
+        let latest = if self.room == Room::LatestRun { self.fresh } else { 1 };
+        let fits = |&explained: &Explained| self.rows(latest, explained, width).nth(height).is_none();
+        let choices = &[Explained::All, Explained::Last, Explained::LastInBrief][usize::from(height < ROOMY)..];
+        let explained = choices.iter().copied().find(fits).unwrap_or(Explained::None);
         let start_of_run = || self.wanted_rows(width, usize::MAX).saturating_sub(height);
         let wanted = self.scroll.unwrap_or_else(start_of_run);
-        // An explanation that is too long loses its end, rather than the line that it explains.
-        let has_explanation = explained == 1 && self.entries.back().is_some_and(|entry| entry.explanation.is_some());
-        let cut = if has_explanation { self.explained_rows(width).saturating_sub(height) } else { 0 };
-        let rows: Vec<_> =
-            self.rows(usize::MAX, explained, width).skip(cut).take(wanted.saturating_add(height)).collect();
+        let rows: Vec<_> = self.rows(usize::MAX, explained, width).take(wanted.saturating_add(height)).collect();
         let hidden = rows.len().saturating_sub(height);
         (self.scroll, self.page) = (Some(hidden), height);
         for (row, line) in (0..height).rev().zip(rows.into_iter().skip(hidden)) {
@@ -189,7 +194,8 @@ impl Transcript {
     }
 }
 
-fn indented(mut line: Line<'static>) -> Line<'static> {
+fn indented(line: &Line<'static>) -> Line<'static> {
+    let mut line = line.clone();
     line.spans.insert(0, "  ".into());
     line
 }

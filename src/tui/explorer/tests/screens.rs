@@ -68,7 +68,7 @@ fn a_chain_is_walked_back_with_its_values() {
     let mut user = User::new();
     user.enter("arange(6).view(2, 3).T.reshape(6)").press("Tab ,").sees("step 3 of 4").sees("[3, 2]");
     user.press(",").sees("view(2, 3)[0, 0] →").press(".");
-    user.press(".").sees("temporary buffer").press("s").misses("temporary buffer");
+    user.press(".").sees("──▶").press("s").misses("──▶");
 }
 
 #[test]
