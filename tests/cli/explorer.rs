@@ -43,7 +43,7 @@ fn it_ends_when_its_terminal_closes_without_a_signal() {
     command.set_controlling_tty(false);
     let mut child = pair.slave.spawn_command(command).unwrap();
     let output = BufReader::new(pair.master.try_clone_reader().unwrap());
-    assert!(output.split(b'?').any(|code| code.unwrap().starts_with(b"25h")));
+    assert!(output.split(b'?').any(|code| code.unwrap().starts_with(b"1049h")));
     drop(pair);
     let has_ended = (0..600).any(|_| {
         std::thread::sleep(Duration::from_millis(50));
