@@ -234,7 +234,6 @@ impl Explorer {
             [only] => format!(" · of {only}"),
             _ => format!(" · shared by {}", sharers.join(", ")),
         };
-        let (device, pinned) = (subject.array.device().labelled(), storage.pinning().label());
-        format!("{name} · {device}{pinned} · {}{users}", text::bytes(step.provenance.storage_bytes))
+        format!("{name} · {} · {}{users}", storage.place(), text::bytes(step.provenance.storage_bytes))
     }
 }

@@ -120,9 +120,12 @@ fn facts(tree: &Tree, item: Item, context: &mut Context, room: usize, largest: u
     match row.map(|row| (row, row.array())) {
         Some((row, None)) => vec![faint(row.remark())],
         Some((_, Some(array))) if !is_from_file => {
-            let (device, number) = (array.device(), context.label(array.storage()));
-            let place = format!("{} #{number}", device.labelled());
-            let forms = [format!("{place} {}", array.rules.name()), place, format!("#{number}")];
+            let (place, number) = (array.storage().place(), context.label(array.storage()));
+            let forms = [
+                format!("{place} #{number} {}", array.rules.name()),
+                format!("{place} #{number}"),
+                format!("#{number}"),
+            ];
             forms.into_iter().find(|form| form.len() <= room).map(faint).into_iter().collect()
         }
         _ => {
