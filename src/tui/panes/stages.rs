@@ -36,6 +36,14 @@ struct Style {
     caption_rows: usize,
 }
 
+/// What spare room goes to, from first to last.
+#[derive(Clone, Copy, PartialEq)]
+enum Wish {
+    WholePlane,
+    Caption,
+    EveryPlane,
+}
+
 impl Style {
     /// The room between `panel` and the one before it.
     fn gap(self, before: &Panel, panel: &Panel) -> usize {
@@ -103,18 +111,19 @@ impl Plan {
         }
         let mut lengths = least.iter().map(|least| least[along]).collect_vec();
         let mut spare = room[along].checked_sub(gaps + lengths.iter().sum::<usize>())?;
-        // The spare room goes first to whole planes, then to captions, and last to more planes side by side.
-        let wishes: [&dyn Fn(&Panel, usize) -> usize; 3] = [
-            &|panel, length| size(panel, if is_row { length } else { room[0] })[along],
-            &|panel, _| if is_row && caption_rows > 0 { caption_width(panel, caption_rows) } else { 0 },
-            &|panel, _| size(panel, room[0])[along],
-        ];
-        for (round, wish) in wishes.into_iter().enumerate() {
-            let wanted = panels.iter().zip(&lengths).map(|(panel, &length)| wish(panel, length).saturating_sub(length));
+        for wish in [Wish::WholePlane, Wish::Caption, Wish::EveryPlane] {
+            let wanted = |panel: &Panel, length: usize| match wish {
+                Wish::WholePlane if is_row => size(panel, length)[0],
+                Wish::Caption if is_row && caption_rows > 0 => caption_width(panel, caption_rows),
+                Wish::EveryPlane => size(panel, room[0])[along],
+                Wish::WholePlane | Wish::Caption => 0,
+            };
+            let wanted =
+                panels.iter().zip(&lengths).map(|(panel, &length)| wanted(panel, length).saturating_sub(length));
             let modest_first = wanted.enumerate().sorted_by_key(|&(_, wanted)| wanted).collect_vec();
             for (served, (nth, wanted)) in modest_first.into_iter().enumerate() {
                 let mut given = wanted.min(spare / (panels.len() - served));
-                if is_row && round == 2 {
+                if is_row && wish == Wish::EveryPlane {
                     given = given.min(size(&panels[nth], lengths[nth] + given)[0].saturating_sub(lengths[nth]));
                 }
                 (lengths[nth], spare) = (lengths[nth] + given, spare - given);
