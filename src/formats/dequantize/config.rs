@@ -38,11 +38,14 @@ impl Config {
             }
             let json = naming(Path::new(name), || read_json(&path))?;
             if let Some(settings) = places.iter().find_map(|place| json.pointer(place).filter(|it| it.is_object())) {
-                let method = settings["quant_method"].as_str().or(usual).map(str::to_lowercase);
-                return Ok(Self { method, settings: settings.clone() });
+                return Ok(Self::of(settings.clone(), usual));
             }
         }
         Ok(Self::default())
+    }
+
+    pub fn of(settings: Value, usual_method: Option<&str>) -> Self {
+        Self { method: settings["quant_method"].as_str().or(usual_method).map(str::to_lowercase), settings }
     }
 
     pub fn is_absent(&self) -> bool {

@@ -5,6 +5,8 @@
 
 mod bitsandbytes;
 mod config;
+#[allow(dead_code)]
+mod derivation;
 mod field;
 mod gptq;
 mod mlx;
@@ -23,6 +25,8 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+#[allow(unused_imports)]
+pub use derivation::{Derivation, Lookup, Meaning, Slot, derivation};
 pub use onnx::Node;
 pub use parts::Surroundings;
 #[allow(unused_imports)]

@@ -25,6 +25,11 @@ impl<'a> Surroundings<'a> {
         Self { path: Some(path), nodes, config: OnceLock::new() }
     }
 
+    #[cfg(test)]
+    pub(super) fn stated(config: Config, nodes: &'a [Node]) -> Self {
+        Self { path: None, nodes, config: Ok(config).into() }
+    }
+
     /// Read when it is first needed, which for most checkpoints is never.
     pub fn config(&self) -> Result<&Config> {
         let read = || self.path.map_or_else(|| Ok(Config::default()), Config::beside);
