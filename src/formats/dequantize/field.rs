@@ -261,9 +261,10 @@ impl Field {
                 with_best_instructions(
                     #[inline(always)]
                     || {
-                        for (values, word) in out.as_chunks_mut().0.iter_mut().zip(bytes.as_chunks().0) {
-                            *values =
-                                shifts.map(|shift| (u32::from_le_bytes(*word) >> shift & 15) as i32 as f32 + plus);
+                        for (values, word) in out.as_chunks_mut::<8>().0.iter_mut().zip(bytes.as_chunks().0) {
+                            for (value, shift) in values.iter_mut().zip(shifts) {
+                                *value = (i32::from_le_bytes(*word) >> shift & 15) as f32 + plus;
+                            }
                         }
                     },
                 );

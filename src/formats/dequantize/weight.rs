@@ -18,6 +18,9 @@ use crate::tensor::Tensor;
 /// The most values of a row that are decoded at a time.
 const RUN: usize = 16 << 10;
 
+/// Mapped pages are let go of in steps of this size, since a tile's few codes share their pages with the next tile's.
+const RELEASE_STEP: usize = 1 << 20;
+
 const FLOAT: usize = size_of::<f32>();
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -234,12 +237,13 @@ impl Source for Weight {
         let whole = (self.codes.count() * FLOAT).max(1) as u128;
         for field in self.fields() {
             let span = field.stored.span();
-            let share = |at: usize| span.start as usize + (at as u128 * span.len() as u128 / whole) as usize;
-            // A page that is let go of may be needed again at once, so small parts wait for the end.
-            if std::ptr::eq(field, &self.codes) {
-                field.stored.storage().release(share(range.start)..share(range.end));
-            } else if range.end as u128 == whole {
-                field.stored.storage().release(share(0)..share(range.end));
+            let share = |at: usize| match (at as u128 * span.len() as u128 / whole) as usize {
+                all if all == span.len() => all,
+                part => part - part % RELEASE_STEP,
+            };
+            if share(range.start) < share(range.end) {
+                let start = span.start as usize;
+                field.stored.storage().release(start + share(range.start)..start + share(range.end));
             }
         }
     }
@@ -309,7 +313,9 @@ fn combine(op: Op, values: &mut [f32], numbers: &[f32], group: usize, skipped: u
         for (run, &number) in rest.chunks_mut(group).zip(&numbers[1..]) {
             // Groups are as short as 16, which a loop that is unrolled further would leave to its scalar end.
             let (vectors, tail) = run.as_chunks_mut::<16>();
-            vectors.iter_mut().for_each(|vector| *vector = vector.map(|value| op(value, number)));
+            for vector in vectors {
+                vector.iter_mut().for_each(|value| *value = op(*value, number));
+            }
             tail.iter_mut().for_each(|value| *value = op(*value, number));
         }
     }
