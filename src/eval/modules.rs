@@ -8,7 +8,7 @@ use super::convert::dtype_named;
 use super::{Rules, Value, builtins};
 use crate::dtype::DType;
 
-const ROOTS: [&str; 7] = ["torch", "np", "F", "nn", "math", "einops", "safetensors"];
+const ROOTS: [&str; 8] = ["torch", "np", "F", "nn", "math", "einops", "safetensors", "cute"];
 const ALIASES: [(&str, &str); 3] = [("numpy", "np"), ("torch.nn", "nn"), ("nn.functional", "F")];
 
 const SYMBOLS: [&str; 5] = ["contiguous_format", "channels_last", "channels_last_3d", "preserve_format", "strided"];

@@ -98,6 +98,16 @@ pub trait Object: Any + Holder {
         self.attributes().map(Shared::node).into_iter().collect()
     }
 
+    /// Whether another value, which is not this very object, equals it.
+    fn equals(&self, _other: &Value) -> bool {
+        false
+    }
+
+    /// The tensor that stands for it in figures, panes and histories.
+    fn shown_as(&self) -> Option<Array> {
+        None
+    }
+
     fn is_callable(&self) -> bool {
         false
     }
@@ -194,6 +204,11 @@ impl Value {
     /// The tensor, as it is now.
     pub fn as_array(&self) -> Option<Arc<Array>> {
         self.as_tensor_ref().map(TensorRef::get)
+    }
+
+    /// The tensor, or the one that stands for an object such as a layout.
+    pub fn shown_as(&self) -> Option<Arc<Array>> {
+        if let Self::Object(object) = self { object.shown_as().map(Arc::new) } else { self.as_array() }
     }
 
     pub fn as_tensor_ref(&self) -> Option<&TensorRef> {

@@ -70,6 +70,22 @@ impl Canvas {
         self.add(format!(r#"<rect {place} rx="3" fill="{fill}" stroke="{stroke}"/>"#), [x + width, y + height]);
     }
 
+    /// A rectangle with square corners, for cells that touch.
+    pub fn square(&mut self, [x, y]: [f64; 2], [width, height]: [f64; 2], fill: Rgb) {
+        self.add(
+            format!(r#"<rect x="{x}" y="{y}" width="{width}" height="{height}" fill="{fill}"/>"#),
+            [x + width, y + height],
+        );
+    }
+
+    /// Straight lines through `points`.
+    pub fn line(&mut self, points: &[[f64; 2]], width: f64, colour: Rgb) {
+        let path = points.iter().map(|[x, y]| format!("{x} {y}")).collect::<Vec<_>>().join("L");
+        let look = format!(r#"fill="none" stroke="{colour}" stroke-width="{width}" stroke-linecap="square""#);
+        let corner = points.iter().fold([0.0, 0.0], |[right, bottom], &[x, y]| [x.max(right), y.max(bottom)]);
+        self.add(format!(r#"<path d="M{path}" {look}/>"#), corner);
+    }
+
     /// An arrow that leaves `from` downwards, runs along `floor`, and rises to `to`; both lie at height `y`.
     pub fn arrow(&mut self, from: f64, to: f64, y: f64, floor: f64, colour: Rgb) {
         let middle = from.midpoint(to);

@@ -26,6 +26,18 @@ const LATER_ADDRESSES: [&[Rgb]; 3] = [
 /// From the least to the greatest of values that are not negative.
 const WARM: [Rgb; 5] = [Rgb(244, 242, 238), Rgb(250, 212, 140), Rgb(238, 142, 84), Rgb(190, 50, 54), Rgb(96, 16, 60)];
 
+/// Round the colour wheel, for things that are counted rather than measured.
+const HUES: [Rgb; 8] = [
+    Rgb(250, 134, 122),
+    Rgb(255, 180, 84),
+    Rgb(240, 222, 80),
+    Rgb(140, 212, 108),
+    Rgb(84, 208, 196),
+    Rgb(108, 174, 250),
+    Rgb(174, 150, 248),
+    Rgb(244, 140, 208),
+];
+
 /// From the most negative value, through zero, to the most positive.
 const HEAT: [Rgb; 5] = [Rgb(28, 72, 160), Rgb(112, 166, 222), Rgb(244, 242, 238), Rgb(238, 142, 104), Rgb(168, 24, 40)];
 
@@ -37,9 +49,23 @@ impl Rgb {
     /// Memory outside the addresses that have colours.
     pub const NEUTRAL: Self = Self(200, 202, 208);
 
+    /// An element of which the colours have nothing to say.
+    pub const BLANK: Self = Self(240, 241, 244);
+    pub const WHITE: Self = Self(255, 255, 255);
+
     /// The colour that makes a NaN or an infinity stand out.
     pub fn of_non_finite(value: f64) -> Option<Self> {
         (!value.is_finite()).then_some(if value.is_nan() { Self::NAN } else { Self::INFINITY })
+    }
+
+    /// A colour for each of 32 banks or threads, in their order. Four share a hue, as four banks hold 16 bytes.
+    pub fn of_lane(lane: usize) -> Self {
+        HUES[lane / 4 % HUES.len()].towards(Self::WHITE, 0.19 * (lane % 4) as f64)
+    }
+
+    /// The same 32 colours, in an order that sets neighbours far apart.
+    pub fn of_class(class: usize) -> Self {
+        Self::of_lane((5 + class * 3) % HUES.len() * 4 + (1 + class / HUES.len()) % 4)
     }
 
     /// From 0 for black to 1 for white.

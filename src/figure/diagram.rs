@@ -1,65 +1,49 @@
-//! A whole figure for `draw`: views above the memory that they share, with large ones abridged.
+//! A whole figure for `draw`: views beside the memory that they share, with large ones abridged.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::{Notation, Plane, Shading, Usage, slots, storage_elements};
-use crate::dtype::Scalar;
+use super::marking::{Drawn, Element, Emphasis, Property, Scales};
+use super::sample::{Abridged, Sample, View};
+use super::wrapped::wrapped;
+use super::{HeatScale, Notation, Rgb, Shading, Slot, slots, storage_elements};
 use crate::error::{Result, error};
-use crate::tensor::Tensor;
+use crate::inspect::warp::{BANKS, WORD};
 use crate::text;
 
 const MOST_VIEWS: usize = 8;
 
-/// A view is drawn whole up to this many elements, planes, and indices along an axis.
-const WHOLE_ELEMENTS: usize = 256;
-const WHOLE_PLANES: usize = 12;
-const WHOLE_AXIS: usize = 32;
-
-/// A storage is drawn whole up to this many elements. In a larger one, only short gaps are drawn.
+/// A storage is drawn whole up to this many elements, or rows of them. In a larger one, only short gaps are drawn.
 const WHOLE_STORAGE: usize = 128;
 const SHORT_GAP: usize = 3;
 
-/// In every list of a diagram, `None` stands where a stretch was left out.
-pub type Abridged<T> = Vec<Option<T>>;
+pub const WIDEST_WRAP: usize = 256;
+
+/// How memory is to be drawn.
+#[derive(Clone, Copy)]
+pub enum Memory {
+    Hidden,
+    /// As one strip, or in rows where tiles or banks are drawn.
+    Fitting,
+    /// In rows of this many cells.
+    Wrapped(usize),
+}
 
 /// The views of one storage, as one dtype.
 pub struct Diagram {
+    /// Wrapped memory is one more view, the last.
     pub views: Vec<View>,
+    pub strip: Option<Strip>,
+}
+
+/// Memory in one long line, with the order in which each view reads it.
+pub struct Strip {
     pub caption: String,
-    pub memory: Abridged<Place>,
-    pub shading: Shading,
-}
-
-pub struct View {
-    pub name: String,
-    /// The dtype and shape; then the strides and offset.
-    pub captions: [String; 2],
-    /// Along the rows and along the columns. A vector has no rows to number, and a scalar no columns.
-    pub indices: [Option<Abridged<usize>>; 2],
-    pub planes: Abridged<Table>,
-    /// One step along each axis, from the first element.
-    pub moves: Vec<Move>,
-}
-
-pub struct Table {
-    /// Such as `[1, :, :]`; empty for the only plane.
-    pub subscript: String,
-    pub rows: Vec<Abridged<Element>>,
-}
-
-pub struct Element {
-    pub address: isize,
-    /// Empty where the tensor has no data.
-    pub value: String,
-}
-
-pub struct Move {
-    pub from: isize,
-    pub stride: isize,
-    pub axis: String,
+    /// What the labels say.
+    pub label: &'static str,
+    pub places: Abridged<Place>,
 }
 
 pub struct Place {
@@ -68,58 +52,112 @@ pub struct Place {
     pub visits: Vec<Option<String>>,
 }
 
-/// One diagram for each memory under these named tensors.
-pub fn diagrams(tensors: &[(String, Tensor)]) -> Result<Vec<Diagram>> {
-    if !(1..=MOST_VIEWS).contains(&tensors.len()) {
-        let error = error!("a figure holds 1 to {MOST_VIEWS} tensors, not {}", tensors.len());
+pub fn check_count(views: usize) -> Result<()> {
+    if !(1..=MOST_VIEWS).contains(&views) {
+        let error = error!("a figure holds 1 to {MOST_VIEWS} tensors, not {views}");
         return Err(error.with_fix("name the ones that matter, as in draw([x, y])"));
     }
-    let memory_of = |(_, tensor): &(String, Tensor)| (tensor.storage().id(), tensor.dtype());
-    let sharing = |memory| tensors.iter().filter(|named| memory_of(named) == memory).collect_vec();
-    tensors.iter().map(memory_of).unique().map(|memory| Diagram::new(&sharing(memory))).collect()
+    Ok(())
+}
+
+/// One diagram for each memory under these tensors.
+pub fn diagrams(tensors: &[Drawn], memory: Memory) -> Result<Vec<Diagram>> {
+    let memory_of = |Drawn { tensor, .. }: &Drawn| (tensor.storage().id(), tensor.dtype());
+    let sharing = |storage| tensors.iter().filter(|drawn| memory_of(drawn) == storage).collect_vec();
+    tensors.iter().map(memory_of).unique().map(|storage| Diagram::new(&sharing(storage), memory)).collect()
 }
 
 impl Diagram {
-    fn new(named: &[&(String, Tensor)]) -> Result<Self> {
-        let first = &named[0].1;
-        let samples = named.iter().map(|(_, tensor)| Sample::of(tensor)).collect_vec();
-        let total = storage_elements(first);
-        let stretches = stretches(samples.iter().flat_map(Sample::addresses), total);
-        let lanes = named.iter().map(|(_, tensor)| stretches.iter().map(|stretch| slots(tensor, stretch.clone())));
+    fn new(drawn: &[&Drawn], memory: Memory) -> Result<Self> {
+        let samples: Vec<_> = drawn.iter().map(|drawn| Sample::of(drawn)).try_collect()?;
+        let (first, total) = (&drawn[0].tensor, storage_elements(&drawn[0].tensor));
+        let shown = || samples.iter().flat_map(Sample::addresses);
+        let wrap = match memory {
+            Memory::Wrapped(wrap) => Some(wrap),
+            _ if matches!(drawn[0].colour, Property::Bank) => Some(BANKS * WORD / first.dtype().size()),
+            _ => samples.iter().find_map(Sample::row_pitch),
+        };
+        let stretches = match (memory, wrap) {
+            (Memory::Hidden, _) => Vec::new(),
+            (_, None) => stretches(shown(), total),
+            (_, Some(wrap)) => {
+                let rows = stretches(shown().map(|address| address / wrap as isize), total.div_ceil(wrap));
+                rows.into_iter().flatten().take(WIDEST_WRAP).map(|row| row * wrap..(row + 1) * wrap).collect()
+            }
+        };
+        let lanes = drawn.iter().map(|drawn| stretches.iter().map(|stretch| slots(&drawn.tensor, stretch.clone())));
         let lanes: Vec<Vec<_>> = lanes.map(|lane| lane.flatten_ok().try_collect()).try_collect()?;
-        let notation = Notation::fitting(lanes[0].iter().filter_map(|slot| slot.cell.value));
-        let write = |value: Option<Scalar>| value.map_or_else(String::new, |value| notation.write(value));
-        // Every element that a view shows lies in one of the stretches, so nothing is read twice.
-        let element = |address: isize| {
-            let found = lanes[0].binary_search_by_key(&address, |slot| slot.cell.position);
-            Element { address, value: write(found.ok().and_then(|nth| lanes[0][nth].cell.value)) }
+
+        let cells = samples.iter().flat_map(Sample::cells).chain(lanes[0].iter().map(|slot| slot.cell));
+        let heats: Vec<_> = samples.iter().flat_map(Sample::heats).try_collect()?;
+        let bounds = drawn.iter().map(|drawn| drawn.tensor.address_map().bounds());
+        let bounds = bounds.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
+        let scales = Scales {
+            shading: Shading::new(total, bounds),
+            heat: HeatScale::fitting(heats.into_iter().flatten().map(|value| value.to_f64())),
+            notation: Notation::fitting(cells.filter_map(|cell| cell.value)),
         };
 
-        let mut memory = Vec::new();
-        for (nth, slot) in lanes[0].iter().enumerate() {
-            if nth > 0 && lanes[0][nth - 1].cell.position + 1 < slot.cell.position {
-                memory.push(None);
+        let mut views: Vec<_> = samples.iter().map(|sample| sample.view(&scales)).try_collect()?;
+        // In memory an element's place already gives its address, so it says where it comes from instead.
+        let label = if matches!(drawn[0].label, Property::Address) { &Property::Index } else { &drawn[0].label };
+        let place = |nth: usize| place(drawn, &lanes.iter().map(|lane| &lane[nth]).collect_vec(), label, &scales);
+        let places: Vec<_> = (0..lanes[0].len()).map(place).try_collect()?;
+        let caption = memory_caption(drawn[0]);
+        let strip = match (memory, wrap) {
+            (Memory::Hidden, _) => None,
+            (_, None) => Some(Strip { caption, label: label.names()[0], places: with_gaps(places) }),
+            (_, Some(wrap)) => {
+                views.push(wrapped(drawn[0], places.into_iter().map(|place| place.element), wrap, caption, label));
+                None
             }
-            let visits = lanes.iter().map(|lane| &lane[nth]).map(|slot| {
-                let (_, order) = slot.visit.as_ref().filter(|_| slot.usage != Usage::Gap)?;
-                Some(format!("{order}{}", slot.usage.mark()))
-            });
-            memory.push(Some(Place { element: element(slot.cell.position), visits: visits.collect() }));
-        }
-        let views = named.iter().zip(&samples).map(|((name, _), sample)| sample.view(name, element)).collect();
-        let extents = named.iter().map(|(_, tensor)| tensor.layout().extent());
-        let extent = extents.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
-        Ok(Self { views, caption: memory_caption(first), memory, shading: Shading::new(total, extent) })
-    }
-
-    pub fn places(&self) -> impl Iterator<Item = &Place> {
-        self.memory.iter().flatten()
+        };
+        Ok(Self { views, strip })
     }
 }
 
-fn memory_caption(tensor: &Tensor) -> String {
+/// One place in memory, from what each view makes of it. A view that highlights it, or else uses it, speaks for it.
+fn place(drawn: &[&Drawn], slots: &[&Slot], label: &Property, scales: &Scales) -> Result<Place> {
+    let users = drawn.iter().zip(slots).filter_map(|(drawn, slot)| Some((drawn, &slot.visit.as_ref()?.0, slot.cell)));
+    let elements: Vec<_> = users
+        .map(|(drawn, index, cell)| {
+            let own = if matches!(label, Property::Labels(_) | Property::Axis(_)) { &drawn.label } else { label };
+            drawn.element(index, cell, own, scales)
+        })
+        .try_collect()?;
+    let unused = || {
+        let value = slots[0].cell.value.filter(|_| matches!(label, Property::Value));
+        let label = value.map_or_else(String::new, |value| scales.notation.write(value));
+        Element {
+            address: slots[0].cell.position,
+            label,
+            colour: Rgb::BLANK,
+            key: String::new(),
+            emphasis: Emphasis::Unused,
+        }
+    };
+    let element = elements.into_iter().find_or_first(|element| element.emphasis == Emphasis::Highlighted);
+    let visits = slots.iter().map(|slot| slot.visit.as_ref().map(|(_, order)| format!("{order}{}", slot.usage.mark())));
+    Ok(Place { element: element.unwrap_or_else(unused), visits: visits.collect() })
+}
+
+fn with_gaps(places: Vec<Place>) -> Abridged<Place> {
+    let mut strip: Abridged<Place> = Vec::new();
+    for place in places {
+        if matches!(strip.last(), Some(Some(last)) if last.element.address + 1 < place.element.address) {
+            strip.push(None);
+        }
+        strip.push(Some(place));
+    }
+    strip
+}
+
+fn memory_caption(Drawn { tensor, is_layout, .. }: &Drawn) -> String {
     let (elements, bytes) = (storage_elements(tensor), text::bytes(tensor.storage().len()));
-    format!("{elements} × {}, {bytes} on {}", tensor.dtype().short_name(), tensor.device().labelled())
+    match is_layout {
+        true => text::counted(elements, "element", "elements"),
+        false => format!("{elements} × {}, {bytes} on {}", tensor.dtype().short_name(), tensor.device().labelled()),
+    }
 }
 
 /// The stretches of a storage to draw: both ends, every address in `shown`, and short gaps between.
@@ -131,80 +169,4 @@ fn stretches(shown: impl Iterator<Item = isize>, total: usize) -> Vec<Range<usiz
     let join =
         |a: Range<usize>, b: Range<usize>| if b.start - a.end <= SHORT_GAP { Ok(a.start..b.end) } else { Err((a, b)) };
     addresses.into_iter().map(|address| address..address + 1).coalesce(join).collect()
-}
-
-/// The indices of a tensor that get drawn.
-struct Sample<'a> {
-    tensor: &'a Tensor,
-    plane: Plane,
-    /// The index of each plane's first element.
-    corners: Abridged<Vec<usize>>,
-    rows: Abridged<usize>,
-    columns: Abridged<usize>,
-}
-
-impl<'a> Sample<'a> {
-    fn of(tensor: &'a Tensor) -> Self {
-        let plane = Plane::last(tensor.rank());
-        let [rows, columns] = plane.size(tensor.shape());
-        let planes = tensor.count().checked_div(rows * columns).unwrap_or(0);
-        let is_small = tensor.count() <= WHOLE_ELEMENTS && planes <= WHOLE_PLANES;
-        let along = |size: usize| match size {
-            _ if is_small && size <= WHOLE_AXIS => abridge(size, size),
-            _ if tensor.rank() == 1 => abridge(size, 12),
-            _ => abridge(size, 4),
-        };
-        let corners = abridge(planes, if is_small { planes } else { 1 }).into_iter();
-        let corners = corners.map(|nth| Some(tensor.layout().unravel(nth? * rows * columns))).collect();
-        Self { tensor, plane, corners, rows: along(rows), columns: along(columns) }
-    }
-
-    fn address(&self, corner: &[usize], row: Option<usize>, column: Option<usize>) -> Option<isize> {
-        Some(self.tensor.layout().position(&self.plane.index_at(corner, [row?, column?])))
-    }
-
-    fn addresses(&self) -> impl Iterator<Item = isize> {
-        let places = itertools::iproduct!(self.corners.iter().flatten(), &self.rows, &self.columns);
-        let layout = self.tensor.layout();
-        let moving = layout.axes().filter(|&(size, _)| size > 1 && layout.count() > 0);
-        let arrow_ends = moving.map(|(_, stride)| layout.offset() + stride);
-        places.filter_map(|(corner, &row, &column)| self.address(corner, row, column)).chain(arrow_ends)
-    }
-
-    fn view(&self, name: &str, element: impl Fn(isize) -> Element) -> View {
-        let (tensor, layout) = (self.tensor, self.tensor.layout());
-        let table = |corner: &Vec<usize>| {
-            let row =
-                |&row| self.columns.iter().map(|&column| self.address(corner, row, column).map(&element)).collect();
-            Table { subscript: self.plane.subscript(corner), rows: self.rows.iter().map(row).collect() }
-        };
-        let axis_name = |axis| tensor.axis_name(axis).map(text::escape_controls);
-        let sizes = tensor.shape().iter().enumerate();
-        let sizes =
-            sizes.map(|(axis, size)| axis_name(axis).map_or(size.to_string(), |name| format!("{name}: {size}")));
-        let moving = layout.axes().enumerate().filter(|(_, (size, _))| *size > 1 && layout.count() > 0);
-        let step = |(axis, (_, stride))| Move {
-            from: layout.offset(),
-            stride,
-            axis: axis_name(axis).map_or(format!("axis {axis}"), String::from),
-        };
-        View {
-            name: text::escape_controls(name).into_owned(),
-            captions: [
-                format!("{} {}", tensor.dtype().short_name(), text::list(sizes)),
-                format!("strides {}, offset {}", text::tuple(layout.strides()), layout.offset()),
-            ],
-            indices: [self.plane.rows.map(|_| self.rows.clone()), self.plane.columns.map(|_| self.columns.clone())],
-            planes: self.corners.iter().map(|corner| corner.as_ref().map(table)).collect(),
-            moves: moving.map(step).collect(),
-        }
-    }
-}
-
-/// The first `head` of `size` indices and the last, or all if that would leave out no more than one.
-fn abridge(size: usize, head: usize) -> Abridged<usize> {
-    if size <= head + 2 {
-        return (0..size).map(Some).collect();
-    }
-    (0..head).map(Some).chain([None, Some(size - 1)]).collect()
 }

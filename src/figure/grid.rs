@@ -118,10 +118,27 @@ impl Grid {
     }
 }
 
+/// Along the rows and along the columns, the sizes of a nested layout's tiles, smallest first.
+pub fn tile_borders(tensor: &Tensor, plane: Plane) -> [Vec<usize>; 2] {
+    let modes = tensor.address_map().nested().map(|remap| remap.layout.layout.modes()).unwrap_or_default();
+    [plane.rows, plane.columns].map(|axis| {
+        let leaves = axis.and_then(|axis| modes.get(axis)).map(|mode| mode.leaves()).unwrap_or_default();
+        let sizes = leaves
+            .iter()
+            .filter(|leaf| leaf.size > 1)
+            .scan(1, |size, leaf| Some(std::mem::replace(size, *size * leaf.size)));
+        sizes.skip(1).collect()
+    })
+}
+
 /// Every element of a small window, in row-major order.
 pub(super) fn read_cells(window: &Tensor) -> Result<Vec<Cell>> {
     let mut values = if window.has_data() { window.values(&TaskHandle::default())? } else { Vec::new() }.into_iter();
-    Ok(window.layout().positions().map(|position| Cell { position, value: values.next() }).collect())
+    Ok(window
+        .layout()
+        .positions()
+        .map(|position| Cell { position: window.address_of(position), value: values.next() })
+        .collect())
 }
 
 #[cfg(test)]

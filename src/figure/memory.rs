@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::grid::{Cell, read_cells};
 use crate::error::Result;
 use crate::layout::Layout;
+use crate::layout::nested::{ComposedLayout, Remap};
 use crate::tensor::Tensor;
 
 /// Overlapping indices are counted up to this many.
@@ -58,11 +59,11 @@ pub fn storage_elements(tensor: &Tensor) -> usize {
 /// Reads the part of `positions` that lies within the storage.
 pub fn slots(tensor: &Tensor, positions: Range<usize>) -> Result<Vec<Slot>> {
     let count = positions.end.min(storage_elements(tensor)).saturating_sub(positions.start);
-    let cells = read_cells(&tensor.window(Layout::new(&[count], &[1], positions.start as isize)?)?)?;
-    let layout = tensor.layout();
-    let repeats: usize = layout.axes().filter(|&(_, stride)| stride == 0).map(|(size, _)| size).product();
+    let cells = read_cells(&tensor.window_of_storage(Layout::new(&[count], &[1], positions.start as isize)?)?)?;
+    let (layout, map) = (tensor.layout(), tensor.address_map());
+    let repeats = map.repeats();
     let slot = |cell: Cell| {
-        let indices = layout.indices_at(cell.position, MOST_OVERLAPS);
+        let indices = map.indices_at(cell.position, MOST_OVERLAPS);
         let usage = match indices.len() {
             0 => Usage::Gap,
             1 if repeats == 1 => Usage::Once,
@@ -77,12 +78,13 @@ pub fn slots(tensor: &Tensor, positions: Range<usize>) -> Result<Vec<Slot>> {
 
 /// The whole storage to scale, in at most `parts` equal stretches. It reads no data.
 pub fn coverage(tensor: &Tensor, parts: usize) -> Vec<(Range<isize>, Coverage)> {
-    let (layout, total) = (tensor.layout(), storage_elements(tensor));
-    let (extent, parts) = (layout.extent(), parts.min(total));
+    let (map, total) = (tensor.address_map(), storage_elements(tensor));
+    let (extent, parts, lowered) = (map.bounds(), parts.min(total), map.lowered());
+    let layout = lowered.as_ref().unwrap_or(tensor.layout());
     let moving = (0..layout.rank()).filter(|&axis| layout.strides()[axis] != 0).collect_vec();
-    let gapless = layout.permute(&moving).is_dense();
+    let gapless = lowered.is_some() && layout.permute(&moving).is_dense();
     // Once the exact question proves too hard, the extent answers for the rest.
-    let mut decidable = !gapless;
+    let mut decidable = lowered.is_some() && !gapless;
     let mut cover = |stretch: &Range<isize>| {
         if stretch.end <= extent.start || extent.end <= stretch.start || extent.is_empty() {
             return Coverage::None;
@@ -101,13 +103,34 @@ pub fn coverage(tensor: &Tensor, parts: usize) -> Vec<(Range<isize>, Coverage)> 
 
 /// How `index` becomes an address: `0 + 1×12 + 2×1 = element 14, byte 112`.
 pub fn address_sum(tensor: &Tensor, index: &[usize]) -> String {
-    let layout = tensor.layout();
-    let term = |(at, &stride): (&usize, &isize)| {
-        format!(" {} {at}×{}", if stride < 0 { '−' } else { '+' }, stride.unsigned_abs())
+    let (layout, map) = (tensor.layout(), tensor.address_map());
+    let sum = match map.nested() {
+        Some(Remap { origin, layout: ComposedLayout { swizzle, offset, layout }, .. }) => {
+            let digits = layout.modes().into_iter().zip(index).flat_map(|(mode, &at)| {
+                mode.digits(at)
+                    .leaves()
+                    .into_iter()
+                    .copied()
+                    .zip(mode.leaves().iter().map(|leaf| leaf.stride))
+                    .collect_vec()
+            });
+            match (swizzle, terms(digits)) {
+                (None, terms) => format!("{}{terms} = ", origin + offset),
+                (Some(swizzle), terms) if *origin == 0 => format!("{swizzle}({offset}{terms}) = "),
+                (Some(swizzle), terms) => format!("{origin} + {swizzle}({offset}{terms}) = "),
+            }
+        }
+        None if tensor.is_remapped() => String::new(),
+        None => format!("{}{} = ", layout.offset(), terms(index.iter().copied().zip(layout.strides().iter().copied()))),
     };
-    let terms: String = index.iter().zip(layout.strides()).map(term).collect();
-    let position = layout.position(index);
-    format!("{}{terms} = element {position}, byte {}", layout.offset(), position * tensor.dtype().size() as isize)
+    let address = map.address(index);
+    format!("{sum}element {address}, byte {}", address * tensor.dtype().size() as isize)
+}
+
+fn terms(steps: impl Iterator<Item = (usize, isize)>) -> String {
+    steps
+        .map(|(at, stride)| format!(" {} {at}×{}", if stride < 0 { '−' } else { '+' }, stride.unsigned_abs()))
+        .collect()
 }
 
 #[cfg(test)]

@@ -7,25 +7,24 @@ use itertools::{Itertools, iproduct};
 
 use super::warp::{BANKS, WORD, Warp};
 use crate::layout::nested::{ComposedLayout, Leaf, NestedLayout, Remap, Swizzle, Tree};
+use crate::tensor::WarpRead;
 
-/// A read of a tile, apart from its layout.
-pub struct Read<'a> {
-    /// Each thread's element, by its place in row-major order.
-    pub elements: &'a [isize],
-    pub item_size: usize,
-    pub vector: usize,
+/// A swizzle and a padding of the tensor's layout, where there is one.
+pub fn conflict_fixes(WarpRead { tensor, elements, vector }: &WarpRead) -> [Option<ComposedLayout>; 2] {
+    let read = Read { elements, item_size: tensor.dtype().size(), vector: *vector };
+    tensor.nested().map_or([None, None], |tile| [read.swizzle_for(&tile), read.padding_for(&tile)])
 }
 
-pub struct Padding {
-    pub layout: ComposedLayout,
-    /// `extra` unused elements follow every `period`.
-    pub extra: usize,
-    pub period: usize,
+/// A read of a tile, apart from its layout.
+struct Read<'a> {
+    elements: &'a [usize],
+    item_size: usize,
+    vector: usize,
 }
 
 impl Read<'_> {
     /// The swizzle of the fewest bits, and then the highest base, in place of any that `tile` has.
-    pub fn swizzle_for(&self, tile: &Remap) -> Option<ComposedLayout> {
+    fn swizzle_for(&self, tile: &Remap) -> Option<ComposedLayout> {
         let plain = from_zero(&tile.layout.layout)?;
         let offset_bits = plain.unswizzled().extent().end.ilog2() as isize + 1;
         let bases = self.vector.ilog2() as isize..self.row().ilog2() as isize;
@@ -36,7 +35,7 @@ impl Read<'_> {
     }
 
     /// The padding that takes the least memory. One that keeps the tile's own shape comes first.
-    pub fn padding_for(&self, tile: &Remap) -> Option<Padding> {
+    fn padding_for(&self, tile: &Remap) -> Option<ComposedLayout> {
         let plain = &tile.layout.layout;
         let strides = plain.leaves().into_iter().map(|leaf| leaf.stride.unsigned_abs()).collect_vec();
         let whole_rows = (0..BANKS.ilog2()).map(|doublings| self.row() << doublings);
@@ -45,13 +44,13 @@ impl Read<'_> {
         let padded = |period: usize, extra: usize| {
             let rows = [Leaf { size: period, stride: 1 }, Leaf { size: 2, stride: (period + extra) as isize }];
             let layout = NestedLayout::from_tree(Tree::from_iter(rows)).and_then(|rows| rows.compose(plain)).ok()?;
-            Some(Padding { layout: from_zero(&layout)?, extra, period })
+            from_zero(&layout)
         };
         let least_for = |period: usize| {
             let mut paddings = (0..self.row()).step_by(self.vector).filter_map(|extra| padded(period, extra));
-            paddings.find(|padding| self.is_conflict_free(tile.origin, &padding.layout))
+            paddings.find(|layout| self.is_conflict_free(tile.origin, layout))
         };
-        let drawbacks = |Padding { layout, .. }: &Padding| (layout.layout.leaves().len(), layout.layout.cosize());
+        let drawbacks = |ComposedLayout { layout, .. }: &ComposedLayout| (layout.leaves().len(), layout.cosize());
         periods.filter_map(least_for).min_by_key(drawbacks)
     }
 
@@ -63,7 +62,7 @@ impl Read<'_> {
     /// Both in a storage of its own, and from where the tile now starts.
     fn is_conflict_free(&self, origin: isize, layout: &ComposedLayout) -> bool {
         let flat = layout.unswizzled();
-        let offsets = self.elements.iter().map(|&nth| layout.swizzled(flat.position(&flat.unravel(nth as usize))));
+        let offsets = self.elements.iter().map(|&nth| layout.swizzled(flat.position(&flat.unravel(nth))));
         let offsets = offsets.collect_vec();
         [0, origin].iter().all(|origin| {
             let warp = Warp::of_elements(offsets.iter().map(|offset| origin + offset), self.item_size);
@@ -81,10 +80,10 @@ fn from_zero(layout: &NestedLayout) -> Option<ComposedLayout> {
 mod tests {
     use super::*;
 
-    fn fixes(tile: &str, elements: impl Fn(isize) -> isize, item_size: usize, vector: usize) -> [String; 2] {
+    fn fixes(tile: &str, elements: impl Fn(usize) -> usize, item_size: usize, vector: usize) -> [String; 2] {
         let tile = Remap::new(0, tile.parse().unwrap()).unwrap();
         let read = Read { elements: &(0..32).map(elements).collect_vec(), item_size, vector };
-        let found = [read.swizzle_for(&tile), read.padding_for(&tile).map(|padding| padding.layout)];
+        let found = [read.swizzle_for(&tile), read.padding_for(&tile)];
         found.map(|layout| layout.map_or_else(String::new, |layout| layout.to_string()))
     }
 

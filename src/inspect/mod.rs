@@ -1,7 +1,6 @@
 //! Questions about tensors that change nothing: what reading one costs, what it holds, how two differ.
 
 mod blocks;
-#[allow(dead_code)]
 mod conflict_fix;
 mod cost;
 pub mod diff;
@@ -9,12 +8,10 @@ mod histogram;
 mod lanes;
 mod stats;
 mod tiles;
-#[allow(dead_code)]
 pub mod warp;
 
 pub use blocks::{Blocks, blocks};
-#[allow(unused_imports)]
-pub use conflict_fix::{Padding, Read};
+pub use conflict_fix::conflict_fixes;
 pub use cost::{CACHE_LINE, cost};
 pub use diff::Tolerance;
 pub use stats::{Health, Stats, health, stats};

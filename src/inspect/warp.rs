@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
+use crate::tensor::WarpRead;
+use crate::text;
 
 pub const WARP: usize = 32;
 pub const BANKS: usize = 32;
@@ -41,6 +43,19 @@ impl Warp {
         Self { starts, width: item_size }
     }
 
+    /// Refused if no instruction could make the read.
+    pub fn making(read: &WarpRead) -> Result<Self> {
+        let warp = Self::of_elements(read.addresses(), read.tensor.dtype().size()).widened(read.vector)?;
+        let room = read.tensor.storage().len();
+        if let Some(thread) = (0..warp.threads()).find(|&thread| warp.bytes(thread).end > room) {
+            let Range { start, end } = warp.bytes(thread);
+            bail!(
+                "thread {thread}'s read leaves the storage: it spans bytes {start} to {end}, and the storage has {room}"
+            );
+        }
+        Ok(warp)
+    }
+
     /// The same threads, each reading `vector` times as much in one instruction.
     pub fn widened(self, vector: usize) -> Result<Self> {
         let (item_size, width) = (self.width, self.width.saturating_mul(vector));
@@ -71,6 +86,7 @@ impl Warp {
         self.starts.len()
     }
 
+    #[allow(dead_code)]
     pub fn width(&self) -> usize {
         self.width
     }
@@ -86,6 +102,7 @@ impl Warp {
     }
 
     /// The threads that read some of `bytes`.
+    #[allow(dead_code)]
     pub fn readers(&self, bytes: Range<usize>) -> impl Iterator<Item = usize> {
         self.starts.iter().positions(move |&start| start < bytes.end && bytes.start < start + self.width)
     }
@@ -113,12 +130,23 @@ impl Warp {
         self.phases().iter().map(Phase::turns).sum()
     }
 
+    /// `8-way bank conflict, 32 wavefronts, 32 sectors`.
+    pub fn verdict(&self) -> String {
+        let conflict = match self.bank_conflicts() {
+            0 | 1 => "no bank conflict".to_owned(),
+            ways => format!("{ways}-way bank conflict"),
+        };
+        let wavefronts = text::counted(self.wavefronts(), "wavefront", "wavefronts");
+        format!("{conflict}, {wavefronts}, {}", text::counted(self.sectors().len(), "sector", "sectors"))
+    }
+
     /// The distinct sectors, in the order of the threads that first touch them.
     pub fn sectors(&self) -> Vec<usize> {
         (0..self.threads()).flat_map(|thread| self.units(thread, SECTOR)).unique().collect()
     }
 
     /// The distinct bytes that are read. Aligned reads of one width are equal or apart.
+    #[allow(dead_code)]
     pub fn bytes_used(&self) -> usize {
         self.starts.iter().unique().count() * self.width
     }

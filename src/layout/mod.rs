@@ -1,7 +1,6 @@
 //! Where a tensor's elements lie: shape, strides and offset, with every view rule. No data.
 
 mod mismatch;
-#[allow(dead_code, unused_imports)]
 pub(crate) mod nested;
 mod overlap;
 mod provenance;

@@ -77,6 +77,8 @@ pub enum Exhibit {
     Input(#[expect(dead_code, reason = "only kept alive")] Arc<Storage>),
     /// What was given to `diff` or `assert_close`.
     Compared(Box<Compared>),
+    /// What was given to `access`.
+    Read(#[expect(dead_code)] Box<super::WarpRead>),
 }
 
 /// b and its reference a, which may differ in shape, with the tolerance between them.

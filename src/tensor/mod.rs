@@ -12,7 +12,6 @@ mod join;
 mod journal;
 mod mirror;
 mod names;
-#[allow(dead_code)]
 mod nested;
 mod placement;
 mod provenance;
@@ -31,6 +30,7 @@ use std::sync::Arc;
 pub(crate) use context::{Compared, Context, Exhibit, Mode, Transaction};
 pub(crate) use journal::{Backups, Journal, UNDO_BUDGET};
 pub(crate) use mirror::{Mirror, Side};
+pub(crate) use nested::WarpRead;
 pub(crate) use placement::{Transfer, common_device};
 pub(crate) use random::{Stream, Streams};
 pub(crate) use select::Selection;

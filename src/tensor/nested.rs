@@ -19,10 +19,42 @@ use crate::layout::{Layout, row_major};
 /// The most elements whose addresses are compared one by one.
 const MOST_COMPARED: usize = 1 << 18;
 
+/// Thread t reads `vector` elements of the storage, from where the t-th of `elements` lies.
+#[derive(Clone)]
+pub struct WarpRead {
+    pub tensor: Tensor,
+    /// By their places in row-major order.
+    pub elements: Vec<usize>,
+    pub vector: usize,
+}
+
+impl WarpRead {
+    /// Where each thread starts.
+    pub fn addresses(&self) -> impl Iterator<Item = isize> {
+        let layout = &self.tensor.layout;
+        self.elements.iter().map(|&nth| self.tensor.address_of(layout.position(&layout.unravel(nth))))
+    }
+
+    /// Each thread with each element of the tensor that its vector covers.
+    pub fn elements_read(&self) -> Vec<(usize, usize)> {
+        let map = self.tensor.address_map();
+        let at = |address| Some(self.tensor.layout.ravel(&map.indices_at(address, 1).pop()?));
+        let threads = self.elements.iter().zip(self.addresses()).enumerate();
+        let vectors = threads.flat_map(|(thread, (&first, start))| {
+            let later = (start + 1..start + self.vector as isize).filter_map(at);
+            [first].into_iter().chain(later).map(move |element| (thread, element))
+        });
+        vectors.collect()
+    }
+}
+
 impl Tensor {
     /// This storage through `layout`, whose offset 0 lies at element `origin`.
     pub(crate) fn through(&self, origin: isize, layout: ComposedLayout, record: Record) -> Result<Self> {
-        let remap = Remap::new(origin, layout)?;
+        let remap = match layout.swizzle {
+            Some(_) => Remap::new(origin, layout)?,
+            None => Remap::new(origin + layout.offset, layout.layout.into())?,
+        };
         let (Range { start, end }, elements) = (remap.extent(), self.storage.len() / self.dtype.size());
         if start < 0 || end as usize > elements {
             let refusal = error!(
@@ -42,6 +74,13 @@ impl Tensor {
         let remap = Remap::new(-start.min(0), layout)?;
         let storage = Storage::absent(Device::Meta, (remap.origin + end) as usize * dtype.size());
         Self::bind_with(Arc::new(storage), dtype, remap.whole()?, Some(Arc::new(remap)), record, sources)
+    }
+
+    /// This shape without data, where each element's position is its place in row-major order.
+    pub(crate) fn numbering(&self) -> Result<Self> {
+        let device = if self.device() == Device::Meta { Device::Cpu } else { self.device() };
+        let storage = Arc::new(Storage::absent(device, self.count()));
+        Self::from_storage(storage, DType::U8, Layout::contiguous(self.shape())?, "numbering", "it holds no data")
     }
 
     pub(crate) fn is_remapped(&self) -> bool {
@@ -81,6 +120,15 @@ impl Tensor {
 
     pub(crate) fn is_contiguous(&self) -> bool {
         self.is_dense_in(&row_major(self.rank()))
+    }
+
+    /// Whether both have one shape, and the same strides or the same nested layout.
+    pub(crate) fn steps_like(&self, other: &Self) -> bool {
+        match (self.strided(), other.strided()) {
+            (Ok(a), Ok(b)) => a.axes().eq(b.axes()),
+            _ if self.remap == other.remap && self.layout == other.layout => true,
+            _ => self.nested().is_ok_and(|a| other.nested().is_ok_and(|b| a.layout == b.layout)),
+        }
     }
 
     /// The layout as CuTe would state it, with the element that it counts from.

@@ -10,7 +10,7 @@ use super::placement::common_device;
 use super::{Context, Record, StepKind, Tensor};
 use crate::backend::{self, Binary, Device, Kernel, Lane, MapOp, Storage, TaskHandle};
 use crate::dtype::{DType, Scalar};
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
 use crate::layout::{Layout, broadcast_shapes, row_major};
 
 /// The most indices that are read back for the sake of a remark.
@@ -93,12 +93,11 @@ impl Selection {
     }
 
     /// The first `count` elements' positions in the flat layout of the tensor that was indexed.
-    #[allow(dead_code)]
-    pub fn positions(&self, count: usize, task: &TaskHandle) -> Result<Vec<isize>> {
-        let jump = |nth| match &self.offsets {
-            Some(offsets) => task.check().and_then(|()| offsets.value_at(&offsets.layout.unravel(nth))),
-            None => Ok(Scalar::Int(0)),
-        };
+    pub fn positions(&self, context: &mut Context, count: usize) -> Result<Vec<isize>> {
+        if context.is_preview() && self.offsets.as_ref().is_some_and(|offsets| !offsets.has_data()) {
+            return Err(Error::known_after_enter());
+        }
+        let jump = |nth| self.offsets.as_ref().map_or(Ok(Scalar::Int(0)), |all| all.value_at(&all.layout.unravel(nth)));
         let positions = self.base.layout.positions().take(count).enumerate();
         positions.map(|(nth, position)| Ok(position + jump(nth)?.as_integer().unwrap_or(0) as isize)).collect()
     }

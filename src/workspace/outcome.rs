@@ -54,7 +54,7 @@ impl Outcome {
         };
         let target = match value {
             Some(_) => None,
-            None => assigned.find_or_first(|(_, value)| value.as_array().is_some()).or_else(written),
+            None => assigned.find_or_first(|(_, value)| value.shown_as().is_some()).or_else(written),
         };
         let mut outcome = Self {
             code: code.to_owned(),
@@ -83,13 +83,21 @@ impl Outcome {
 
     /// The statement's own steps that led to its tensor, or to the first of its tensors.
     pub fn steps(&self) -> Vec<Arc<Step>> {
-        let array = self.value.as_ref().and_then(|value| value.parts().first()?.as_array());
+        let array = self.value.as_ref().and_then(|value| value.parts().first()?.shown_as());
         array.map_or_else(Vec::new, |array| array.step().history_since(self.mark))
+    }
+
+    /// Whether the value is a layout, which has no bytes to view or copy.
+    pub fn is_layout(&self) -> bool {
+        self.value.as_ref().is_some_and(|value| value.as_array().is_none() && value.shown_as().is_some())
     }
 
     /// The step that says most about the statement: its last copy, or else whatever did most.
     pub fn telling_step(&self) -> Option<Arc<Step>> {
         let is_copy = |step: &Step| matches!(step.record.kind, StepKind::Copy | StepKind::Transfer);
+        if self.is_layout() {
+            return self.steps().pop();
+        }
         self.steps().into_iter().max_by_key(|step| (is_copy(step), step.record.kind))
     }
 
@@ -109,6 +117,7 @@ impl Outcome {
         let (kind, bytes) = (step.record.kind.name(), text::bytes(step.bytes()));
         let reason = text::escape_controls(&step.record.reason);
         Some(match step.record.kind {
+            _ if self.is_layout() => reason.into_owned(),
             StepKind::View | StepKind::Source => format!("{kind}, {bytes}"),
             StepKind::Compute => format!("{kind}, {}", text::bytes(self.bytes_copied.max(step.bytes()))),
             _ if self.bytes_copied > step.bytes() => {

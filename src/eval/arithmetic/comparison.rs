@@ -77,6 +77,7 @@ fn equal(context: &mut Context, a: &Value, b: &Value, levels: usize) -> Result<b
         _ if let Some((a, b)) = a.as_object::<Namespace>().zip(b.as_object::<Namespace>()) => {
             equal(context, &a.as_dict(), &b.as_dict(), levels)?
         }
+        (Value::Object(object), _) if object.equals(b) => true,
         _ => match a.as_scalar().zip(b.as_scalar()) {
             Some((a, b)) => a.to_complex().im == b.to_complex().im && real_order(a, b) == Some(Ordering::Equal),
             None => is_same(a, b),

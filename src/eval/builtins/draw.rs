@@ -1,29 +1,64 @@
 //! The linked figure of values and memory, as SVG or as text.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 use super::Effect::Acts;
+use super::cute::access::selected;
+use super::cute::{LayoutValue, as_tensor};
 use super::{Builtin, row};
 use crate::error::{Result, bail, error};
 use crate::eval::call::Call;
-use crate::eval::{Key, Value};
-use crate::tensor::Tensor;
+use crate::eval::{Array, Value, convert};
+use crate::figure::{Drawn, Highlight, Holders, Memory, Property, WIDEST_WRAP};
+use crate::inspect::warp::{WARP, Warp};
+use crate::layout::nested::{ComposedLayout, NestedLayout};
+use crate::tensor::{Tensor, WarpRead};
 use crate::{figure, formats, text};
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row! { spellings: "draw", signature: "x, path=None", effect: Acts,
-        summary: "Draws a tensor, or a list or dict of views, over its memory: as an SVG file, or as text without a path.",
+    row! { spellings: "draw cute.print_layout",
+        signature: "x, path=None, *, color=None, label=None, highlight=None, vector=1, threads=None, wrap=None, memory=None, dtype=None",
+        effect: Acts,
+        summary: "Draws a tensor or a layout, or a list or dict of them, with its memory: as an SVG file, or as text without a path.",
         example: "draw(arange(50, 56).reshape(2, 3).T)", run: draw },
 ];
 
 /// The most characters of an expression that serve as the name of its result.
 const LONGEST_NAME: usize = 32;
 
+const MOST_HIGHLIGHTED: usize = 1 << 16;
+
+const PROPERTIES: [(&str, Property); 6] = [
+    ("address", Property::Address),
+    ("value", Property::Value),
+    ("bank", Property::Bank),
+    ("thread", Property::Thread),
+    ("index", Property::Index),
+    ("none", Property::Nothing),
+];
+
 fn draw(call: &mut Call) -> Result<Value> {
-    let path = call.optional::<PathBuf>("path")?;
-    let diagrams = figure::diagrams(&named_tensors(&call.get("x")?)?)?;
+    let (path, given) = (call.optional::<PathBuf>("path")?, call.value("x"));
+    let named = match given.as_dict() {
+        Some(items) => items.iter().map(|(key, value)| (Some(key.to_string()), value.clone())).collect_vec(),
+        None => given.parts().iter().map(|value| (None, value.clone())).collect(),
+    };
+    figure::check_count(named.len())?;
+    let drawn: Vec<_> = named.into_iter().map(|(name, value)| drawn(call, name, &value)).try_collect()?;
+    let (shows_memory, wrap) = (call.optional::<bool>("memory")?, call.optional::<usize>("wrap")?);
+    let memory = match (shows_memory, wrap) {
+        (Some(false), _) => Memory::Hidden,
+        (_, Some(wrap @ 1..=WIDEST_WRAP)) => Memory::Wrapped(wrap),
+        (_, Some(wrap)) => bail!("a row of memory holds 1 to {WIDEST_WRAP} cells, not {wrap}"),
+        (None, None) if drawn.iter().all(|drawn| drawn.is_layout && drawn.threads.is_some()) => Memory::Hidden,
+        _ => Memory::Fitting,
+    };
+    let diagrams = figure::diagrams(&drawn, memory)?;
     match path.as_deref() {
         None => figure::to_text(&diagrams).iter().for_each(|line| call.runtime.print(line)),
         Some(path) if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) => {
@@ -37,19 +72,81 @@ fn draw(call: &mut Call) -> Result<Value> {
     Ok(Value::None)
 }
 
-fn named_tensors(value: &Value) -> Result<Vec<(String, Tensor)>> {
-    let named = |(key, value): (Option<&Key>, &Value)| {
-        let Some(array) = value.as_array() else { bail!("draw takes tensors, not {}", value.type_name()) };
-        let name = match key {
-            Some(key) => key.to_string(),
-            None => name_of(&array),
-        };
-        Ok((name, array.tensor.clone()))
-    };
-    match value {
-        Value::Dict(items) => items.get().iter().map(|(key, value)| named((Some(key), value))).collect(),
-        _ => value.parts().iter().map(|item| named((None, item))).collect(),
+fn drawn(call: &mut Call, name: Option<String>, value: &Value) -> Result<Drawn> {
+    let Some(shown) = value.shown_as() else { bail!("draw takes layouts and tensors, not {}", value.type_name()) };
+    let (layout, mut x) = (value.as_object::<LayoutValue>(), as_tensor(call, value)?);
+    let mut threads = call.optional::<ComposedLayout>("threads")?;
+    // A thread-value layout that knows its tile is drawn as that tile.
+    if let (Some(LayoutValue { layout, tile: Some(tile), .. }), None) = (layout, &threads) {
+        let tile = NestedLayout::column_major(&tile.iter().map(|&size| size as isize).collect())?;
+        x.tensor = Tensor::of_layout(tile.into(), x.dtype(), x.step().record.clone(), &[])?;
+        threads = Some(layout.clone());
     }
+    let highlight = call.given("highlight").map(|index| highlight(call, &x, &index)).transpose()?;
+    let is_swizzled = x.nested().is_ok_and(|nested| nested.layout.swizzle.is_some());
+    let [colour, label] = match () {
+        () if threads.is_some() => [Property::Thread, Property::Thread],
+        () => [
+            if is_swizzled { Property::Bank } else { Property::Address },
+            if x.has_data() { Property::Value } else { Property::Address },
+        ],
+    };
+    let [colour, label] =
+        [property(call, "color", &x)?.unwrap_or(colour), property(call, "label", &x)?.unwrap_or(label)];
+    for property in [&colour, &label] {
+        match property {
+            Property::Thread if threads.is_none() && highlight.is_none() => {
+                return Err(error!("nothing says which thread has which element")
+                    .with_fix("give threads= a thread-value layout, or highlight= the index that a warp reads"));
+            }
+            Property::Value if !x.has_data() => {
+                bail!("there are no values to draw: a layout or a meta tensor has none")
+            }
+            _ => {}
+        }
+    }
+    Ok(Drawn {
+        name: name.unwrap_or_else(|| name_of(&shown)),
+        is_layout: layout.is_some(),
+        threads: threads.map(|threads| Holders::new(&threads, x.shape())).transpose()?,
+        tensor: x.tensor,
+        colour,
+        label,
+        highlight,
+    })
+}
+
+/// A word, an axis or a tensor of labels.
+fn property(call: &mut Call, parameter: &str, x: &Array) -> Result<Option<Property>> {
+    let Some(given) = call.given(parameter) else { return Ok(None) };
+    let is_axis = |name: &str| (0..x.rank()).any(|axis| x.axis_name(axis) == Some(name));
+    Ok(Some(match &given {
+        Value::Bool(false) => Property::Nothing,
+        Value::Str(word) if !is_axis(word) => {
+            let known = PROPERTIES.into_iter().find(|(known, _)| *known == &**word);
+            let words = PROPERTIES.map(|(word, _)| format!("{word:?}")).join(", ");
+            known.ok_or_else(|| error!("{parameter} is {words}, an axis or a tensor of labels, not {word:?}"))?.1
+        }
+        Value::Str(_) | Value::Int(_) => Property::Axis(convert::axis(call.context, &given, x, x.rank())?),
+        _ => {
+            let labels = call.get::<Tensor>(parameter)?.broadcast_to(x.shape());
+            Property::Labels(labels.map_err(|refusal| refusal.about(format_args!("the labels for {parameter}")))?)
+        }
+    }))
+}
+
+fn highlight(call: &mut Call, x: &Array, index: &Value) -> Result<Highlight> {
+    let (elements, vector) = (selected(call.context, x, index, MOST_HIGHLIGHTED + 1)?, call.get("vector")?);
+    if elements.len() > MOST_HIGHLIGHTED {
+        bail!("highlight picks more than the limit of {MOST_HIGHLIGHTED} elements");
+    }
+    let read = WarpRead { tensor: x.tensor.clone(), elements, vector };
+    let warp = Warp::making(&read)?;
+    let mut elements = HashMap::new();
+    for (thread, element) in read.elements_read() {
+        elements.entry(element).or_insert(thread);
+    }
+    Ok(Highlight { elements, warp: (1..=WARP).contains(&read.elements.len()).then_some(warp) })
 }
 
 /// The tensor's variable, or else the chain of calls that made it from one: `x.T[1:]`.

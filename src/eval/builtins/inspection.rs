@@ -6,13 +6,13 @@ use crate::error::{Error, Result};
 use crate::eval::call::Call;
 use crate::eval::{Value, sequence};
 use crate::inspect;
-use crate::tensor::Step;
+use crate::tensor::{Step, StepKind, Tensor};
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
     row! { spellings: "explain", signature: "x", effect: Answers,
         summary: "How x came to be: the operation, whether it viewed or copied, the bytes written, and why.",
-        example: "explain(ones(2, 3).T.reshape(6))", run: |call| Ok(Value::record(explained(call.x()?.step()))) },
+        example: "explain(ones(2, 3).T.reshape(6))", run: |call| Ok(Value::record(explained(shown(call)?.step()))) },
     row! { spellings: "history", signature: "x", effect: Answers,
         summary: "Every step from the sources to x, each explained, with its input and output layouts.",
         example: "history(ones(2, 3).T.reshape(6))", run: history },
@@ -23,6 +23,11 @@ pub const ROWS: &[Builtin] = &[
         summary: "The range, mean, deviation and histogram of the finite values, and the counts of NaN, infinity and zero.",
         example: "stats(randn(1000))", run: stats },
 ];
+
+/// The argument, or the tensor that stands for it if it is a layout.
+fn shown(call: &mut Call) -> Result<Tensor> {
+    call.value("x").shown_as().map_or_else(|| call.x(), |array| Ok(array.tensor.clone()))
+}
 
 fn explained(step: &Step) -> Vec<(&'static str, Value)> {
     let record = &step.record;
@@ -41,17 +46,20 @@ fn explained(step: &Step) -> Vec<(&'static str, Value)> {
 }
 
 fn layout_of(step: &Step) -> Value {
-    Value::record([
+    let map = step.address_map();
+    let strided = map.strided();
+    let fields = [
         ("dtype", step.dtype.into()),
         ("shape", step.layout.shape().into()),
-        ("strides", step.layout.strides().into()),
-        ("offset", step.layout.offset().into()),
+        ("strides", strided.as_ref().map(|layout| layout.strides()).into()),
+        ("offset", strided.as_ref().map(|layout| layout.offset()).into()),
         ("device", step.device.into()),
-    ])
+    ];
+    Value::record(fields.into_iter().chain(map.nested().map(|remap| ("layout", remap.layout.to_string().into()))))
 }
 
 fn history(call: &mut Call) -> Result<Value> {
-    let steps = call.x()?.step().history();
+    let steps = shown(call)?.step().history();
     sequence::afford(call.context, steps.len().saturating_mul(32))?;
     Ok(Value::list(steps.iter().map(|step| {
         let inputs = Value::list(step.sources.iter().map(|source| layout_of(source)));
@@ -60,7 +68,11 @@ fn history(call: &mut Call) -> Result<Value> {
 }
 
 fn cost(call: &mut Call) -> Result<Value> {
-    let x = call.x()?;
+    let x = shown(call)?;
+    if x.step().record.op == "index" && x.step().record.kind == StepKind::Copy {
+        call.context
+            .note("this is the cost of the gathered copy; access(x, index) gives that of reading x[index] itself");
+    }
     let cost = inspect::cost(&x.address_map(), x.dtype().size());
     if cost.estimated {
         call.context.note("cache_lines and efficiency are estimates: this layout is too tangled to count exactly");

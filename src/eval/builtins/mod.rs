@@ -2,6 +2,7 @@
 
 mod compute;
 mod containers;
+pub mod cute;
 mod devices;
 mod diff;
 mod draw;
@@ -83,6 +84,12 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     ("Figures", draw::ROWS),
     ("Files", files::ROWS),
     ("Comparing", diff::ROWS),
+
+    // Kernel layouts
+    ("CuTe layouts", cute::construct::ROWS),
+    ("CuTe's algebra", cute::algebra::ROWS),
+    ("Threads and values", cute::threads::ROWS),
+    ("A warp's reads", cute::access::ROWS),
 
     // Inspection and Python
     ("Inspection", inspection::ROWS),

@@ -54,7 +54,7 @@ impl<'a> Interpreter<'a> {
         };
         match result.as_sequence().filter(|_| Step::mark() > mark) {
             Some(parts) => parts.iter().map_while(Value::as_array).for_each(title),
-            None => result.as_array().into_iter().for_each(title),
+            None => result.shown_as().into_iter().for_each(title),
         }
         result
     }

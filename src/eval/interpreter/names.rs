@@ -34,7 +34,7 @@ impl Interpreter<'_> {
 
     /// Binds a variable, or unbinds it.
     pub(super) fn bind(&mut self, name: &str, value: Option<Value>) -> Result<()> {
-        match value.as_ref().map(Value::as_array) {
+        match value.as_ref().map(Value::shown_as) {
             // An older step is named only once the statement has succeeded.
             Some(Some(array)) if array.step().id >= self.context.transaction.mark => {
                 array.step().name.get_or_init(|| name.to_owned());

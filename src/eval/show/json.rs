@@ -41,17 +41,21 @@ fn float(value: f64) -> Json {
 
 /// A tensor's layout and place, without its values.
 pub fn json_fields(context: &mut Context, array: &Array) -> Json {
-    let layout = array.layout();
+    let map = array.address_map();
+    let strided = map.strided();
     let mut fields = json!({
         "dtype": array.dtype().name(),
-        "shape": layout.shape(),
-        "strides": layout.strides(),
-        "offset": layout.offset(),
+        "shape": array.shape(),
+        "strides": strided.as_ref().map(|layout| layout.strides()),
+        "offset": array.first_address(),
         "storage": context.label(array.storage()),
-        "contiguous": layout.is_contiguous(),
+        "contiguous": array.is_contiguous(),
         "device": array.device().to_string(),
         "rules": array.rules.name(),
     });
+    if let Some(remap) = map.nested() {
+        fields["layout"] = json!(remap.layout.to_string());
+    }
     let names: Vec<_> = (0..array.rank()).map(|axis| array.axis_name(axis)).collect();
     if names.iter().any(Option::is_some) {
         fields["names"] = json!(names);

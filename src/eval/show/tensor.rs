@@ -114,17 +114,20 @@ pub fn layout_line(context: &mut Context, array: &Array) -> String {
         None => size.to_string(),
     });
     let order = match () {
-        () if layout.is_contiguous() => "contiguous",
-        () if layout.is_dense_in(&column_major(rank)) => "not contiguous (Fortran order)",
-        () if matches!(rank, 4 | 5) && layout.is_dense_in(&channels_last(rank)) => "not contiguous (channels last)",
+        () if array.is_contiguous() => "contiguous",
+        () if array.is_dense_in(&column_major(rank)) => "not contiguous (Fortran order)",
+        () if matches!(rank, 4 | 5) && array.is_dense_in(&channels_last(rank)) => "not contiguous (channels last)",
         () => "not contiguous",
     };
+    let steps = match array.is_remapped() {
+        true => array.address_map().to_string(),
+        false => format!("strides {} elements", text::tuple(layout.strides())),
+    };
     format!(
-        "{} {} · strides {} elements · offset {} · {order} · {} #{} · {}",
+        "{} {} · {steps} · offset {} · {order} · {} #{} · {}",
         array.dtype().short_name(),
         text::list(sizes),
-        text::tuple(layout.strides()),
-        layout.offset(),
+        array.first_address(),
         array.storage().place(),
         context.label(array.storage()),
         array.rules.library(),

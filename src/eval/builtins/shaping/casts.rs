@@ -90,6 +90,7 @@ pub(super) fn convert(
     let layout = call.rules.copy_layout(x.layout(), format)?;
     let has_format = match (format, call.rules) {
         (MemoryFormat::Preserve, _) | (MemoryFormat::Any, Rules::NumPy) => true,
+        _ if x.is_remapped() => format.order(x.rank()).is_ok_and(|order| x.is_dense_in(&order)),
         (_, Rules::Torch) if MemoryFormat::suggested_by(x.layout()) == format => true,
         (MemoryFormat::ColumnMajor, _) | (_, Rules::NumPy) => x.layout().is_dense_in(&format.order(x.rank())?),
         _ => false,
@@ -110,7 +111,7 @@ pub(super) fn convert(
         return cast(call, x, dtype, layout);
     }
     if always || !has_format {
-        return x.copy(call.context, dtype, layout.clone(), &restrided(x, &layout));
+        return x.copy(call.context, dtype, layout.clone(), &x.restriding(&layout));
     }
     if format != MemoryFormat::Preserve && !call.is_numpy() && !x.layout().is_dense_in(&format.order(x.rank())?) {
         call.context.note("PyTorch's to() takes these strides for that format, and copies nothing; contiguous() would");
@@ -120,13 +121,6 @@ pub(super) fn convert(
 
 fn cast(call: &mut Call, x: &Tensor, dtype: DType, layout: Layout) -> Result<Tensor> {
     x.copy(call.context, dtype, layout, &format!("each {} is converted to {dtype}", x.dtype()))
-}
-
-fn restrided(x: &Tensor, layout: &Layout) -> String {
-    match (text::list(x.layout().strides()), text::list(layout.strides())) {
-        (old, new) if old == new => "a copy was asked for; the strides stay".to_owned(),
-        (old, new) => format!("strides {old} become {new}"),
-    }
 }
 
 fn contiguous(call: &mut Call) -> Result<Value> {

@@ -109,7 +109,7 @@ fn stored(call: &mut Call) -> Result<Tensor> {
 }
 
 fn first_byte(x: &Tensor) -> isize {
-    x.layout().offset() * x.dtype().size() as isize
+    x.first_address() * x.dtype().size() as isize
 }
 
 /// Each storage starts at a multiple of 256 TiB of its own.
@@ -120,7 +120,7 @@ fn pointer(x: &Tensor, byte: isize) -> Value {
 fn address(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
     let index = super::properties::full_index(&x, &call.get_or("index", Vec::new())?)?;
-    Ok((x.layout().position(&index) * x.dtype().size() as isize).into())
+    Ok((x.address_of(x.layout().position(&index)) * x.dtype().size() as isize).into())
 }
 
 fn over_bytes(x: &Tensor, dtype: DType, shape: &[usize], strides: Option<&[isize]>, skip: isize) -> Result<Tensor> {
@@ -128,7 +128,7 @@ fn over_bytes(x: &Tensor, dtype: DType, shape: &[usize], strides: Option<&[isize
     let offset = first_byte(x).saturating_add(skip);
     let layout = Layout::from_bytes(shape, strides.unwrap_or(&packed), offset, dtype.size())?;
     let record = Record::new(StepKind::View, "wrap", format!("the same bytes from byte {offset} on, read as {dtype}"));
-    x.view_as_dtype(dtype, layout, record)
+    x.view_of_storage(dtype, layout, record)
 }
 
 fn wrap(call: &mut Call) -> Result<Value> {
@@ -139,8 +139,8 @@ fn wrap(call: &mut Call) -> Result<Value> {
 
 fn buffer(call: &mut Call) -> Result<Tensor> {
     let x = call.x()?;
-    if !x.layout().is_contiguous() {
-        return Err(error!("a buffer must be contiguous, and the strides are {}", text::list(x.layout().strides()))
+    if !x.is_contiguous() {
+        return Err(error!("a buffer must be contiguous, and the strides are {}", text::list(x.strided()?.strides()))
             .with_fix("x.bytes() is the whole storage"));
     }
     Ok(x)
@@ -177,7 +177,8 @@ fn to_bytes(call: &mut Call) -> Result<Value> {
 
 fn interface(call: &mut Call) -> Result<Value> {
     let x = call.subject()?;
-    let strides = (!x.layout().is_contiguous()).then(|| Value::tuple(x.layout().byte_strides(x.dtype().size())));
+    let layout = x.strided()?;
+    let strides = (!layout.is_contiguous()).then(|| Value::tuple(layout.byte_strides(x.dtype().size())));
     Ok(Value::record([
         ("data", Value::tuple([pointer(&x, first_byte(&x)), x.is_read_only().into()])),
         ("strides", strides.into()),
@@ -224,7 +225,7 @@ fn image(call: &mut Call) -> Result<Value> {
         return Err(if is_planar { refusal.with_fix(format!("channels come last: {moved}")) } else { refusal });
     }
     let (height, width, size) = (x.shape()[0], x.shape()[1], x.dtype().size());
-    let (pitch, used) = (x.layout().strides()[0] * size as isize, width * found * size);
+    let (pitch, used) = (x.strided()?.strides()[0] * size as isize, width * found * size);
     let padding = pitch.unsigned_abs().checked_sub(used).filter(|&spare| spare > 0 && height > 1);
     let padding = padding.map(|spare| format!(", of which {spare} B are not shown")).unwrap_or_default();
     let reason = format!("{width}×{height} {channels} picture with a row pitch of {pitch} B{padding}");
@@ -235,7 +236,7 @@ fn image(call: &mut Call) -> Result<Value> {
 
 fn same_layout(call: &mut Call) -> Result<Value> {
     let (a, b): (Tensor, Tensor) = (call.get("a")?, call.get("b")?);
-    Ok((a.dtype() == b.dtype() && a.layout().axes().eq(b.layout().axes())).into())
+    Ok((a.dtype() == b.dtype() && a.steps_like(&b)).into())
 }
 
 fn spans_meet(call: &mut Call) -> Result<Value> {
@@ -245,5 +246,5 @@ fn spans_meet(call: &mut Call) -> Result<Value> {
 
 fn is_set_to(call: &mut Call) -> Result<Value> {
     let (a, b): (Tensor, Tensor) = (call.get("a")?, call.get("b")?);
-    Ok((a.shares_storage(&b) && a.layout() == b.layout()).into())
+    Ok((a.shares_storage(&b) && a.first_address() == b.first_address() && a.steps_like(&b)).into())
 }

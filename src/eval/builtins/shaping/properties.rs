@@ -24,7 +24,7 @@ pub const ROWS: &[Builtin] = &[
         example: "np.shape([[1, 2, 3]])", run: |call| Ok(call.x()?.shape().into()) },
     row! { spellings: "Tensor.size", signature: "x, dim=None", effect: Answers,
         summary: "The shape, or the size of one axis.",
-        example: "torch.zeros(2, 3).size(-1)", run: |call| per_axis(call, |x| x.shape().to_vec()) },
+        example: "torch.zeros(2, 3).size(-1)", run: |call| per_axis(call, |x| Ok(x.shape().to_vec())) },
     row! { spellings: "ndarray.size", signature: "self", effect: Answers,
         summary: "The number of elements.", example: "np.zeros((2, 3)).size", run: count },
     row! { spellings: "Tensor.numel Tensor.nelement torch.numel", signature: "x|input", effect: Answers,
@@ -32,7 +32,7 @@ pub const ROWS: &[Builtin] = &[
     row! { spellings: "np.size", signature: "x|a, dim|axis=None", effect: Answers,
         summary: "The number of elements, or the size of one axis.",
         example: "np.size(np.zeros((2, 3)), 0)",
-        run: |call| if call.given("dim").is_some() { per_axis(call, |x| x.shape().to_vec()) } else { count(call) } },
+        run: |call| if call.given("dim").is_some() { per_axis(call, |x| Ok(x.shape().to_vec())) } else { count(call) } },
     row! { spellings: "tuple.numel", signature: "shape", effect: Answers,
         summary: "The number of elements of a shape.",
         example: "torch.zeros(2, 3).shape.numel()",
@@ -43,14 +43,14 @@ pub const ROWS: &[Builtin] = &[
         summary: "The number of axes.", example: "torch.zeros(2, 3).dim()", run: rank, counterpart: ".ndim" },
     row! { spellings: "Tensor.stride", signature: "x, dim=None", effect: Answers,
         summary: "How many elements apart neighbours lie, along each axis or one.",
-        example: "torch.zeros(2, 3).T.stride()", run: |call| per_axis(call, |x| x.layout().strides().to_vec()),
+        example: "torch.zeros(2, 3).T.stride()", run: |call| per_axis(call, |x| Ok(x.strided()?.strides().to_vec())),
         counterpart: ".strides, which counts bytes" },
     row! { spellings: "ndarray.strides", signature: "self", effect: Answers,
         summary: "How many bytes apart neighbours lie along each axis.",
         example: "np.zeros((2, 3)).T.strides", run: byte_strides, counterpart: ".stride(), which counts elements" },
     row! { spellings: "Tensor.storage_offset", signature: "x", effect: Answers,
         summary: "Where the first element lies in the storage, in elements.",
-        example: "torch.zeros(2, 3)[1].storage_offset()", run: |call| Ok(call.x()?.layout().offset().into()) },
+        example: "torch.zeros(2, 3)[1].storage_offset()", run: |call| Ok(call.x()?.first_address().into()) },
     row! { spellings: "Tensor.is_contiguous", signature: "x, memory_format=contiguous_format", effect: Answers,
         summary: "Whether the elements lie in the format's order, without gaps.",
         example: "torch.zeros(2, 3).T.is_contiguous()", run: is_contiguous, counterpart: ".flags.c_contiguous" },
@@ -112,11 +112,11 @@ pub const ROWS: &[Builtin] = &[
         example: "torch.broadcast_shapes((2, 1), (3,))", run: common_shape },
 ];
 
-fn per_axis<T: Into<Value>>(call: &mut Call, read: fn(&Tensor) -> Vec<T>) -> Result<Value> {
+fn per_axis<T: Into<Value>>(call: &mut Call, read: fn(&Tensor) -> Result<Vec<T>>) -> Result<Value> {
     let x = call.x()?;
     Ok(match call.given("dim") {
-        Some(_) => read(&x).swap_remove(call.axis("dim", &x)?).into(),
-        None => Value::tuple(read(&x)),
+        Some(_) => read(&x)?.swap_remove(call.axis("dim", &x)?).into(),
+        None => Value::tuple(read(&x)?),
     })
 }
 
@@ -134,7 +134,7 @@ fn item_size(call: &mut Call) -> Result<Value> {
 
 fn byte_strides(call: &mut Call) -> Result<Value> {
     let x = call.subject()?;
-    Ok(Value::tuple(x.layout().byte_strides(x.dtype().size())))
+    Ok(Value::tuple(x.strided()?.byte_strides(x.dtype().size())))
 }
 
 fn is_contiguous(call: &mut Call) -> Result<Value> {
@@ -143,11 +143,11 @@ fn is_contiguous(call: &mut Call) -> Result<Value> {
         MemoryFormat::Preserve => MemoryFormat::RowMajor.order(x.rank()),
         format => format.order(x.rank()),
     };
-    Ok(order.is_ok_and(|order| x.layout().is_dense_in(&order)).into())
+    Ok(order.is_ok_and(|order| x.is_dense_in(&order)).into())
 }
 
 fn dim_order(call: &mut Call) -> Result<Value> {
-    let layout = call.x()?.layout().clone();
+    let layout = call.x()?.strided()?.into_owned();
     let mut formats = [MemoryFormat::RowMajor, MemoryFormat::ChannelsLast { rank: 4 }].into_iter();
     let known = formats.find_map(|format| format.order(layout.rank()).ok().filter(|order| layout.is_dense_in(order)));
     Ok(Value::tuple(known.unwrap_or_else(|| call.rules.result_order(&[layout]))))
@@ -156,8 +156,8 @@ fn dim_order(call: &mut Call) -> Result<Value> {
 fn flags(call: &mut Call) -> Result<Value> {
     let x = call.subject()?;
     Ok(Value::record([
-        ("C_CONTIGUOUS", x.layout().is_contiguous().into()),
-        ("F_CONTIGUOUS", x.layout().is_column_major().into()),
+        ("C_CONTIGUOUS", x.is_contiguous().into()),
+        ("F_CONTIGUOUS", x.strided().is_ok_and(|layout| layout.is_column_major()).into()),
         ("OWNDATA", super::identity::base(call)?.is_none().into()),
         ("WRITEABLE", (!x.is_read_only()).into()),
     ]))

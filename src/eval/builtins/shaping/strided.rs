@@ -188,7 +188,7 @@ pub(super) fn as_strided(call: &mut Call) -> Result<Value> {
         return Err(error!("PyTorch has no negative strides, and these are {}", text::tuple(&strides))
             .with_fix("wrap(…) and NumPy's as_strided take them"));
     }
-    let offset = call.optional::<usize>("storage_offset")?.map_or(x.layout().offset(), |offset| offset as isize);
+    let offset = call.optional::<usize>("storage_offset")?.map_or(x.first_address(), |offset| offset as isize);
     call.returns(x.as_strided(Layout::new(&shape, &strides, offset)?)?)
 }
 
@@ -197,10 +197,10 @@ fn as_byte_strided(call: &mut Call) -> Result<Value> {
     let (shape, size) = (call.get_or("shape", x.shape().to_vec())?, x.dtype().size());
     let strides = match call.optional::<Vec<isize>>("strides")? {
         Some(strides) => Layout::from_bytes(&shape, &strides, 0, size)?.strides().to_vec(),
-        None if x.layout().is_contiguous() => Layout::contiguous(&shape)?.strides().to_vec(),
-        None => x.layout().strides().to_vec(),
+        None if x.is_contiguous() => Layout::contiguous(&shape)?.strides().to_vec(),
+        None => x.strided()?.strides().to_vec(),
     };
-    let view = x.as_strided(Layout::new(&shape, &strides, x.layout().offset())?)?;
+    let view = x.as_strided(Layout::new(&shape, &strides, x.first_address())?)?;
     let is_writable = call.get("writeable")?;
     call.returns(if is_writable { view } else { view.into_read_only("it was made with writeable=False") })
 }
