@@ -28,6 +28,10 @@ impl Stamps {
         self.0.extend(file.into().map(|file| (file.path().into(), file.stamp())));
     }
 
+    pub fn contains(&self, path: &Path) -> bool {
+        self.0.contains_key(path)
+    }
+
     pub fn extend(&mut self, newer: Self) {
         self.0.extend(newer.0);
     }

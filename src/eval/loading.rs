@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::convert::FromValue;
 use super::{Object, Rules, Value};
+use crate::backend::TaskHandle;
 use crate::error::{Error, Result};
-use crate::formats::table::{self, Dialect};
 use crate::formats::{self, Entry, Opaque, Opened, Unread};
 use crate::tensor::{Context, Tensor};
 use crate::text;
@@ -21,9 +21,13 @@ pub struct Origin {
     pub path: PathBuf,
     pub format: &'static str,
     pub metadata: Vec<(String, Value)>,
+    /// Whether the entries are in the order that their author made them, and no library has sorted them.
+    #[allow(dead_code)]
+    pub is_ordered: bool,
+    /// The nodes of an ONNX model's graph.
+    pub nodes: Vec<formats::Node>,
     /// The parts of the file that were not read, and that have no place in the container.
     pub unread: Vec<(String, Unread)>,
-    pub nodes: Vec<formats::Node>,
 }
 
 impl Object for Opaque {
@@ -48,14 +52,16 @@ impl Object for Unread {
 
 /// What the file holds, under the rules of the library that writes its format.
 pub fn load(context: &mut Context, path: &Path) -> Result<Value> {
-    afford(context, path)?;
-    let opened = formats::open(path, &context.task)?;
-    Ok(adopt(context, path, opened))
+    load_with(context, path, formats::open)
 }
 
-pub fn load_table(context: &mut Context, path: &Path, dialect: Dialect) -> Result<Value> {
+pub fn load_with(
+    context: &mut Context,
+    path: &Path,
+    open: impl FnOnce(&Path, &TaskHandle) -> Result<Opened>,
+) -> Result<Value> {
     afford(context, path)?;
-    let opened = table::open_as(path, dialect, &context.task)?;
+    let opened = open(path, &context.task)?;
     Ok(adopt(context, path, opened))
 }
 
@@ -70,8 +76,8 @@ pub fn adopt(context: &mut Context, path: &Path, opened: Opened) -> Value {
     let metadata = opened.metadata.into_iter().map(|(key, entry)| (key, to_value(entry, rules))).collect();
     let unread = opened.unread.iter().map(|(name, part)| format!("{name:?} is not read: it is {}", part.reason));
     let notes = unread.chain(opened.notes).collect_vec();
-    let origin =
-        Origin { path: path.into(), format: opened.format, metadata, unread: opened.unread, nodes: Vec::new() };
+    let Opened { format, is_ordered, nodes, unread, .. } = opened;
+    let origin = Origin { path: path.into(), format, metadata, is_ordered, nodes, unread };
 
     let more = notes.len().checked_sub(MAX_NOTES + 1).map(|more| format!("and {} more notes", more + 1));
     for note in notes.iter().take(MAX_NOTES).chain(&more) {

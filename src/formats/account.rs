@@ -4,6 +4,7 @@
 //! left counts as unread, so a part that a reader overlooks is never called sound.
 
 use std::ops::Range;
+use std::path::Path;
 
 use super::archive::Members;
 use super::blob::Blob;
@@ -14,7 +15,7 @@ use crate::tensor::Tensor;
 use crate::text;
 
 /// A shorter run of stray bytes is too short for a tensor and its description.
-const MIN_UNREAD: usize = 16;
+pub const MIN_UNREAD: usize = 16;
 
 /// Zeros up to this length are padding.
 const MAX_PADDING: usize = 64 << 10;
@@ -64,6 +65,11 @@ impl Entry {
 
     pub fn opaque(reason: impl Into<String>, stored: Option<Stored>) -> Self {
         Self::Opaque(Opaque { reason: reason.into(), stored })
+    }
+
+    /// Something of which `reason` says all that there is to say, such as a link or the name of a class.
+    pub(super) fn reference(reason: &str, path: &Path) -> Result<Self> {
+        Ok(Self::opaque(reason, Some(Stored::new(reason, Blob::in_memory(path, Vec::new()))?)))
     }
 
     /// A tensor whose dtype and shape are `form`.
@@ -131,6 +137,7 @@ impl Opened {
         self.notes.extend(part.notes.iter().map(|note| format!("{name:?}: {note}")));
         self.unread.extend(part.unread.into_iter().map(|(own, unread)| (format!("{name}: {own}"), unread)));
         self.checksummed.extend(part.checksummed);
+        self.numpy_tensors.extend(part.numpy_tensors);
         self.damage.extend(part.damage);
         self.files.extend(part.files);
         part.root

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
+use super::Opened;
 use super::blob::{self, Blob};
 use crate::backend::{Source, TaskHandle};
 use crate::error::{Error, Result, bail, error};
@@ -42,8 +43,15 @@ pub struct Member {
     crc: u32,
 }
 
+/// What `read` makes of the members that it takes. Those that it leaves are accounted for.
+pub fn open(file: &Blob, read: impl FnOnce(&mut Members) -> Result<Opened>) -> Result<Opened> {
+    let (mut members, extents) = members(file)?;
+    let checksummed = members.values().cloned().collect();
+    Opened { checksummed, ..read(&mut members)? }.claiming(extents).settle_members(members)
+}
+
 /// The members, and the bytes that they and the directory take. Sizes that cannot be true are refused.
-pub fn members(file: &Blob) -> Result<(Members, Vec<Range<usize>>)> {
+fn members(file: &Blob) -> Result<(Members, Vec<Range<usize>>)> {
     let damaged = |cause: ZipError| match cause {
         ZipError::Io(cause) if cause.get_ref().is_some_and(|inner| inner.is::<Error>()) => cause.into(),
         _ => error!("the zip archive is cut short or damaged").with_detail(cause.to_string()),
@@ -75,15 +83,19 @@ pub fn members(file: &Blob) -> Result<(Members, Vec<Range<usize>>)> {
     if extents.iter().tuple_windows().any(|(first, second)| second.start < first.end) {
         bail!("its members overlap, as those of a zip bomb do");
     }
-    let total: usize = members.values().map(|member| member.len).sum();
-    if total > BOMB_SIZE && total / BOMB_RATIO > file.len() {
-        let sizes = format!("{} would inflate to {}", text::bytes(file.len()), text::bytes(total));
-        return Err(error!("it looks like a zip bomb: {sizes}")
-            .with_detail(format!("past {}, the limit is {BOMB_RATIO} to 1", text::bytes(BOMB_SIZE))));
-    }
+    check_inflation(file.len(), members.values().map(|member| member.len).sum())?;
     extents.iter_mut().for_each(|extent| extent.end += MAX_DESCRIPTOR);
     extents.push(archive.central_directory_start() as usize..file.len());
     Ok((members, extents))
+}
+
+pub fn check_inflation(packed: usize, inflated: usize) -> Result<()> {
+    if inflated > BOMB_SIZE && inflated / BOMB_RATIO > packed {
+        let sizes = format!("{} would inflate to {}", text::bytes(packed), text::bytes(inflated));
+        return Err(error!("it looks like a zip bomb: {sizes}")
+            .with_detail(format!("past {}, the limit is {BOMB_RATIO} to 1", text::bytes(BOMB_SIZE))));
+    }
+    Ok(())
 }
 
 impl Member {
@@ -113,7 +125,7 @@ impl Member {
         let mut crc = crc32fast::Hasher::new();
         for start in (0..self.len).step_by(STEP) {
             task.check()?;
-            crc.update(&self.packed.after(start).head(STEP)?);
+            crc.update(&self.packed.scan(start, STEP)?);
             self.packed.release(start..start + STEP);
         }
         self.packed.check()?;
@@ -147,7 +159,7 @@ impl Progress {
             let flags =
                 inflate_flags::TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF | inflate_flags::TINFL_FLAG_HAS_MORE_INPUT;
             let room = self.inflated.len() - before;
-            let input = member.packed.after(self.consumed).head(room + SPARE_INPUT)?;
+            let input = member.packed.scan(self.consumed, room + SPARE_INPUT)?;
             let (status, consumed, produced) = decompress(&mut self.state, &input, &mut self.inflated, before, flags);
             self.consumed += consumed;
             self.inflated.truncate(before + produced);

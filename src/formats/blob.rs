@@ -125,6 +125,12 @@ impl Blob {
         self.part(0, len, "the data")?.read_at(0, &mut bytes).map(|()| bytes)
     }
 
+    /// Up to `len` bytes from `start`, as one step of a scan: a remote file is fetched ahead of them.
+    pub fn scan(&self, start: usize, len: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; len.min(self.len().saturating_sub(start))];
+        self.read_at(start, &mut bytes).map(|()| bytes)
+    }
+
     /// Fetches a few bytes at each of `starts` side by side, if they are remote. A failure is left for the read.
     pub fn prefetch(&self, starts: impl Iterator<Item = usize>) {
         if let Bytes::Indirect { source: Behind::Url(_), .. } = self.0 {

@@ -22,6 +22,10 @@ impl Cursor {
         Self { blob: blob.clone(), position, window: Vec::new(), window_start: 0 }
     }
 
+    pub fn source(&self) -> &Blob {
+        &self.blob
+    }
+
     pub fn left(&self) -> usize {
         self.blob.len().saturating_sub(self.position)
     }

@@ -9,7 +9,7 @@ use crate::dtype::Scalar;
 use crate::error::{Result, bail};
 use crate::tensor::Tensor;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub enum Entry {
     Tensor(Tensor),
     Dict(IndexMap<Key, Entry>),
@@ -17,6 +17,7 @@ pub enum Entry {
     Tuple(Vec<Entry>),
     Scalar(Scalar),
     Str(String),
+    #[default]
     None,
     Opaque(Opaque),
     Unread(Unread),

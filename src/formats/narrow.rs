@@ -22,18 +22,12 @@ pub struct Narrow {
 pub static E8M0: Narrow = Narrow::new("F8_E8M0", 8, DType::F32, power_of_two);
 pub static E4M3_FNUZ: Narrow = Narrow::new("F8_E4M3FNUZ", 8, DType::F32, fnuz::<4, 3>);
 pub static E5M2_FNUZ: Narrow = Narrow::new("F8_E5M2FNUZ", 8, DType::F32, fnuz::<5, 2>);
-#[allow(dead_code)]
 pub static E2M3: Narrow = Narrow::new("F6_E2M3", 6, DType::F32, finite::<2, 3>);
-#[allow(dead_code)]
 pub static E3M2: Narrow = Narrow::new("F6_E3M2", 6, DType::F32, finite::<3, 2>);
 pub static E2M1: Narrow = Narrow::new("F4", 4, DType::F32, finite::<2, 1>);
-#[allow(dead_code)]
 pub static INT4: Narrow = Narrow::new("INT4", 4, DType::I8, signed::<4>);
-#[allow(dead_code)]
 pub static UINT4: Narrow = Narrow::new("UINT4", 4, DType::U8, f64::from);
-#[allow(dead_code)]
 pub static INT2: Narrow = Narrow::new("INT2", 2, DType::I8, signed::<2>);
-#[allow(dead_code)]
 pub static UINT2: Narrow = Narrow::new("UINT2", 2, DType::U8, f64::from);
 
 fn power_of_two(bits: u8) -> f64 {
@@ -89,7 +83,6 @@ pub enum StoredType {
 
 impl StoredType {
     /// The type that PyTorch and `ml_dtypes` call `name`.
-    #[allow(dead_code)]
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "float8_e8m0fnu" => Self::Narrow(&E8M0),
@@ -98,6 +91,13 @@ impl StoredType {
             "float4_e2m1fn_x2" => Self::Narrow(&E2M1),
             _ => Self::Plain(DType::ALL.into_iter().find(|dtype| dtype.name() == name)?),
         })
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plain(dtype) => dtype.name(),
+            Self::Narrow(narrow) => narrow.name,
+        }
     }
 
     /// The dtype that the elements are read as.
@@ -146,7 +146,7 @@ impl Source for Widened {
     fn read_at(&self, start: usize, out: &mut [u8]) -> Result<()> {
         let ((decoded_group, stored_group), skipped) = (self.group(), start % self.group().0);
         let groups = (skipped + out.len()).div_ceil(decoded_group);
-        let stored = self.stored.after(start / decoded_group * stored_group).head(groups * stored_group)?;
+        let stored = self.stored.scan(start / decoded_group * stored_group, groups * stored_group)?;
         let mut decoded = vec![0; groups * decoded_group];
         match self.narrow.dtype.size() {
             1 => widen::<1>(self.narrow, &stored, &mut decoded),

@@ -10,7 +10,7 @@ use super::archive::{Member, Members};
 use super::blob::{self, Blob};
 use super::npy_header::{self, Element, Header};
 use super::write::Sink;
-use super::{Entry, Opened, Stored};
+use super::{Entry, Opened, Stored, pickle};
 use crate::dtype::DType;
 use crate::error::{Result, bail, error};
 use crate::layout::{self, Layout};
@@ -25,7 +25,7 @@ pub fn open(file: &Blob) -> Result<Opened> {
 }
 
 pub fn open_archive(members: Members) -> Result<Opened> {
-    let mut opened = Opened { numpy: true, ..Opened::new("npz", Entry::None) };
+    let mut opened = Opened { numpy: true, is_ordered: true, ..Opened::new("npz", Entry::None) };
     let mut entries = Vec::new();
     for (name, member) in &members {
         let stem = name.strip_suffix(".npy").unwrap_or(name);
@@ -50,6 +50,10 @@ fn read_header(head: impl Fn(usize) -> Result<Vec<u8>>) -> Result<Header> {
 fn array(header: Header, contents: &Blob, deflated: bool) -> Result<Opened> {
     let Header { descr, fortran, shape, data_start } = header;
     let opened = |root, end| Opened { numpy: true, ..Opened::new("npy", root) }.claiming_up_to(end);
+    if descr == "|O" {
+        let objects = pickle::open_objects(&contents.after(data_start))?;
+        return Ok(Opened { format: "npy", numpy: true, ..objects }.claiming_up_to(contents.len()));
+    }
     let Ok(Element { dtype, big_endian }) = npy_header::element(&descr) else {
         let root = undecoded(&descr, &shape, fortran, Some(contents.after(data_start)))?;
         return Ok(opened(root, contents.len()));

@@ -1,13 +1,10 @@
-//! PNG and JPEG pictures, as height × width × channels, or height × width for grey.
+//! PNG, and what all pictures share: they are height × width × channels, or height × width for grey.
 
 use std::io::{Cursor, Write};
 use std::sync::Arc;
 
+use image::metadata::Orientation;
 use png::{BitDepth, ColorType, Transformations};
-use zune_jpeg::JpegDecoder;
-use zune_jpeg::zune_core::bytestream::ZCursor;
-use zune_jpeg::zune_core::colorspace::ColorSpace;
-use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::archive::MAX_DEFLATE_RATIO;
 use super::write::Sink;
@@ -19,12 +16,16 @@ use crate::layout::Layout;
 use crate::tensor::Tensor;
 use crate::text;
 
-/// A JPEG spends at least a bit on each block of 8 × 8.
-const MAX_JPEG_PIXELS_PER_BYTE: usize = 8 * 64;
+/// What a picture with a palette gives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Palette {
+    Colours,
+    Indices,
+}
 
 const COLOUR_TYPES: [ColorType; 4] = [ColorType::Grayscale, ColorType::GrayscaleAlpha, ColorType::Rgb, ColorType::Rgba];
 
-pub fn open_png(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
+pub fn open_png(file: &FileBytes, palette: Palette, task: &TaskHandle) -> Result<Opened> {
     let damaged = |cause: png::DecodingError| damaged("PNG", cause);
     let mut decoder = png::Decoder::new(Cursor::new(&**file));
     decoder.set_ignore_text_chunk(true);
@@ -33,7 +34,10 @@ pub fn open_png(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
     let (height, width, interlaced) = (info.height as usize, info.width as usize, info.interlaced);
     check_size(height, width, file.len() * MAX_DEFLATE_RATIO * 8 / info.bits_per_pixel())?;
     let widened = match (info.color_type, info.bit_depth) {
-        (ColorType::Indexed, _) => Some("its palette's numbers are replaced by their colours".into()),
+        (ColorType::Indexed, _) if palette == Palette::Indices => None,
+        (ColorType::Indexed, _) => {
+            Some("its palette's numbers are replaced by their colours; palette=False keeps them".into())
+        }
         (_, BitDepth::Eight | BitDepth::Sixteen) => None,
         (_, depth) => Some(format!("its {}-bit greys are stretched to 0–255", depth as u8)),
     };
@@ -42,58 +46,71 @@ pub fn open_png(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
     let mut reader = decoder.read_info().map_err(damaged)?;
     let (colour, depth) = reader.output_color_type();
     let dtype = if depth == BitDepth::Sixteen { DType::U16 } else { DType::U8 };
+    let row_len = (width * colour.samples() * depth as usize).div_ceil(8);
     let root = picture(file, dtype, [height, width, colour.samples()], |pixels| {
         if interlaced {
             reader.next_frame(pixels).map_err(damaged)?;
         } else {
-            for row in pixels.chunks_exact_mut(pixels.len() / height) {
+            for row in pixels.chunks_exact_mut(row_len).take(height) {
                 task.check()?;
                 let read = reader.read_row(row).map_err(damaged)?;
                 read.ok_or_else(|| error!("the PNG is cut short: rows are missing"))?;
             }
         }
+        if (depth as usize) < 8 {
+            spread(pixels, width, depth as usize);
+        }
         pixels.chunks_exact_mut(dtype.size()).filter(|_| dtype == DType::U16).for_each(<[u8]>::reverse);
         reader.finish().map_err(damaged)
     })?;
     let mut opened = Opened { notes: widened.into_iter().collect(), ..Opened::new("png", root) };
+    opened.notes.extend(reader.info().exif_metadata.as_deref().and_then(orientation_note));
     if reader.info().is_animated() {
         opened.add_unread("later frames", "the rest of an animated picture", None);
     }
     Ok(opened.claiming_up_to(file.len()))
 }
 
-pub fn open_jpeg(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
-    let damaged = |cause: zune_jpeg::errors::DecodeErrors| task.check().err().unwrap_or_else(|| damaged("JPEG", cause));
-    let largest = u16::MAX.into();
-    let options = DecoderOptions::default().set_strict_mode(true).set_max_width(largest).set_max_height(largest);
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&**file), options);
-    decoder.decode_headers().map_err(damaged)?;
-    let (width, height) = decoder.output_dimensions().unwrap_or_default();
-    check_size(height, width, file.len() * MAX_JPEG_PIXELS_PER_BYTE)?;
-    let components = decoder.info().map(|info| info.components);
-    let colours = if components == Some(1) { ColorSpace::Luma } else { ColorSpace::RGB };
-    let notes = Vec::from_iter((components == Some(4)).then(|| "its CMYK is converted to RGB".into()));
-
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&**file), options.jpeg_set_out_colorspace(colours));
-    let own_watch = task.clone();
-    decoder.set_cancel(move || own_watch.check().is_err());
-    let shape = [height, width, colours.num_components()];
-    let root = picture(file, DType::U8, shape, |pixels| decoder.decode_into(pixels).map_err(damaged))?;
-    Ok(Opened { notes, ..Opened::new("jpeg", root) }.claiming_up_to(file.len()))
+/// Pixels are given as they are stored, so a tag that tells viewers to turn them is worth a note.
+pub fn orientation_note(exif: &[u8]) -> Option<String> {
+    let orientation = Orientation::from_exif_chunk(exif)?;
+    let shown = match orientation {
+        Orientation::NoTransforms => return None,
+        Orientation::Rotate90 => "a quarter turn clockwise",
+        Orientation::Rotate180 => "a half turn",
+        Orientation::Rotate270 => "a quarter turn anticlockwise",
+        Orientation::FlipHorizontal => "left and right swapped",
+        Orientation::FlipVertical => "top and bottom swapped",
+        Orientation::Rotate90FlipH => "rows and columns swapped",
+        Orientation::Rotate270FlipH => "rows and columns swapped, and a half turn",
+    };
+    Some(format!(
+        "its EXIF orientation is {}: viewers and OpenCV show it with {shown}; tx and Pillow do not",
+        orientation.to_exif()
+    ))
 }
 
-fn damaged(format: &str, cause: impl ToString) -> Error {
+/// Gives each index of `bits` a byte of its own. The rows lie packed at the start of `pixels`.
+fn spread(pixels: &mut [u8], width: usize, bits: usize) {
+    let packed_row = (width * bits).div_ceil(8);
+    for at in (0..pixels.len()).rev() {
+        let (row, bit) = (at / width, at % width * bits);
+        pixels[at] = pixels[row * packed_row + bit / 8] << (bit % 8) >> (8 - bits);
+    }
+}
+
+pub fn damaged(format: &str, cause: impl ToString) -> Error {
     error!("the {format} is cut short or damaged").with_detail(text::escape_controls(cause.to_string().trim()))
 }
 
-fn check_size(height: usize, width: usize, most_pixels: usize) -> Result<()> {
+pub fn check_size(height: usize, width: usize, most_pixels: usize) -> Result<()> {
     if height * width > most_pixels {
         bail!("the file is cut short, or its header is wrong: it is too small to hold {width} × {height} pixels");
     }
     Ok(())
 }
 
-fn picture(
+pub fn picture(
     file: &FileBytes,
     dtype: DType,
     shape: [usize; 3],

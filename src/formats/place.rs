@@ -32,18 +32,28 @@ pub fn list(folder: &Path) -> Result<Vec<String>> {
 
 /// The file that the one at `path` refers to as `name`. Links are followed, but a name may not leave the folder.
 pub fn beside(path: &Path, name: &str, role: &str) -> Result<PathBuf> {
+    let path = within_folder(path, name, role)?;
+    // Opening a remote file will tell, and that is done side by side.
+    if !is_remote(&path) && !exists(&path)? {
+        return Err(error!("the {role} {name:?} is missing").with_fix("put it in the same folder"));
+    }
+    Ok(path)
+}
+
+/// As [`beside`], for a file that the rest can do without.
+pub fn beside_if_there(path: &Path, name: &str, role: &str) -> Result<Option<PathBuf>> {
+    let path = within_folder(path, name, role)?;
+    Ok(exists(&path)?.then_some(path))
+}
+
+fn within_folder(path: &Path, name: &str, role: &str) -> Result<PathBuf> {
     if name.starts_with(['/', '\\']) || name.get(1..2) == Some(":") {
         bail!("the {role} {name:?} is refused: its path is absolute");
     }
     if name.split(['/', '\\']).any(|part| part == "..") {
         bail!("the {role} {name:?} is refused: its path holds \"..\", and could lead outside the folder");
     }
-    let path = path.with_file_name(name);
-    // Opening a remote file will tell, and that is done side by side.
-    if !is_remote(&path) && !exists(&path)? {
-        return Err(error!("the {role} {name:?} is missing").with_fix("put it in the same folder"));
-    }
-    Ok(path)
+    Ok(path.with_file_name(name))
 }
 
 /// What `open` gives for each path, in order.

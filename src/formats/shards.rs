@@ -12,10 +12,9 @@ use super::{Entry, Key, Opened, limits, safetensors};
 use crate::backend::TaskHandle;
 use crate::dtype::Scalar;
 use crate::error::{Result, bail, error};
-use crate::text;
 
-/// How the files that stand for a folder end, from the most telling to the least.
-const FOLDER_CONTENTS: [&str; 5] = [".safetensors.index.json", ".safetensors", ".index.json", ".bin", ".gguf"];
+/// The most files in a numbered series.
+const MAX_SERIES: usize = 99_999;
 
 pub fn open_index(file: &Blob, task: &TaskHandle) -> Result<Opened> {
     limits::check_header_size(file.len())?;
@@ -43,35 +42,27 @@ pub fn open_index(file: &Blob, task: &TaskHandle) -> Result<Opened> {
     Ok(opened)
 }
 
-pub fn open_folder(folder: &Path, task: &TaskHandle) -> Result<Opened> {
-    let names = place::list(folder)?;
-    let is_weights = |name: &&String| !name.starts_with('.') && (!name.ends_with(".bin") || name.contains("model"));
-    let ending_in =
-        |ending| names.iter().filter(is_weights).filter(|name| name.ends_with(ending)).sorted().collect_vec();
-    let Some(found) = FOLDER_CONTENTS.into_iter().map(ending_in).find(|found| !found.is_empty()) else {
-        return Err(error!("the folder holds no checkpoint: no *.index.json, .safetensors or .gguf file")
-            .with_fix("name a file in it"));
-    };
-    let several = || {
-        error!("the folder holds several checkpoints: {}", text::escape_controls(&found.iter().take(8).join(", ")))
-            .with_fix("name the one to open")
-    };
-    let first = folder.join(found[0]);
-    match Numbered::parse(found[0]) {
+/// The checkpoint that the files `found` in a folder stand for, or `None` if they are not one checkpoint.
+pub fn open_checkpoint(folder: &Path, found: &[String], task: &TaskHandle) -> Result<Option<Opened>> {
+    let (first, has_extension) = (folder.join(&found[0]), |ending| found[0].to_ascii_lowercase().ends_with(ending));
+    let open_first = || super::naming(Path::new(&found[0]), || super::open_file(&first, task)).map(Some);
+    match Numbered::parse(&found[0]) {
+        Some(numbered) if !found.iter().all(|name| Numbered::parse(name).as_ref() == Some(&numbered)) => Ok(None),
+        Some(_) if has_extension(".gguf") => open_first(),
         Some(numbered) => {
-            let paths = numbered.paths(&first)?;
-            if paths.len() == found.len() { merge(&paths, task) } else { Err(several()) }
+            let paths: Vec<_> = numbered.names().map(|name| beside(&first, &name, "shard")).try_collect()?;
+            merge(&paths, task).map(Some)
         }
-        None if found.len() == 1 => super::naming(Path::new(found[0]), || super::open_file(&first, task)),
-        None if found[0].ends_with(".safetensors") => {
-            let paths = found.iter().map(|name| folder.join(name)).collect_vec();
-            merge(&paths, task).map_err(|error| error.with_fix("name the one to open"))
+        None if found.len() == 1 => open_first(),
+        None if has_extension(".safetensors") => {
+            Ok(merge(&found.iter().map(|name| folder.join(name)).collect_vec(), task).ok())
         }
-        None => Err(several()),
+        None => Ok(None),
     }
 }
 
 /// A name such as `model-00002-of-00005.safetensors`.
+#[derive(PartialEq)]
 pub struct Numbered<'a> {
     stem: &'a str,
     digits: usize,
@@ -84,14 +75,14 @@ impl<'a> Numbered<'a> {
     pub fn parse(name: &'a str) -> Option<Self> {
         let (head, tail) = name.rsplit_once("-of-")?;
         let (stem, number) = head.rsplit_once('-')?;
-        let count = tail.split_once('.')?.0.parse().ok()?;
+        let count = tail.split_once('.')?.0.parse().ok().filter(|&count| count <= MAX_SERIES)?;
         (1..=count).contains(&number.parse().ok()?).then_some(Self { stem, digits: number.len(), count, tail })
     }
 
-    /// Every file of the series that `path` belongs to.
-    pub fn paths(&self, path: &Path) -> Result<Vec<PathBuf>> {
+    /// Every name of the series.
+    pub fn names(&self) -> impl Iterator<Item = String> {
         let Self { stem, digits, count, tail } = *self;
-        (1..=count).map(|number| beside(path, &format!("{stem}-{number:0digits$}-of-{tail}"), "shard")).collect()
+        (1..=count).map(move |number| format!("{stem}-{number:0digits$}-of-{tail}"))
     }
 }
 
@@ -108,7 +99,7 @@ pub fn merge(paths: &[PathBuf], task: &TaskHandle) -> Result<Opened> {
         for (key, value) in shard.metadata.drain(..) {
             metadata.entry(key).or_insert(value);
         }
-        merged.format = shard.format;
+        (merged.format, merged.is_ordered) = (shard.format, shard.is_ordered);
         let Entry::Dict(dict) = merged.absorb(&name.to_string_lossy(), shard) else {
             bail!("the shard {name:?} holds no named tensors");
         };

@@ -56,6 +56,7 @@ fn follow(index: &str, opened: &mut Opened) -> Result<()> {
     }
     let Reader { numpy_tensors, notes, .. } = reader;
     opened.notes.extend(items(&index, "notes")?.iter().filter_map(Value::as_str).map(str::to_owned).chain(notes));
+    opened.is_ordered = true;
     (opened.root, opened.format, opened.numpy_tensors) = (Entry::Dict(root), format, numpy_tensors);
     Ok(())
 }

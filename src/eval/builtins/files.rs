@@ -10,14 +10,14 @@ use crate::dtype::DType;
 use crate::error::{Result, bail, error};
 use crate::eval::call::Call;
 use crate::eval::{Key, Rules, Value, loading, quantised};
-use crate::formats::table::{Decimal, Dialect};
+use crate::formats::table::{self, Decimal, Dialect};
 use crate::formats::{self, Element, Format, raw};
 use crate::tensor::Tensor;
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
     row! { spellings: "load *.load load_file",
-        signature: "path|file|f|filename, map_location|device|mmap_mode=None, *, weights_only=None, mmap=None, allow_pickle=None, delimiter=None, decimal=None, skiprows=0",
+        signature: "path|file|f|filename, map_location|device|mmap_mode=None, *, weights_only=None, mmap=None, allow_pickle=None, palette=True, delimiter=None, decimal=None, skiprows=0",
         effect: Steps,
         summary: "Maps a file of any known format: a tensor, or a dict for a container. Nothing in the file is ever run.",
         example: "save(arange(6), \"x.npy\"); load(\"x.npy\")", run: load },
@@ -62,15 +62,20 @@ fn load(call: &mut Call) -> Result<Value> {
     if !stays_here {
         call.context.note("a file is mapped on the cpu, and writes never reach it; .to(device) moves a tensor");
     }
-    match dialect(call)? {
-        dialect if dialect == Dialect::default() => loading::load(call.context, &path),
-        dialect => loading::load_table(call.context, &path, dialect),
+    match (dialect(call)?, call.get("palette")?) {
+        (dialect, _) if dialect != Dialect::default() => load_table(call, &path, dialect),
+        (_, true) => loading::load(call.context, &path),
+        (_, false) => loading::load_with(call.context, &path, formats::open_indices),
     }
+}
+
+fn load_table(call: &mut Call, path: &Path, dialect: Dialect) -> Result<Value> {
+    loading::load_with(call.context, path, |path, task| table::open_as(path, dialect, task))
 }
 
 fn load_text(call: &mut Call) -> Result<Value> {
     let (path, dialect, dtype) = (call.get::<PathBuf>("path")?, dialect(call)?, call.get_or("dtype", DType::F64)?);
-    let table = loading::load_table(call.context, &path, dialect)?;
+    let table = load_table(call, &path, dialect)?;
     let table = call.convert::<Tensor>(&table)?.squeeze(&[0, 1])?.converted(call.context, dtype)?;
     Ok(Rules::NumPy.value(table))
 }

@@ -27,7 +27,6 @@ use itertools::Itertools;
 
 #[allow(unused_imports)]
 pub use derivation::{Derivation, Lookup, Meaning, Slot, derivation};
-pub use onnx::Node;
 pub use parts::Surroundings;
 #[allow(unused_imports)]
 pub use rounding::normal_error;
@@ -100,7 +99,7 @@ pub fn may_be_codes(tensor: &Tensor) -> bool {
 impl Opened {
     /// Dequantises the entries of the file at `path`, and returns the spare ones.
     pub fn dequantize(&mut self, path: &std::path::Path) -> Result<Vec<(String, Entry)>> {
-        let report = dequantize(&mut self.root, &Surroundings::new(path, &[]))?;
+        let report = dequantize(&mut self.root, &Surroundings::new(path, &self.nodes))?;
         self.notes.extend(report.notes);
         Ok(report.spare)
     }

@@ -9,20 +9,11 @@ use super::weight::{Op, Weight, along_axis};
 use super::{Changes, Fate};
 use crate::dtype::DType;
 use crate::error::{Result, bail};
-use crate::formats::{Entry, Key};
+use crate::formats::{Entry, Key, Node};
 use crate::tensor::Tensor;
 
 /// What ONNX Runtime's quantisers add to a weight's name.
 const ENDINGS: [&str; 5] = ["_quantized", "_DQ_Q4", "_DQ_Q8", "_Q4", "_Q8"];
-
-/// A node of the graph, with its integer attributes. An input that is left out has an empty name.
-#[derive(Clone)]
-#[allow(dead_code)]
-pub struct Node {
-    pub op: String,
-    pub inputs: Vec<String>,
-    pub ints: Vec<(String, i64)>,
-}
 
 /// Each initialiser that some node reads as codes, with its weight.
 pub fn find<'a>(

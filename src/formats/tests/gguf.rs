@@ -42,8 +42,8 @@ pub fn samples() -> Vec<Vec<u8>> {
         field("epsilon", 6, &1e-5f32.to_le_bytes()),
         field("tokens", 9, &array(8, 2, &[string("a"), string("b")].concat())),
     ];
-    let infos = [info("w", &[4, 2], F32, 0), info("new", &[32], 999, 32), info("q", &[32, 2], Q8_0, 32)];
-    vec![file(&fields, &infos, &[counting(8), block(0.5, 0..32), block(-2.0, 224..=255)].concat())]
+    let infos = [info("w", &[4, 2], F32, 0), info("new", &[32], 999, 32), info("q", &[32, 2], Q8_0, 64)];
+    vec![file(&fields, &infos, &[counting(16), block(0.5, 0..32), block(-2.0, 224..=255)].concat())]
 }
 
 #[test]
@@ -51,7 +51,8 @@ fn shapes_are_reversed_and_metadata_is_typed() {
     let opened = open(&samples()[0]);
     assert_eq!(opened.tensor("w").summary(), "f32 [2, 4]");
     assert_eq!(opened.values("w")[7], 7.0);
-    opened.assert_unread("new", "unknown quantisation: type 999 [32]");
+    let stored = opened.assert_unread("new", "unknown quantisation: type 999 [32]").stored.as_ref().unwrap();
+    assert_eq!(stored.bytes.to_bytes().unwrap(), counting(16)[32..]);
     assert!(matches!(opened.metadata[1].1, Entry::Scalar(Scalar::Float(1e-5))));
     assert!(matches!(&opened.metadata[2].1, Entry::List(tokens) if tokens.len() == 2));
 }
@@ -73,6 +74,16 @@ fn the_low_halves_of_a_block_come_before_the_high_ones() {
     assert_eq!(opened.values("q"), expected.collect_vec());
 }
 
+#[test]
+fn a_big_endian_file_swaps_the_scales_of_its_blocks() {
+    let numbers = |numbers: &[u64]| numbers.iter().flat_map(|number| number.to_be_bytes()).collect_vec();
+    let info = [&numbers(&[1])[..], b"q", &1u32.to_be_bytes(), &numbers(&[32]), &Q8_0.to_be_bytes(), &[0; 8]].concat();
+    let mut file = [&b"GGUF\0\0\0\x03"[..], &numbers(&[1, 0]), &info].concat();
+    file.resize(64, 0);
+    file.extend(f16::from_f32(0.5).to_be_bytes().into_iter().chain(0..32));
+    assert_eq!(open(file).values("q")[..4], [0.0, 0.5, 1.0, 1.5]);
+}
+
 /// The sums are those of `gguf.dequantize` on the same bytes, each value weighted by its place.
 #[test]
 fn every_quantisation_agrees_with_the_reference() {
@@ -92,6 +103,16 @@ fn every_quantisation_agrees_with_the_reference() {
         (20, 32, -521.9626770019531),
         (23, 256, 73779.50857543945),
         (39, 32, 1.0744018366515708e-35),
+        (16, 256, -470.69533920288086),
+        (17, 256, 9814.379329681396),
+        (18, 256, 4714.754837036133),
+        (19, 256, 421.924072265625),
+        (21, 256, 1255.0440063476562),
+        (22, 256, 63.233795166015625),
+        (29, 256, 21.094358444213867),
+        (34, 256, -2.7864761352539062),
+        (35, 256, 625.1014709472656),
+        (40, 64, -183.599609375),
     ] {
         let values = open(file(&[], &[info("q", &[elements], kind, 0)], &bytes)).values("q");
         let sum: f64 = values.iter().zip(1..).map(|(value, place)| value * f64::from(place)).sum();
@@ -104,7 +125,10 @@ fn any_part_of_a_split_model_opens_all_of_it() {
     let folder = Folder::new();
     let part = |name| file(&[field("split.count", 2, &[2, 0])], &[info(name, &[2], F32, 0)], &counting(2));
     folder.write("m-00002-of-00002.gguf", part("b"));
-    assert_fails(folder.open("m-00002-of-00002.gguf"), "\"m-00001-of-00002.gguf\" is missing");
+    for alone in ["m-00002-of-00002.gguf", ""].map(|name| folder.open(name).unwrap()) {
+        assert_eq!(alone.values("b"), [0.0, 1.0]);
+        alone.assert_unread("m-00001-of-00002.gguf", "missing");
+    }
     folder.write("m-00001-of-00002.gguf", part("a"));
     for name in ["m-00001-of-00002.gguf", "m-00002-of-00002.gguf", ""] {
         assert_eq!(folder.open(name).unwrap().names(), ["a", "b"]);

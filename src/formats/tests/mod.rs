@@ -1,10 +1,14 @@
 //! Each reader against files that are built here, byte by byte, from the formats' specifications.
 //! `scripts/check-formats` holds the same readers against the libraries that own the formats.
 
+mod exports;
+mod folders;
 mod fuzz;
 mod gguf;
+mod hdf5;
 mod numpy;
 mod onnx;
+mod pickles;
 mod pictures;
 mod safetensors;
 mod saving;
@@ -143,6 +147,9 @@ fn samples() -> Vec<Vec<u8>> {
         safetensors::samples,
         snapshots::samples,
         torch::samples,
+        pickles::samples,
+        exports::samples,
+        hdf5::samples,
         gguf::samples,
         onnx::samples,
         pictures::samples,
@@ -160,6 +167,9 @@ fn a_file_that_is_no_tensor_file_is_named_for_what_it_seems_to_be() {
     assert_refused("", "empty");
     assert_refused("Dear reader,\nthis is prose.\n", "no table of numbers");
     assert_refused(counting(9), "np.fromfile");
+    for bright in [(32..=255).collect_vec(), vec![b'7'; 99], [b"{x\n".into(), vec![200; 99]].concat()] {
+        assert_refused(bright, "np.fromfile");
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ fn npy(dict: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\0", &(dict.len() as u16).to_le_bytes()[..], dict.as_bytes(), data].concat()
 }
 
-fn array(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn array(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     npy(&format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}\n"), data)
 }
 
@@ -90,11 +90,11 @@ fn a_lying_header_is_refused() {
 
 #[test]
 fn members_that_tx_cannot_represent_do_not_stop_the_others() {
-    let (words, objects) = (array("'<U1'", "(1,)", b"a\0\0\0"), array("'|O'", "(1,)", b"\x80\x02N."));
-    let members = [("words.npy", &words[..]), ("objects.npy", &objects), ("notes.txt", b"hi"), ("x.npy", &matrix())];
+    let (words, void) = (array("'<U1'", "(1,)", b"a\0\0\0"), array("'|V1'", "(1,)", b"a"));
+    let members = [("words.npy", &words[..]), ("void.npy", &void), ("notes.txt", b"hi"), ("x.npy", &matrix())];
     let opened = open(zip(CompressionMethod::STORE, &members));
     opened.assert_opaque("words", "strings");
-    opened.assert_unread("objects", "Python objects");
+    opened.assert_unread("void", "untyped bytes");
     opened.assert_opaque("notes.txt", "not a .npy file");
     assert_eq!(opened.values("x")[5], 5.0);
 }

@@ -1,12 +1,16 @@
-use prost::encoding::encode_varint;
-
 use super::*;
 
 const FLOAT: i64 = 1;
 
 fn varints(numbers: &[i64]) -> Vec<u8> {
     let mut bytes = Vec::new();
-    numbers.iter().for_each(|&number| encode_varint(number as u64, &mut bytes));
+    for mut number in numbers.iter().map(|&number| number as u64) {
+        while number >= 0x80 {
+            bytes.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        bytes.push(number as u8);
+    }
     bytes
 }
 
@@ -34,7 +38,19 @@ fn model(graph: &[Vec<u8>]) -> Vec<u8> {
 
 pub fn samples() -> Vec<Vec<u8>> {
     let branch = |name: &str| field(5, [field(1, name), field(6, initialiser("w", 2, &[], field(9, [7])))].concat());
-    vec![model(&[
+    let node = |op: &str, output: &str, attribute: Vec<u8>| {
+        field(1, [field(2, output), field(4, op), field(5, attribute)].concat())
+    };
+    let value =
+        [field(1, "value"), field(5, [number(1, 2), number(2, FLOAT), field(9, counting(2))].concat())].concat();
+    let lone = [number(1, 59), number(2, 22), field(8, "lone"), field(9, [0xf8, 0x07].repeat(15))].concat();
+    let model = model(&[
+        node("Constant", "constant", value.clone()),
+        node("Constant", "sizes", [field(1, "value_ints"), number(8, -1), number(8, 5)].concat()),
+        node("ConstantOfShape", "filled", value),
+        node("LinearRegressor", "y", [field(1, "coefficients"), field(7, counting(3))].concat()),
+        node("Conv", "z", [field(1, "group"), number(3, 2)].concat()),
+        initialiser("nibbles", 21, &[3], field(5, varints(&[0x21, 0x03]))),
         field(1, [field(2, "chosen"), branch("then_branch"), branch("else_branch")].concat()),
         initialiser("raw", FLOAT, &[1, 3], field(9, counting(3))),
         initialiser("floats", FLOAT, &[3], field(4, counting(3))),
@@ -42,7 +58,8 @@ pub fn samples() -> Vec<Vec<u8>> {
         initialiser("half", 10, &[], field(5, varints(&[0x3e00]))),
         initialiser("longs", 7, &[1], field(7, varints(&[-1 << 40]))),
         initialiser("words", 8, &[1], field(6, "a")),
-    ])]
+    ]);
+    vec![model, lone]
 }
 
 #[test]
@@ -58,6 +75,26 @@ fn initialisers_are_read_from_raw_bytes_typed_fields_and_inner_graphs() {
 }
 
 #[test]
+fn constants_and_attributes_are_tensors_too() {
+    let opened = open(&samples()[0]);
+    assert_eq!([opened.values("constant"), opened.values("filled.value")], [[0.0, 1.0]; 2]);
+    assert_eq!(opened.values("sizes"), [-1.0, 5.0]);
+    assert_eq!(opened.values("y.coefficients"), [0.0, 1.0, 2.0]);
+    assert_eq!(opened.nodes.iter().find(|node| node.op == "Conv").unwrap().ints, [("group".into(), 2)]);
+}
+
+#[test]
+fn four_bit_integers_are_widened_in_a_model_or_alone() {
+    assert_eq!(open(&samples()[0]).values("nibbles"), [1.0, 2.0, 3.0]);
+    assert_eq!(open(&samples()[1]).values("")[..3], [-8.0, -1.0, 7.0]);
+}
+
+#[test]
+fn a_field_from_a_later_version_is_unread() {
+    open(model(&[field(99, counting(9))])).assert_unread("offset 7", "number 99");
+}
+
+#[test]
 fn external_data_comes_only_from_the_models_folder() {
     let folder = Folder::new();
     fs::create_dir(folder.path("model")).unwrap();
@@ -69,7 +106,7 @@ fn external_data_comes_only_from_the_models_folder() {
     assert_eq!(open("inside", "8").unwrap().values("w"), [2.0, 3.0]);
     assert_fails(open("inside", "12"), "inside: the file is cut short");
     assert_fails(open("inside", "-4"), "its external offset is \"-4\"");
-    assert_fails(open("gone", "0"), "\"gone\" is missing");
+    open("gone", "0").unwrap().assert_unread("w", "float32 [2], whose external data \"gone\" is missing");
     assert_fails(open("../outside", "0"), "\"../outside\" is refused");
     assert_fails(open(folder.path("outside").to_str().unwrap(), "0"), "its path is absolute");
 }

@@ -62,3 +62,20 @@ fn a_picture_that_its_file_cannot_hold_is_refused_before_it_is_allocated() {
     huge[29..33].copy_from_slice(&crc.to_be_bytes());
     assert_refused(huge, "too small to hold 65536 × 65536 pixels");
 }
+
+#[test]
+fn a_palette_can_give_its_indices() {
+    let folder = Folder::new();
+    folder.write("mask.png", png(9, ColorType::Indexed, BitDepth::One, &[0b1011_0000, 0x80]));
+    let opened = crate::formats::open_indices(&folder.path("mask.png"), &TaskHandle::default()).unwrap();
+    assert_eq!(opened.tensor("").to_bytes().unwrap(), [1, 0, 1, 1, 0, 0, 0, 0, 1].repeat(2));
+}
+
+#[test]
+fn stray_bytes_in_a_jpeg_are_passed_over_and_its_orientation_is_noted() {
+    let plain = jpeg(1, 9, 1, 2);
+    let exif = b"\xff\xe1\0\x22Exif\0\0II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
+    let opened = open([&plain[..2], exif, b"\0\0\0stray", &plain[2..]].concat());
+    assert_eq!(opened.values(""), open(plain).values(""));
+    opened.assert_noted("EXIF orientation is 6");
+}

@@ -11,7 +11,7 @@ fn row(dtype: &str, shape: &[u64], offsets: [u64; 2]) -> Value {
     json!({ "dtype": dtype, "shape": shape, "data_offsets": offsets })
 }
 
-fn shard(name: &str, value: u8) -> Vec<u8> {
+pub fn shard(name: &str, value: u8) -> Vec<u8> {
     file(json!({ name: row("U8", &[], [0, 1]) }), &[value])
 }
 

@@ -1,57 +1,63 @@
 use super::*;
 use crate::dtype::Scalar;
 
-type Opcodes = Vec<u8>;
+pub type Opcodes = Vec<u8>;
 
-fn string(text: &str) -> Opcodes {
+pub fn string(text: &str) -> Opcodes {
     [b"X", &(text.len() as u32).to_le_bytes()[..], text.as_bytes()].concat()
 }
 
-fn int(number: i32) -> Opcodes {
+pub fn int(number: i32) -> Opcodes {
     [b"J", &number.to_le_bytes()[..]].concat()
 }
 
-fn global(name: &str) -> Opcodes {
+pub fn global(name: &str) -> Opcodes {
     let (module, name) = name.rsplit_once('.').unwrap();
     format!("c{module}\n{name}\n").into()
 }
 
-fn tuple(items: &[Opcodes]) -> Opcodes {
+pub fn tuple(items: &[Opcodes]) -> Opcodes {
     [b"(", &items.concat()[..], b"t"].concat()
 }
 
-fn ints(numbers: &[i32]) -> Opcodes {
+pub fn ints(numbers: &[i32]) -> Opcodes {
     tuple(&numbers.iter().copied().map(int).collect_vec())
 }
 
-fn dict(pairs: &[(&str, Opcodes)]) -> Opcodes {
+pub fn dict(pairs: &[(&str, Opcodes)]) -> Opcodes {
     [b"}(", &pairs.iter().map(|(key, value)| [&string(key)[..], value].concat()).concat()[..], b"u"].concat()
 }
 
-fn call(callee: &str, arguments: &[Opcodes]) -> Opcodes {
+pub fn call(callee: &str, arguments: &[Opcodes]) -> Opcodes {
     [global(callee), tuple(arguments), b"R".into()].concat()
 }
 
-fn with_state(object: Opcodes, state: Opcodes) -> Opcodes {
+pub fn with_state(object: Opcodes, state: Opcodes) -> Opcodes {
     [object, state, b"b".into()].concat()
 }
 
-fn pickle(value: &[u8]) -> Vec<u8> {
+pub fn pickle(value: &[u8]) -> Vec<u8> {
     [b"\x80\x02", value, b"."].concat()
 }
 
-/// A view of the one storage of six floats that these files have.
-fn view(shape: &[i32], strides: &[i32], offset: i32) -> Opcodes {
+/// The one storage of six floats that these files have.
+pub fn storage() -> Opcodes {
     let id = tuple(&[string("storage"), global("torch.FloatStorage"), string("0"), string("cuda:0"), int(6)]);
-    let storage = [id, b"Q".into()].concat();
-    call("torch._utils._rebuild_tensor_v2", &[storage, int(offset), ints(shape), ints(strides), vec![0x89], dict(&[])])
+    [id, b"Q".into()].concat()
 }
 
-fn zipped(value: &[u8]) -> Vec<u8> {
+pub fn view(shape: &[i32], strides: &[i32], offset: i32) -> Opcodes {
+    call(
+        "torch._utils._rebuild_tensor_v2",
+        &[storage(), int(offset), ints(shape), ints(strides), vec![0x89], dict(&[])],
+    )
+}
+
+pub fn zipped(value: &[u8]) -> Vec<u8> {
     zip(CompressionMethod::STORE, &[("a/data.pkl", &pickle(value)), ("a/data/0", &counting(6))])
 }
 
-fn legacy(value: &[u8]) -> Vec<u8> {
+pub fn legacy(value: &[u8]) -> Vec<u8> {
     let magic = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
     let order = [b"]", &string("0")[..], b"a"].concat();
     let pickles = [magic, &int(1001)[..], &dict(&[]), value, &order].map(pickle).concat();
@@ -85,7 +91,7 @@ fn a_checkpoint_keeps_its_nesting_strides_offsets_and_sharing() {
         assert_eq!(opened.values("optimiser.0.step"), [5.0]);
         assert_eq!(opened.values("scores"), [1.0, 2.0]);
         assert!(matches!(opened.entry("history.0"), Entry::Scalar(Scalar::Int(-3))));
-        opened.assert_unread("arguments", "argparse.Namespace");
+        opened.assert_opaque("arguments", "argparse.Namespace");
         opened.assert_noted("saved from cuda:0");
     }
 }
@@ -96,15 +102,15 @@ fn a_pickle_that_names_a_command_runs_nothing() {
     let command = format!("touch {}", folder.path("ran").display());
     let hostile = call("os.system", &[string(&command)]);
     let opened = open(zipped(&dict(&[("payload", hostile.clone()), ("w", view(&[6], &[1], 0))])));
-    opened.assert_unread("payload", "os.system");
+    opened.assert_opaque("payload", "os.system");
     assert_eq!(opened.values("w").len(), 6);
 
     let as_text = format!("cos\nsystem\n(S'{command}'\ntR.").into();
     let from_the_stack = [b"\x80\x04\x8c\x02os\x8c\x06system\x93", &string(&command)[..], b"\x85R."].concat();
     open(legacy(&dict(&[("payload", hostile.clone()), ("w", view(&[6], &[1], 0))])))
-        .assert_unread("payload", "os.system");
+        .assert_opaque("payload", "os.system");
     for file in [zipped(&hostile), pickle(&hostile), as_text, from_the_stack] {
-        open(file).assert_unread("", "os.system");
+        open(file).assert_opaque("", "os.system");
     }
     assert_eq!(folder.names(), [""; 0]);
 }

@@ -1,76 +1,87 @@
-//! `torch.save` files: a pickle that describes tensors as views, and the storages that they view.
+//! PyTorch's zip archives: `torch.save` and TorchScript here, and `torch.export` in [`export`].
 //!
-//! The zip format keeps the pickle and each storage as members. The legacy format is a row of
-//! pickles followed by the storages. A plain pickle, of NumPy arrays say, is read the same way.
+//! An archive holds a pickle that describes tensors as views, and a member for each storage that they view.
 
-mod arrays;
-mod entries;
-mod graph;
-mod pickle;
-mod tensors;
+pub mod distributed;
+pub mod export;
 
-use std::collections::HashMap;
-
-use super::archive::Members;
-use super::blob::Blob;
+use super::archive::{Member, Members};
 use super::cursor::Cursor;
-use super::{Opened, limits};
-use crate::error::{Result, error};
-use entries::Reader;
-use graph::Graph;
-use tensors::Reference;
+use super::pickle::{Graph, Reader, Storages};
+use super::{Entry, Key, Opened, limits};
+use crate::error::Result;
 
-/// The first pickle of a legacy file.
-const LEGACY_MAGIC: i128 = 0x1950_a86a_20f9_469c_fc6c;
+pub const PICKLE: &str = "data.pkl";
 
-const PICKLE: &str = "data.pkl";
+/// What holds code or bookkeeping, and no tensor, by how its name starts.
+const NO_TENSORS: [&str; 3] = ["code/", ".data/serialization_id", "bytecode.pkl"];
 
-/// The folder within the archive that holds the pickle, if it is PyTorch's.
-pub fn archive_folder(members: &Members) -> Option<&str> {
-    let folders = members.keys().filter_map(|name| name.strip_suffix(PICKLE));
-    folders.filter(|folder| folder.is_empty() || folder.ends_with('/')).min_by_key(|folder| folder.len())
+/// The folder within the archive that holds `name`, if one does.
+pub fn folder_of(members: &Members, name: &str) -> Option<String> {
+    let folders = members.keys().filter_map(|member| member.strip_suffix(name));
+    let folders = folders.filter(|folder| folder.is_empty() || folder.ends_with('/'));
+    folders.min_by_key(|folder| folder.len()).map(str::to_owned)
 }
 
-pub fn open_archive(members: &mut Members, folder: &str) -> Result<Opened> {
-    let pickle = &members[&format!("{folder}{PICKLE}")];
-    limits::check_header_size(pickle.len)?;
-    let graph = Graph::read(&pickle.contents(), &mut Cursor::new(&pickle.contents(), 0))?;
-    let stored = |(name, member): (&String, &super::archive::Member)| {
-        Some((name.strip_prefix(folder)?.strip_prefix("data/")?.to_owned(), member.contents()))
-    };
-    let big_endian = members
-        .get(&format!("{folder}byteorder"))
-        .is_some_and(|order| order.head(3).is_ok_and(|order| order == b"big"));
-    let opened = Reader::new(&graph, members.iter().filter_map(stored).collect(), big_endian).open("torch");
-    members.retain(|name, _| !["data", ".data"].iter().any(|known| name.starts_with(&format!("{folder}{known}"))));
-    opened
+/// The members within one folder of an archive.
+struct Folder<'a> {
+    members: &'a mut Members,
+    prefix: &'a str,
+    big_endian: bool,
 }
 
-pub fn open_pickle(file: &Blob) -> Result<Opened> {
-    let mut input = Cursor::new(file, 0);
-    let first = Graph::read(file, &mut input)?;
-    let opened = match first.int(first.root()) {
-        Some(LEGACY_MAGIC) => open_legacy(file, &mut input),
-        _ => Reader::new(&first, HashMap::new(), false).open("pickle"),
-    };
-    Ok(opened?.claiming_up_to(input.position))
-}
-
-fn open_legacy(file: &Blob, input: &mut Cursor) -> Result<Opened> {
-    let mut next = || Graph::read(file, input);
-    let (_version, _system, graph, order) = (next()?, next()?, next()?, next()?);
-    let references = graph.persistent_ids().filter_map(|id| Reference::read(&graph, id));
-    let item_sizes: HashMap<_, _> = references.map(|reference| (reference.key, reference.item_size)).collect();
-
-    // Each storage is its count of elements and then those, little-endian on any machine.
-    let mut stored = HashMap::new();
-    for &key in order.items(order.root()).unwrap_or_default() {
-        let known = order.text(key).and_then(|key| item_sizes.get_key_value(key));
-        let (&key, &item_size) = known.ok_or_else(|| error!("it lists a storage of no known type"))?;
-        let len = input.unsigned(8)?.saturating_mul(item_size);
-        let bytes = file.part(input.position, len, format_args!("the storage {key:?}"))?;
-        input.position += len;
-        stored.insert(key.to_owned(), bytes);
+impl<'a> Folder<'a> {
+    fn new(members: &'a mut Members, prefix: &'a str) -> Result<Self> {
+        let mut folder = Self { members, prefix, big_endian: false };
+        folder.big_endian =
+            folder.take("byteorder").map(|order| order.head(3)).transpose()?.is_some_and(|order| order == b"big");
+        NO_TENSORS.iter().for_each(|start| drop(folder.take_all(start)));
+        Ok(folder)
     }
-    Reader::new(&graph, stored, false).open("torch (legacy)")
+
+    fn take(&mut self, name: &str) -> Option<Member> {
+        self.members.swap_remove(&format!("{}{name}", self.prefix))
+    }
+
+    /// The members whose names begin with `start`, under the rest of their names.
+    fn take_all(&mut self, start: &str) -> Vec<(String, Member)> {
+        let start = format!("{}{start}", self.prefix);
+        let taken = self.members.extract_if(.., |name, _| name.starts_with(&start));
+        taken.map(|(name, member)| (name[start.len()..].to_owned(), member)).collect()
+    }
+
+    /// The pickle `NAME.pkl`, with the storages in the folder `NAME`.
+    fn open_pickle(&mut self, name: &str) -> Result<Option<Opened>> {
+        let Some(pickle) = self.take(&format!("{name}.pkl")) else { return Ok(None) };
+        limits::check_header_size(pickle.len)?;
+        let graph = Graph::read(&mut Cursor::new(&pickle.contents(), 0))?;
+        let stored = self.take_all(&format!("{name}/")).into_iter().map(|(key, member)| (key, member.contents()));
+        Reader::new(&graph, Storages::new(stored, self.big_endian)).open("torch").map(Some)
+    }
+}
+
+pub fn open_archive(members: &mut Members, prefix: &str) -> Result<Opened> {
+    let mut folder = Folder::new(members, prefix)?;
+    let mut opened = folder.open_pickle("data")?.unwrap_or_else(|| Opened::new("torch", Entry::None));
+    // Freezing moves a script's weights here, and its code calls them `CONSTANTS.c0` and so on.
+    if let Some(constants) = folder.open_pickle("constants")? {
+        let constants = match opened.absorb("constants", constants) {
+            Entry::Tuple(items) => items,
+            other => vec![other],
+        };
+        if !constants.is_empty() {
+            let named = constants.into_iter().enumerate().map(|(index, entry)| (format!("c{index}"), entry));
+            let mut root = match opened.root {
+                Entry::Dict(attributes) => attributes,
+                state => [(Key::Str("state".into()), state)].into(),
+            };
+            root.insert(Key::Str("CONSTANTS".into()), Entry::named(named)?);
+            opened.root = Entry::Dict(root);
+        }
+    }
+    if let Some(inputs) = folder.open_pickle("traced_inputs")? {
+        let inputs = opened.absorb("traced_inputs", inputs);
+        opened.metadata.push(("traced_inputs".into(), inputs));
+    }
+    Ok(opened)
 }

@@ -12,6 +12,7 @@ use super::*;
 use crate::backend::TaskHandle;
 use crate::dtype::DType::*;
 use crate::dtype::Scalar;
+use crate::formats::Node;
 use crate::layout::Layout;
 
 #[derive(Clone, Default)]

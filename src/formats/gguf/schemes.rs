@@ -1,4 +1,4 @@
-//! GGML's block quantisations, decoded to `float32` a block at a time.
+//! GGML's block quantisations, and how a block of each becomes `float32`.
 //!
 //! A block is a few scales and a run of small integers. The integers are packed across bytes: the
 //! first 32 of a block might be the low halves of 32 bytes, and the next 32 their high halves.
@@ -6,101 +6,73 @@
 //! so that the values agree to the bit.
 
 use std::array::from_fn;
-use std::ops::Range;
 
 use half::f16;
 
-use super::blob::Blob;
-use crate::backend::{Packing, Source};
-use crate::error::Result;
-
-/// Fills a block's values from its bytes.
-pub type Expand = fn(&[u8], &mut [f32]);
+use super::codebooks::{iq1_m, iq1_s, iq2_s, iq2_xs, iq2_xxs, iq3_s, iq3_xxs};
+use crate::dtype::FloatFormat;
 
 /// The most values in a block.
-const SUPER_BLOCK: usize = 256;
+pub const SUPER_BLOCK: usize = 256;
 
-/// The type's number, name, values and bytes per block, and its decoder if tx has one.
-const SCHEMES: [(usize, &str, usize, usize, Option<Expand>); 25] = [
-    (2, "Q4_0", 32, 18, Some(q4_0)),
-    (3, "Q4_1", 32, 20, Some(q4_1)),
-    (6, "Q5_0", 32, 22, Some(q5_0)),
-    (7, "Q5_1", 32, 24, Some(q5_1)),
-    (8, "Q8_0", 32, 34, Some(q8_0)),
-    (10, "Q2_K", 256, 84, Some(q2_k)),
-    (11, "Q3_K", 256, 110, Some(q3_k)),
-    (12, "Q4_K", 256, 144, Some(q4_k)),
-    (13, "Q5_K", 256, 176, Some(q5_k)),
-    (14, "Q6_K", 256, 210, Some(q6_k)),
-    (15, "Q8_K", 256, 292, Some(q8_k)),
-    (16, "IQ2_XXS", 256, 66, None),
-    (17, "IQ2_XS", 256, 74, None),
-    (18, "IQ3_XXS", 256, 98, None),
-    (19, "IQ1_S", 256, 50, None),
-    (20, "IQ4_NL", 32, 18, Some(iq4_nl)),
-    (21, "IQ3_S", 256, 110, None),
-    (22, "IQ2_S", 256, 82, None),
-    (23, "IQ4_XS", 256, 136, Some(iq4_xs)),
-    (29, "IQ1_M", 256, 56, None),
-    (34, "TQ1_0", 256, 54, None),
-    (35, "TQ2_0", 256, 66, None),
-    (39, "MXFP4", 32, 17, Some(mxfp4)),
-    (40, "NVFP4", 64, 36, None),
-    (41, "Q1_0", 128, 18, None),
+/// Fills a block's values from its bytes.
+type Expand = fn(&[u8], &mut [f32]);
+
+/// The fields that GGML declares wider than a byte, which a big-endian file swaps: start, end and word size.
+type Words = &'static [(usize, usize, usize)];
+
+pub struct Scheme {
+    pub kind: usize,
+    pub name: &'static str,
+    /// The values, and the bytes, of a block.
+    pub elements: usize,
+    pub bytes: usize,
+    pub expand: Expand,
+    pub words: Words,
+}
+
+const fn scheme(
+    kind: usize,
+    name: &'static str,
+    elements: usize,
+    bytes: usize,
+    expand: Expand,
+    words: Words,
+) -> Scheme {
+    Scheme { kind, name, elements, bytes, expand, words }
+}
+
+pub static SCHEMES: [Scheme; 24] = [
+    scheme(2, "Q4_0", 32, 18, q4_0, &[(0, 2, 2)]),
+    scheme(3, "Q4_1", 32, 20, q4_1, &[(0, 4, 2)]),
+    scheme(6, "Q5_0", 32, 22, q5_0, &[(0, 2, 2)]),
+    scheme(7, "Q5_1", 32, 24, q5_1, &[(0, 4, 2)]),
+    scheme(8, "Q8_0", 32, 34, q8_0, &[(0, 2, 2)]),
+    scheme(10, "Q2_K", 256, 84, q2_k, &[(80, 84, 2)]),
+    scheme(11, "Q3_K", 256, 110, q3_k, &[(108, 110, 2)]),
+    scheme(12, "Q4_K", 256, 144, q4_k, &[(0, 4, 2)]),
+    scheme(13, "Q5_K", 256, 176, q5_k, &[(0, 4, 2)]),
+    scheme(14, "Q6_K", 256, 210, q6_k, &[(208, 210, 2)]),
+    scheme(15, "Q8_K", 256, 292, q8_k, &[(0, 4, 4)]),
+    scheme(16, "IQ2_XXS", 256, 66, iq2_xxs, &[(0, 66, 2)]),
+    scheme(17, "IQ2_XS", 256, 74, iq2_xs, &[(0, 66, 2)]),
+    scheme(18, "IQ3_XXS", 256, 98, iq3_xxs, &[(0, 2, 2)]),
+    scheme(19, "IQ1_S", 256, 50, iq1_s, &[(0, 2, 2), (34, 50, 2)]),
+    scheme(20, "IQ4_NL", 32, 18, iq4_nl, &[(0, 2, 2)]),
+    scheme(21, "IQ3_S", 256, 110, iq3_s, &[(0, 2, 2)]),
+    scheme(22, "IQ2_S", 256, 82, iq2_s, &[(0, 2, 2)]),
+    scheme(23, "IQ4_XS", 256, 136, iq4_xs, &[(0, 4, 2)]),
+    scheme(29, "IQ1_M", 256, 56, iq1_m, &[]),
+    scheme(34, "TQ1_0", 256, 54, tq1_0, &[(52, 54, 2)]),
+    scheme(35, "TQ2_0", 256, 66, tq2_0, &[(64, 66, 2)]),
+    scheme(39, "MXFP4", 32, 17, mxfp4, &[]),
+    scheme(40, "NVFP4", 64, 36, nvfp4, &[]),
 ];
 
 const NON_LINEAR_LEVELS: [i8; 16] = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
 
 /// Twice the value of each 4-bit float.
 const FLOAT4_LEVELS: [i8; 16] = [0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12];
-
-pub fn scheme(kind: usize) -> Option<(Packing, Option<Expand>)> {
-    let &(_, name, elements, bytes, expand) = SCHEMES.iter().find(|scheme| scheme.0 == kind)?;
-    Some((Packing { name, elements, bytes }, expand))
-}
-
-pub struct Blocks {
-    pub bytes: Blob,
-    pub packing: Packing,
-    pub expand: Expand,
-}
-
-impl Blocks {
-    fn decoded_block_size(&self) -> usize {
-        self.packing.elements * size_of::<f32>()
-    }
-}
-
-impl Source for Blocks {
-    fn read_at(&self, start: usize, mut out: &mut [u8]) -> Result<()> {
-        let mut values = [0.0; SUPER_BLOCK];
-        let values = &mut values[..self.packing.elements];
-        let mut skipped = start % self.decoded_block_size();
-        let blocks = (skipped + out.len()).div_ceil(self.decoded_block_size());
-        let stored = self.bytes.after(start / self.decoded_block_size() * self.packing.bytes);
-        for block in stored.head(blocks * self.packing.bytes)?.chunks_exact(self.packing.bytes) {
-            (self.expand)(block, values);
-            let decoded = &bytemuck::cast_slice(values)[skipped..];
-            let (filled, rest) = out.split_at_mut(decoded.len().min(out.len()));
-            filled.copy_from_slice(&decoded[..filled.len()]);
-            (out, skipped) = (rest, 0);
-        }
-        Ok(())
-    }
-
-    fn check(&self) -> Result<()> {
-        self.bytes.check()
-    }
-
-    fn release(&self, range: Range<usize>) {
-        let stored = |decoded: usize| decoded / self.decoded_block_size() * self.packing.bytes;
-        self.bytes.release(stored(range.start)..stored(range.end));
-    }
-
-    fn packing(&self) -> Option<Packing> {
-        Some(self.packing)
-    }
-}
 
 /// `N` fields of `bits` each. Every `lane` bytes give all their lowest fields, then their next, and so on.
 #[inline(always)]
@@ -132,7 +104,7 @@ fn less(zero: i8) -> impl Fn(u8) -> i8 {
     move |field| field as i8 - zero
 }
 
-fn half(bytes: &[u8]) -> f32 {
+pub fn half(bytes: &[u8]) -> f32 {
     f16::from_le_bytes([bytes[0], bytes[1]]).to_f32()
 }
 
@@ -226,4 +198,29 @@ fn iq4_xs(block: &[u8], values: &mut [f32]) {
 fn mxfp4(block: &[u8], values: &mut [f32]) {
     let half_scale = libm::ldexpf(1.0, i32::from(block[0]) - 128);
     fill(values, &unpack::<32>(&block[1..], 4, 16), looked_up(FLOAT4_LEVELS), &[(half_scale, 0.0)]);
+}
+
+fn nvfp4(block: &[u8], values: &mut [f32]) {
+    // The scales are unsigned 8-bit floats, and GGML reads their NaN as 0.
+    let scale = |bits: u8| match bits {
+        0x7f => 0.0,
+        0xff => 480.0,
+        _ => FloatFormat::E4M3.decode((bits & 0x7f).into()) as f32,
+    };
+    let groups: [_; 4] = from_fn(|group| (scale(block[group]) / 2.0, 0.0));
+    fill(values, &unpack::<64>(&block[4..], 4, 8), looked_up(FLOAT4_LEVELS), &groups);
+}
+
+/// A byte is a fraction of 256 with five ternary digits. Multiplying by 3 brings the next digit to the top.
+fn tq1_0(block: &[u8], values: &mut [f32]) {
+    let lanes = [(&block[..32], 5), (&block[32..48], 5), (&block[48..52], 4)];
+    let rows = lanes.into_iter().flat_map(|(lane, digits)| (0..digits).map(move |digit| (lane, 3u8.pow(digit))));
+    let mut digits =
+        rows.flat_map(|(lane, power)| lane.iter().map(move |byte| (u16::from(byte.wrapping_mul(power)) * 3) >> 8));
+    let fields: [u8; 256] = from_fn(|_| digits.next().unwrap_or(0) as u8);
+    fill(values, &fields, less(1), &[(half(&block[52..]), 0.0)]);
+}
+
+fn tq2_0(block: &[u8], values: &mut [f32]) {
+    fill(values, &unpack::<256>(block, 2, 32), less(1), &[(half(&block[64..]), 0.0)]);
 }

@@ -1,85 +1,47 @@
-//! Pickle, read as data.
-//!
-//! A pickle is a program for a stack machine that can call anything. This machine calls nothing: it
-//! records each call as a [`Node`], and leaves it to the reader to know a few of them by name. Nodes
-//! refer to each other by number, so sharing and cycles cost nothing here.
+//! The stack machine that turns a pickle's opcodes into a graph. It calls nothing.
 
 use std::collections::HashMap;
+use std::mem::take;
 
 use itertools::Itertools;
 
+use super::arrays::Trailer;
+use super::escapes;
+use super::graph::{Call, Graph, Id, Node};
 use crate::error::{Error, Result, bail, error};
 use crate::formats::blob::Blob;
 use crate::formats::cursor::Cursor;
 use crate::formats::limits;
 
-pub type Id = u32;
-
 /// A longer string of Python 2 is taken for data, and left in the file.
 const MAX_BYTE_STRING: usize = 1 << 20;
 
-pub enum Node {
-    None,
-    Bool(bool),
-    Int(i128),
-    /// An integer of more than 128 bits.
-    Huge,
-    Float(f64),
-    Str(String),
-    /// Python 2's strings are these too, and have their `text`.
-    Bytes {
-        blob: Box<Blob>,
-        text: Option<Box<str>>,
-    },
-    Tuple(Vec<Id>),
-    List(Vec<Id>),
-    /// Keys and values in turn.
-    Dict(Vec<Id>),
-    /// A class, function or constant, as `module.name`.
-    Global(String),
-    /// A reference to something outside the pickle, which is how PyTorch stores a storage.
-    Persistent(Id),
-    Call(Box<Call>),
+pub fn read(input: &mut Cursor) -> Result<Graph> {
+    let mut machine = Machine::new(input);
+    let root = machine.run(input)?;
+    Ok(Graph { root, len: input.position - machine.start, ..machine.graph })
 }
 
-/// A call that was not made, and what the pickle went on to do with its result.
-pub struct Call {
-    pub callee: Id,
-    pub arguments: Id,
-    pub state: Option<Id>,
-    /// What was appended or, as keys and values in turn, assigned.
-    pub items: Vec<Id>,
+/// Whether `sample` is a pickle, or starts as picklers do: by remembering their first value.
+pub fn runs(sample: &Blob) -> bool {
+    let mut input = Cursor::new(sample, 0);
+    let mut machine = Machine::new(&input);
+    let has_ended = machine.run(&mut input).is_ok();
+    (has_ended || [0, 1].iter().any(|slot| machine.memo.contains_key(slot))) && machine.graph.nodes.len() > 1
 }
 
-pub struct Pickle {
-    pub nodes: Vec<Node>,
-    pub root: Id,
-}
-
-/// Reads one pickle, and leaves the cursor after it.
-pub fn read(input: &mut Cursor) -> Result<Pickle> {
-    let mut machine = Machine::default();
-    let start = input.position;
-    loop {
-        match input.take(1)?[0] {
-            b'.' => return Ok(Pickle { root: machine.pop()?, nodes: machine.nodes }),
-            opcode => machine.step(opcode, input)?,
-        }
-        limits::check_header_size(input.position - start - machine.skipped)?;
-        limits::check_values(machine.pushed.max(machine.marks.len()).max(machine.memo.len()))?;
-    }
-}
-
-#[derive(Default)]
 struct Machine {
-    nodes: Vec<Node>,
+    graph: Graph,
     stack: Vec<Id>,
     /// Heights of the stack.
     marks: Vec<usize>,
     memo: HashMap<usize, Id>,
     pushed: usize,
+    start: usize,
     /// Bytes of data, which are passed over and so are no part of the header.
     skipped: usize,
+    /// Whether it is reading a pickle that joblib wrote in the middle of another.
+    is_nested: bool,
 }
 
 fn damaged(how: impl std::fmt::Display) -> Error {
@@ -87,10 +49,29 @@ fn damaged(how: impl std::fmt::Display) -> Error {
 }
 
 impl Machine {
+    fn new(input: &Cursor) -> Self {
+        let graph = Graph { nodes: Vec::new(), root: 0, source: input.source().clone(), len: 0 };
+        let (stack, marks, memo) = Default::default();
+        Self { graph, stack, marks, memo, pushed: 0, start: input.position, skipped: 0, is_nested: false }
+    }
+
+    /// Runs up to the stop, and gives the result.
+    fn run(&mut self, input: &mut Cursor) -> Result<Id> {
+        loop {
+            match input.take(1)?[0] {
+                b'.' => return self.pop(),
+                opcode => self.step(opcode, input)?,
+            }
+            limits::check_header_size(input.position - self.start - self.skipped)?;
+            limits::check_values(self.pushed.max(self.marks.len()).max(self.memo.len()))?;
+        }
+    }
+
     fn step(&mut self, opcode: u8, input: &mut Cursor) -> Result<()> {
         match opcode {
             0x80 => drop(input.take(1)?), // PROTO
             0x95 => drop(input.take(8)?), // FRAME
+            0x98 => {}                    // READONLY_BUFFER
             b'(' => self.marks.push(self.stack.len()),
             b'0' if self.marks.last() == Some(&self.stack.len()) => drop(self.marks.pop()),
             b'0' => drop(self.pop()?),
@@ -105,13 +86,12 @@ impl Machine {
             b'h' => self.recall(input.unsigned(1)?)?,
             b'j' => self.recall(input.unsigned(4)?)?,
 
-            b'a' => self.pop_last(1).and_then(|items| self.extend(items))?,
-            b's' => self.pop_last(2).and_then(|items| self.extend(items))?,
-            b'e' | b'u' | 0x90 => self.pop_to_mark().and_then(|items| self.extend(items))?,
-            b'b' => match (self.pop()?, self.top()?) {
-                (state, top) if let Node::Call(call) = &mut self.nodes[top as usize] => call.state = Some(state),
-                _ => return Err(damaged("it sets the state of what is no object")),
-            },
+            b'a' | b's' => {
+                let items = self.pop_last(if opcode == b'a' { 1 } else { 2 })?;
+                self.extend(items, opcode == b's')?;
+            }
+            b'e' | b'u' | 0x90 => self.pop_to_mark().and_then(|items| self.extend(items, opcode == b'u'))?,
+            b'b' => self.build(input)?,
             _ => {
                 let node = self.node(opcode, input)?;
                 let id = self.add(node);
@@ -141,7 +121,11 @@ impl Machine {
             0x8c => string(counted(input, 1)?)?,
             b'X' => string(counted(input, 4)?)?,
             0x8d => string(counted(input, 8)?)?,
-            b'V' | b'S' => Node::Str(line(input)?),
+            b'V' => Node::Str(escapes::unicode(input.until(b'\n')?)),
+            b'S' => {
+                let bytes = escapes::quoted(input.until(b'\n')?).ok_or_else(|| damaged("a string is badly quoted"))?;
+                byte_string(Blob::in_memory(self.graph.source.path(), bytes), true)?
+            }
             b'C' | b'U' => self.bytes(input, 1, opcode == b'U')?,
             b'B' | b'T' => self.bytes(input, 4, opcode == b'T')?,
             0x8e | 0x96 => self.bytes(input, 8, false)?,
@@ -155,15 +139,19 @@ impl Machine {
             b'd' => Node::Dict(self.pop_to_mark()?),
 
             b'c' => global(input)?,
-            0x93 => match self.pop_last(2)?.iter().map(|&id| &self.nodes[id as usize]).collect_tuple() {
+            0x93 => match self.pop_last(2)?.iter().map(|&id| &self.graph.nodes[id as usize]).collect_tuple() {
                 Some((Node::Str(module), Node::Str(name))) => Node::Global(format!("{module:.200}.{name:.200}")),
                 _ => return Err(damaged("it names a class by what is no string")),
             },
             b'Q' => Node::Persistent(self.pop()?),
+            b'P' => Node::Persistent(self.add(Node::Str(line(input)?))),
+            // NEXT_BUFFER: data that was sent apart from the pickle.
+            0x97 => Node::Persistent(self.add(Node::None)),
+            0x82..=0x84 => Node::Global(format!("copyreg.extension_{}", input.unsigned(1 << (opcode - 0x82))?)),
             // REDUCE and NEWOBJ, and NEWOBJ_EX with its keywords.
             b'R' | 0x81 | 0x92 => {
                 let parts = self.pop_last(if opcode == 0x92 { 3 } else { 2 })?;
-                call(parts[0], parts[1])
+                call(parts[0], parts[1], parts[2..].into())
             }
             // INST and OBJ, from before protocol 2.
             b'i' | b'o' => {
@@ -172,9 +160,9 @@ impl Machine {
                     b'o' if !arguments.is_empty() => arguments.remove(0),
                     _ => self.add(global(input)?),
                 };
-                call(callee, self.add(Node::Tuple(arguments)))
+                call(callee, self.add(Node::Tuple(arguments)), Vec::new())
             }
-            _ => bail!("its pickle is damaged, or needs more than the file: opcode {opcode:#04x} is not read"),
+            _ => bail!("its pickle is damaged: {opcode:#04x} is no opcode"),
         })
     }
 
@@ -182,13 +170,40 @@ impl Machine {
         let len = input.unsigned(width)?;
         let blob = input.blob(len)?;
         self.skipped += len;
-        let text = (may_be_text && len <= MAX_BYTE_STRING).then(|| blob.read()).transpose()?;
-        Ok(Node::Bytes { blob: Box::new(blob), text: text.and_then(|text| Some(String::from_utf8(text).ok()?.into())) })
+        byte_string(blob, may_be_text)
+    }
+
+    /// Gives an object its state. If it is joblib's wrapper, the array that follows is appended to it.
+    fn build(&mut self, input: &mut Cursor) -> Result<()> {
+        let (state, top) = (self.pop()?, self.top()?);
+        let Node::Call(call) = &mut self.graph.nodes[top as usize] else {
+            return Err(damaged("it sets the state of what is no object"));
+        };
+        call.state = Some(state);
+        let data = match Trailer::of(&self.graph, top).filter(|_| !self.is_nested) {
+            None => return Ok(()),
+            Some(Trailer::Data { len, is_padded }) => {
+                let padding = input.unsigned(is_padded.into())?;
+                input.skip(padding)?;
+                let data = byte_string(input.blob(len)?, false)?;
+                self.skipped += len;
+                self.add(data)
+            }
+            Some(Trailer::Pickle) => {
+                let outer = (take(&mut self.stack), take(&mut self.marks), take(&mut self.memo));
+                self.is_nested = true;
+                let array = self.run(input)?;
+                self.is_nested = false;
+                (self.stack, self.marks, self.memo) = outer;
+                array
+            }
+        };
+        self.extend(vec![data], false)
     }
 
     fn add(&mut self, node: Node) -> Id {
-        self.nodes.push(node);
-        self.nodes.len() as Id - 1
+        self.graph.nodes.push(node);
+        self.graph.nodes.len() as Id - 1
     }
 
     fn push(&mut self, id: Id) {
@@ -225,19 +240,25 @@ impl Machine {
         Ok(())
     }
 
-    fn extend(&mut self, more: Vec<Id>) -> Result<()> {
+    fn extend(&mut self, more: Vec<Id>, are_pairs: bool) -> Result<()> {
         let top = self.top()?;
-        match &mut self.nodes[top as usize] {
+        match &mut self.graph.nodes[top as usize] {
             Node::List(items) | Node::Dict(items) => items.extend(more),
-            Node::Call(call) => call.items.extend(more),
+            Node::Call(call) if are_pairs => call.assigned.extend(more),
+            Node::Call(call) => call.appended.extend(more),
             _ => return Err(damaged("it adds to what is no container")),
         }
         Ok(())
     }
 }
 
-fn call(callee: Id, arguments: Id) -> Node {
-    Node::Call(Box::new(Call { callee, arguments, state: None, items: Vec::new() }))
+fn call(callee: Id, arguments: Id, appended: Vec<Id>) -> Node {
+    Node::Call(Box::new(Call { callee, arguments, state: None, appended, assigned: Vec::new() }))
+}
+
+fn byte_string(blob: Blob, may_be_text: bool) -> Result<Node> {
+    let text = (may_be_text && blob.len() <= MAX_BYTE_STRING).then(|| blob.read()).transpose()?;
+    Ok(Node::Bytes { blob: Box::new(blob), text: text.and_then(|text| Some(String::from_utf8(text).ok()?.into())) })
 }
 
 /// Bytes that follow their length, which takes `width` bytes.
