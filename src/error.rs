@@ -31,6 +31,7 @@ struct Report {
     details: Vec<String>,
     fix: Option<String>,
     span: Option<Range<usize>>,
+    calls: Vec<CallSite>,
     clashes: Vec<Clash>,
     /// Tensors, which this module cannot name. They are only looked at, so a panic cannot spoil them.
     operands: Option<Arc<AssertUnwindSafe<Box<dyn Any + Send + Sync>>>>,
@@ -38,6 +39,14 @@ struct Report {
 
 /// An operand's shape, and those of its axes that do not fit.
 pub(crate) type Clash = (Vec<usize>, Vec<usize>);
+
+/// Where in a function an error came.
+#[derive(Clone, Debug)]
+pub(crate) struct CallSite {
+    pub function: String,
+    pub source: Arc<str>,
+    pub span: Range<usize>,
+}
 
 /// Builds an [`Error`] from a format string.
 macro_rules! error {
@@ -59,6 +68,7 @@ impl Error {
             details: Vec::new(),
             fix: None,
             span: None,
+            calls: Vec::new(),
             clashes: Vec::new(),
             operands: None,
         }))
@@ -115,6 +125,18 @@ impl Error {
     pub(crate) fn at(mut self, span: Range<usize>) -> Self {
         self.0.span.get_or_insert(span);
         self
+    }
+
+    /// Records the culprit as a place in a function, so that the call of that function can be named next.
+    pub(crate) fn leaving(mut self, function: &str, source: &Arc<str>) -> Self {
+        let call = |span| CallSite { function: function.to_owned(), source: Arc::clone(source), span };
+        self.0.calls.extend(self.0.span.take().map(call));
+        self
+    }
+
+    /// The functions that it came through, innermost first.
+    pub(crate) fn calls(&self) -> &[CallSite] {
+        &self.0.calls
     }
 
     /// Puts `subject` (a path, an entry's name) in front of the message.

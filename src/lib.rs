@@ -28,3 +28,8 @@ pub use formats::{load, save_named as save};
 pub use layout::Layout;
 pub use session::Session;
 pub use tensor::Tensor;
+
+/// Runs `work` with enough stack for it to get as far as its next call of this.
+fn with_room_to_recurse<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(1 << 20, 16 << 20, work)
+}

@@ -1,19 +1,24 @@
 //! The line REPL.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
+use parking_lot::Mutex;
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::{Hint, Hinter};
 use rustyline::history::MemHistory;
-use rustyline::validate::{ValidationContext, ValidationResult, Validator};
-use rustyline::{ColorMode, CompletionType, Config, Context, Editor, Helper};
+use rustyline::validate::Validator;
+use rustyline::{
+    Cmd, ColorMode, CompletionType, ConditionalEventHandler, Config, Context, Editor, Event, EventContext,
+    EventHandler, Helper, KeyCode, KeyEvent, Modifiers, Movement, RepeatCount,
+};
 
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Result, error};
 use crate::eval::show;
-use crate::syntax::{self, Token};
+use crate::syntax::{self, INDENT, Indenter, Token};
 use crate::workspace::{History, Workspace};
 use crate::{console, text};
 
@@ -23,16 +28,29 @@ const MAX_HINT: usize = 120;
 /// The workspace, in the role of the editor's adviser.
 struct Adviser(Workspace);
 
+/// Handles the keys that keep a block's indentation.
+struct IndentKeys(Arc<Mutex<Indenter>>);
+
 /// The preview of the line, which is shown after it and never becomes part of it.
 struct PreviewHint(String);
 
 pub fn run(mut workspace: Workspace) -> Result<()> {
     let trouble = |cause: ReadlineError| error!("the terminal cannot be read: {cause}");
     let has_colour = anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
-    let config =
-        Config::builder().completion_type(CompletionType::List).max_history_size(usize::MAX).map_err(trouble)?;
+    let config = Config::builder()
+        .completion_type(CompletionType::List)
+        .indent_size(INDENT.len() as u8)
+        .max_history_size(usize::MAX)
+        .map_err(trouble)?;
     let config = config.color_mode(if has_colour { ColorMode::Enabled } else { ColorMode::Disabled }).build();
     let mut editor = Editor::with_history(config, MemHistory::new()).map_err(trouble)?;
+    let indenter = Arc::new(Mutex::default());
+    for key in [KeyCode::Enter, KeyCode::Tab, KeyCode::Char(' '), KeyCode::Backspace] {
+        editor.bind_sequence(
+            KeyEvent(key, Modifiers::NONE),
+            EventHandler::Conditional(Box::new(IndentKeys(Arc::clone(&indenter)))),
+        );
+    }
     let mut history = History::load();
     for entry in history.entries() {
         editor.add_history_entry(text::escape_lines(entry)).map_err(trouble)?;
@@ -42,6 +60,7 @@ pub fn run(mut workspace: Workspace) -> Result<()> {
     editor.set_helper(Some(Adviser(workspace)));
     let (mut rest, mut has_handler) = (String::new(), false);
     loop {
+        *indenter.lock() = Indenter::default();
         let line = match editor.readline(PROMPT) {
             Ok(line) => line,
             Err(ReadlineError::Interrupted) => continue,
@@ -101,12 +120,18 @@ impl Hinter for Adviser {
     }
 }
 
-impl Validator for Adviser {
-    fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        Ok(match syntax::parse(context.input()) {
-            Err(error) if error.kind() == ErrorKind::Incomplete => ValidationResult::Incomplete,
-            _ => ValidationResult::Valid(None),
-        })
+impl Validator for Adviser {}
+
+impl ConditionalEventHandler for IndentKeys {
+    fn handle(&self, event: &Event, _: RepeatCount, _: bool, context: &EventContext) -> Option<Cmd> {
+        let (mut indenter, before) = (self.0.lock(), &context.line()[..context.pos()]);
+        let typed = match event.get(0)?.0 {
+            KeyCode::Enter => indenter.enter(context.line(), context.pos())?,
+            KeyCode::Backspace => return indenter.backspace(before).then_some(Cmd::Dedent(Movement::WholeLine)),
+            KeyCode::Tab => indenter.blank(before, INDENT)?.to_owned(),
+            _ => indenter.blank(before, " ")?.to_owned(),
+        };
+        Some(if typed.is_empty() { Cmd::Noop } else { Cmd::Insert(1, typed) })
     }
 }
 

@@ -47,8 +47,8 @@ impl Session {
                 printed.extend([&text, "\n"]);
             }
         });
-        result.map(|()| printed).map_err(|failure| match &failure.excerpt {
-            Some(excerpt) => failure.error.clone().about(format_args!("line {}", excerpt.first_line)),
+        result.map(|()| printed).map_err(|failure| match failure.places().next() {
+            Some((_, excerpt)) => failure.error.clone().about(format_args!("line {}", excerpt.first_line)),
             None => failure.error.clone(),
         })
     }

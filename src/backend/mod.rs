@@ -23,7 +23,7 @@ pub use cpu::{convert, in_parallel, set_threads, with_best_instructions};
 pub use cuda::tests::assert_passes_under_the_stand_in;
 pub use cuda::{driver_awaits_start, expect_gpu, gpu_count, release_unused, synchronize};
 pub use device::Device;
-pub use host::{for_overwrite as host_memory, sparse as sparse_host_memory};
+pub use host::{check_room, for_overwrite as host_memory, sparse as sparse_host_memory};
 pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};
 pub use mapping::FileBytes;
 pub use source::{ChunkCache, Packing, Source};

@@ -16,6 +16,12 @@ pub struct Arguments {
     pub keywords: Vec<(String, Value)>,
 }
 
+impl Arguments {
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.positional.iter().chain(self.keywords.iter().map(|(_, value)| value))
+    }
+}
+
 impl<const N: usize> From<[Value; N]> for Arguments {
     fn from(positional: [Value; N]) -> Self {
         Self { positional: positional.into(), keywords: Vec::new() }

@@ -24,6 +24,8 @@ pub struct Collection<T: Store> {
     items: T,
     /// The attribute names of a named tuple's items.
     pub fields: &'static [&'static str],
+    /// Whether these are a dict's keys, which compare and combine as a set does.
+    pub are_keys: bool,
     /// The file that it was loaded from.
     pub origin: Option<Arc<Origin>>,
     /// What a person is shown instead of the items, until they are edited.
@@ -48,7 +50,7 @@ impl Store for IndexMap<Key, Value> {
 
 impl<T: Store> From<T> for Collection<T> {
     fn from(items: T) -> Self {
-        Self { items, fields: &[], origin: None, caption: None }
+        Self { items, fields: &[], are_keys: false, origin: None, caption: None }
     }
 }
 
@@ -70,12 +72,16 @@ impl<T: Store> Drop for Collection<T> {
     fn drop(&mut self) {
         let items = std::mem::take(&mut self.items);
         if items.held().len() >= FREED_IN_THE_BACKGROUND {
-            // Without a thread, the closure is dropped here, and the items with it.
-            std::thread::Builder::new().spawn(move || drop(items)).ok();
+            free_in_the_background(items);
         } else if items.held().any(Value::is_nested) {
-            super::with_room_to_recurse(|| drop(items));
+            crate::with_room_to_recurse(|| drop(items));
         }
     }
+}
+
+pub fn free_in_the_background(items: impl Send + 'static) {
+    // Without a thread, the closure is dropped here, and the items with it.
+    std::thread::Builder::new().spawn(move || drop(items)).ok();
 }
 
 /// Any edit of a list: `list[range] = items`.

@@ -94,6 +94,7 @@ impl FromValue for bool {
             Value::List(items) => !items.get().is_empty(),
             Value::Dict(items) | Value::Set(items) => !items.get().is_empty(),
             Value::Array(array) => array.get().item(context)?.is_nonzero(),
+            Value::Object(object) => object.items().is_none_or(|items| !items.is_empty()),
             _ => value.as_scalar().is_none_or(Scalar::is_nonzero),
         })
     }
@@ -186,7 +187,7 @@ impl FromValue for DType {
             Value::DType(dtype) => Ok(*dtype),
             Value::Str(text) => python_type(text).map_or_else(|| dtype_from_text(text, rules), Ok),
             Value::Function(function) if matches!(function.owner, Owner::Bare) => {
-                python_type(&function.name).ok_or_else(|| expected("a dtype", value))
+                python_type(function.found.name).ok_or_else(|| expected("a dtype", value))
             }
             _ => Err(expected("a dtype", value)),
         }

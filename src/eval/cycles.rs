@@ -10,6 +10,9 @@ use std::sync::{Arc, Weak};
 
 use super::Value;
 
+/// The least work between two searches.
+const LEAST_CREDIT: usize = 256;
+
 /// An allocation that can lie on a cycle.
 pub type Node = Arc<dyn Holder>;
 
@@ -60,7 +63,7 @@ impl Collector {
         let graph = self.graph();
         let mut is_live: Vec<_> = graph.iter().map(|vertex| Arc::strong_count(&vertex.node) > vertex.known).collect();
         let mut pending: Vec<_> = (0..graph.len()).filter(|&nth| is_live[nth]).collect();
-        let mut cost = 0;
+        let mut cost = LEAST_CREDIT;
         while let Some(nth) = pending.pop() {
             cost += 8;
             graph[nth].node.visit_values(&mut |_| cost += 1);

@@ -13,9 +13,11 @@ mod dispatch;
 mod heap;
 mod indexing;
 mod interpreter;
+mod iterate;
 mod key;
 pub mod listing;
 mod loading;
+mod lookup;
 mod modules;
 mod namespace;
 mod quantised;
@@ -29,17 +31,19 @@ mod signature;
 mod tensor_object;
 #[cfg(test)]
 pub mod testing;
+pub mod trace;
 mod value;
 mod walk;
 
 pub use array::Array;
+pub use attributes::attributes_of;
 pub use collections::{Dict, Items};
 pub use convert::{device_named, dtype_named, typed_path};
-pub use dispatch::{attributes_of, names_in};
 pub use heap::{Edits, Heap};
-pub use interpreter::{Interpreter, is_known};
+pub use interpreter::{Closure, Completion, Interpreter, is_known};
 pub use key::Key;
 pub use loading::load;
+pub use lookup::names_in;
 pub use modules::is_module;
 pub use namespace::Namespace;
 pub use quantised::dequantize;
@@ -48,8 +52,3 @@ pub use runtime::Runtime;
 pub use scope::{Changes, Holding, Scope};
 pub use tensor_object::TensorRef;
 pub use value::{Object, Value};
-
-/// Runs `work` with enough stack for it to get as far as its next call of this.
-fn with_room_to_recurse<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(512 << 10, 8 << 20, work)
-}

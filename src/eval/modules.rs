@@ -9,6 +9,9 @@ use super::{Rules, Value, builtins};
 use crate::dtype::DType;
 
 const ROOTS: [&str; 8] = ["torch", "np", "F", "nn", "math", "einops", "safetensors", "cute"];
+/// Python's own, which are words that a file's stem may take over.
+const STANDARD: [&str; 8] =
+    ["collections", "contextlib", "functools", "itertools", "operator", "types", "warnings", "collections.abc"];
 const ALIASES: [(&str, &str); 3] = [("numpy", "np"), ("torch.nn", "nn"), ("nn.functional", "F")];
 
 const SYMBOLS: [&str; 5] = ["contiguous_format", "channels_last", "channels_last_3d", "preserve_format", "strided"];
@@ -48,12 +51,12 @@ static MODULES: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
 /// The module with this dotted path, under the name that the builtin table uses.
 pub fn named(path: &str) -> Option<&'static str> {
     let alias = ALIASES.iter().find(|(alias, _)| *alias == path).map(|(_, module)| *module);
-    let root = ROOTS.into_iter().find(|root| *root == path);
+    let root = ROOTS.into_iter().chain(STANDARD).find(|root| *root == path);
     alias.or(root).or_else(|| path.contains('.').then(|| MODULES.get(path).copied())?)
 }
 
 pub fn is_module(name: &str) -> bool {
-    named(name).is_some()
+    named(name).is_some() && !STANDARD.contains(&name)
 }
 
 /// The rules that a module's functions follow, unless they follow their first tensor.
@@ -82,6 +85,8 @@ pub fn constant(module: &str, name: &str) -> Option<Value> {
     match (module, name) {
         ("math", _) => number,
         ("torch", "Tensor") => Some(Value::Symbol("Tensor")),
+        ("nn", "Module") => Some(Value::Symbol("Module")),
+        ("collections.abc", _) => ["Iterable", "Sequence"].into_iter().find(|known| *known == name).map(Value::Symbol),
         ("np", "ndarray") => Some(Value::Symbol("ndarray")),
         ("" | "np" | "torch", "newaxis") => Some(Value::None),
         ("" | "np" | "torch", _) => {

@@ -5,11 +5,11 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::call::Site;
-use super::collections::{DictEdit, Splice};
+use super::collections::{self, DictEdit, Splice};
 use super::convert::integer;
 use super::heap::Shared;
 use super::walk::MAX_ITEMS;
-use super::{Dict, Items, Key, TensorRef, Value, dispatch, indexing};
+use super::{Dict, Items, Key, TensorRef, Value, dispatch, indexing, iterate};
 use crate::error::{Error, Result, bail, error};
 use crate::tensor::{Context, Step};
 use crate::text;
@@ -20,11 +20,9 @@ const MAX_ROWS: usize = 1 << 20;
 /// The items that unpacking, or `list(…)`, finds in a value.
 pub fn items(context: &mut Context, value: &Value) -> Result<Vec<Value>> {
     match value {
-        _ if let Some(items) = value.as_sequence() => afford(context, items.len()).map(|()| items.to_vec()),
-        Value::Dict(items) | Value::Set(items) => {
-            let items = items.get();
-            afford(context, items.len()).map(|()| items.keys().map(Value::from).collect())
-        }
+        _ if let Some(items) = value.as_sequence() => gather(context, items.len(), items.iter().cloned()),
+        Value::Dict(dict) => afford(context, length(value)?).map(|()| dict.get().keys().map(Value::from).collect()),
+        Value::Set(set) => afford(context, length(value)?).map(|()| set.get().members()),
         Value::Str(text) => {
             // Each letter is a value and a string of its own.
             find_room(context, 2 * text.len())?;
@@ -42,6 +40,36 @@ pub fn items(context: &mut Context, value: &Value) -> Result<Vec<Value>> {
         Value::Object(object) if let Some(items) = object.items() => Ok(items),
         _ => bail!("this {} has no items to go through", value.type_name()),
     }
+}
+
+/// Python's `len`.
+pub fn length(value: &Value) -> Result<usize> {
+    Ok(match value {
+        _ if let Some(items) = value.as_sequence() => items.len(),
+        Value::Dict(items) | Value::Set(items) => items.with(|items| items.len()),
+        Value::Str(text) => text.chars().count(),
+        Value::Array(array) => *array.get().shape().first().ok_or_else(|| error!("a 0-d tensor has no length"))?,
+        Value::Object(object) if let Some(items) = object.items() => items.len(),
+        other => bail!("this {} has no length", other.type_name()),
+    })
+}
+
+/// Collects `count` items if they can be afforded, and lets Ctrl-C in meanwhile.
+pub fn gather<T: Send + 'static>(
+    context: &mut Context,
+    count: usize,
+    mut items: impl Iterator<Item = T>,
+) -> Result<Vec<T>> {
+    afford(context, count)?;
+    let mut gathered = Vec::with_capacity(count);
+    for start in (0..count).step_by(1 << 16) {
+        if let Err(interrupted) = context.task.check() {
+            collections::free_in_the_background(gathered);
+            return Err(interrupted);
+        }
+        gathered.extend(items.by_ref().take((count - start).min(1 << 16)));
+    }
+    Ok(gathered)
 }
 
 /// Refuses to build a container past the limit, or one that would make a preview slow.
@@ -62,7 +90,14 @@ pub fn find_room(context: &mut Context, count: usize) -> Result<()> {
     if !context.spend(bytes) {
         return Err(Error::known_after_enter());
     }
-    Vec::<Value>::new().try_reserve(count).map_err(|_| error!("this machine cannot hold {}", text::bytes(bytes)))
+    context.reserve(bytes)
+}
+
+/// Fails unless a list can take so many more items.
+pub fn find_room_to_push(context: &mut Context, items: &Vec<Value>, more: usize) -> Result<()> {
+    within_limit(items.len() + more)?;
+    // A full list doubles.
+    find_room(context, if items.len() + more > items.capacity() { more.max(items.capacity()) } else { more })
 }
 
 /// `container[index]`.
@@ -88,8 +123,8 @@ pub fn read(context: &mut Context, container: &Value, index: &Value) -> Result<V
                 _ => letters[position(context, index, letters.len())?].to_string().into(),
             })
         }
-        (Value::Function(function), _) => Err(error!("{} is a function, and has no items", function.name)
-            .with_fix(format!("call it with round brackets: {}(…)", function.name))),
+        (Value::Function(function), _) => Err(error!("{} is a function, and has no items", function.found.name)
+            .with_fix(format!("call it with round brackets: {}(…)", function.found.name))),
         _ => bail!("this {} has no items", container.type_name()),
     }
 }
@@ -117,7 +152,7 @@ fn write_to_list(site: &mut Site, list: &Shared<Items>, index: &Value, item: Opt
         let at = position(site.context, index, list.with(|items| items.len()))?;
         return splice(site, list, at..at + 1, Vec::from_iter(item));
     };
-    let new = item.map(|item| items(site.context, &item)).transpose()?;
+    let new = item.map(|item| iterate::collect(site, &item)).transpose()?;
     let (start, count, step) = slice.resolve(list.with(|items| items.len()))?;
     if step == 1 {
         return splice(site, list, start..start + count, new.unwrap_or_default());
@@ -131,10 +166,7 @@ fn write_to_list(site: &mut Site, list: &Shared<Items>, index: &Value, item: Opt
 
 /// Replaces a range of a list's items.
 pub fn splice(site: &mut Site, list: &Shared<Items>, range: Range<usize>, items: Vec<Value>) -> Result<()> {
-    let (length, capacity) = list.with(|items| (items.len(), items.capacity()));
-    let grown = length - range.len() + items.len();
-    within_limit(grown)?;
-    find_room(site.context, if grown > capacity { grown.max(2 * capacity) } else { items.len() })?;
+    list.with(|old| find_room_to_push(site.context, old, items.len().saturating_sub(range.len())))?;
     list.edit(site.runtime.heap, Splice { range, items });
     Ok(())
 }
@@ -156,11 +188,10 @@ pub fn remove(site: &mut Site, dict: &Shared<Dict>, key: &Key) -> Result<Value> 
     Ok(value)
 }
 
-fn sliced<T: Clone>(context: &mut Context, items: &[T], index: &Value) -> Result<Vec<T>> {
+fn sliced<T: Clone + Send + 'static>(context: &mut Context, items: &[T], index: &Value) -> Result<Vec<T>> {
     let Value::Slice(slice) = index else { bail!("expected a slice") };
     let (start, count, step) = slice.resolve(items.len())?;
-    afford(context, count)?;
-    Ok((0..count).map(|nth| items[start.wrapping_add_signed(nth as isize * step)].clone()).collect())
+    gather(context, count, (0..count).map(|nth| items[start.wrapping_add_signed(nth as isize * step)].clone()))
 }
 
 pub fn position(context: &mut Context, index: &Value, length: usize) -> Result<usize> {

@@ -51,6 +51,10 @@ impl TensorRef {
         })
     }
 
+    pub fn rules(&self) -> Rules {
+        self.reached.rules
+    }
+
     pub fn id(&self) -> u64 {
         self.object.id()
     }

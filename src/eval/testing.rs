@@ -12,8 +12,10 @@ pub fn run_in(context: &mut Context, code: &str) -> Result<(Value, Vec<String>)>
     let (scope, heap, printed) = (Scope::default(), Heap::default(), RefCell::new(Vec::new()));
     let print = |line: &str| printed.borrow_mut().push(line.to_owned());
     let runtime = Runtime::new(&scope, &heap, &print);
-    let mut interpreter = Interpreter::new(context, &runtime, code);
-    let last = syntax::statements(code).try_fold(None, |_, statement| interpreter.execute(&statement?))?;
+    let source = code.into();
+    let mut interpreter = Interpreter::new(context, &runtime, &source);
+    let last = syntax::statements(code)
+        .try_fold(None, |_, statement| interpreter.execute(&statement?).map(|done| done.value))?;
     Ok((last.into(), printed.take()))
 }
 

@@ -11,6 +11,7 @@ use super::call::{Arguments, Site};
 use super::cycles::{Holder, Node};
 use super::heap::Shared;
 use super::loading::Origin;
+use super::lookup::{Found, method_owner};
 use super::{Array, Dict, Items, Key, TensorRef};
 use crate::backend::Device;
 use crate::dtype::{DType, Scalar};
@@ -49,9 +50,9 @@ pub struct Slice {
     pub step: Option<isize>,
 }
 
-/// A builtin by name. Which row of the table it means can depend on its arguments.
+/// A builtin. Which row of the table a bare name means can depend on its arguments.
 pub struct Function {
-    pub name: String,
+    pub found: Found,
     pub owner: Owner,
 }
 
@@ -59,6 +60,17 @@ pub enum Owner {
     Bare,
     Module(&'static str),
     Receiver(Value),
+}
+
+impl Function {
+    /// As the builtin table has it: `np.flip`, `Tensor.view`, `len`.
+    pub fn spelling(&self) -> String {
+        match &self.owner {
+            Owner::Bare => self.found.name.to_owned(),
+            Owner::Module(module) => format!("{module}.{}", self.found.name),
+            Owner::Receiver(receiver) => format!("{}.{}", method_owner(receiver), self.found.name),
+        }
+    }
 }
 
 impl Holder for Function {
@@ -106,6 +118,10 @@ pub trait Object: Any + Holder {
     /// The tensor that stands for it in figures, panes and histories.
     fn shown_as(&self) -> Option<Array> {
         None
+    }
+
+    fn is_instance(&self, class: &str) -> bool {
+        class == self.type_name()
     }
 
     fn is_callable(&self) -> bool {

@@ -3,11 +3,9 @@
 use super::MAX_NESTING;
 use super::input::Input;
 use super::lexer::{Lexeme, TokenKind};
+use super::statement::Enclosing;
 use crate::error::{Error, error};
 use crate::text::escape_controls;
-
-pub const INSTEAD_OF_BRANCHES: &str = "keep only the branch that applies, or write `a if condition else b`";
-const INSTEAD_OF_LOOPS: &str = "work on the whole tensor at once, or set the loop variable and run the body alone";
 
 /// Python that tx leaves out on purpose. `what` is a plural.
 pub fn outside(what: &str, instead: &str) -> Error {
@@ -30,21 +28,45 @@ pub fn excerpt(text: &str) -> String {
 /// Refuses a statement by its first word, before an open bracket in it can ask for more lines.
 pub fn unsupported_statement(first: &Lexeme) -> Option<Error> {
     let error = match first.text {
-        "for" | "while" | "break" | "continue" => outside("loops", INSTEAD_OF_LOOPS),
-        "if" | "elif" | "else" => outside("`if` statements", INSTEAD_OF_BRANCHES),
-        "def" | "async" => outside("function definitions", "bind the arguments by hand, then paste only the body"),
-        "class" => outside("class definitions", "bind what it needs (`n_head = 12`), then paste the body of `forward`"),
-        "with" => outside("`with` blocks", "drop this line and keep the body; tx records no gradients"),
+        "async" => outside("coroutines", "drop `async` and `await`"),
+        "class" => outside(
+            "class definitions",
+            "paste `forward` as a function and pass it a SimpleNamespace as `self`; for a whole model, call tx from Python",
+        ),
         "try" | "except" | "finally" => {
             outside("`try` blocks", "run the body alone; a failed statement changes nothing")
         }
-        "raise" => outside("`raise` statements", "write `assert condition, \"message\"`"),
-        "global" | "nonlocal" => outside("scope declarations", "drop this line; every name is global"),
-        "@" => outside("decorators", "paste only the body of the function"),
         "!" => outside("shell commands", "run it in a shell; `load(path)` opens a file"),
         _ => return None,
     };
     Some(error.at(first.span()))
+}
+
+/// Refuses a statement that cannot stand where it does.
+pub fn misplaced(lexemes: &[Lexeme], enclosing: Enclosing) -> Option<Error> {
+    let word = lexemes[0].text;
+    let error = match (word, lexemes) {
+        ("match", [_, .., Lexeme { text: ":", .. }, _]) => {
+            outside("`match` statements", "write `if` and `elif` branches")
+        }
+        ("break" | "continue", _) if !enclosing.is_loop => {
+            error!("this `{word}` is in no loop").with_fix("paste the loop with it")
+        }
+        ("elif" | "else", _) => {
+            error!("this `{word}` continues nothing").with_fix("indent it as far as its `if`, and enter both together")
+        }
+        ("if" | "for" | "while" | "with" | "def", _) => {
+            error!("this `{word}` must start its line").with_fix("put it on a line of its own")
+        }
+        _ => return None,
+    };
+    Some(error.at(lexemes[0].span()))
+}
+
+pub fn misaligned(first: &Lexeme) -> Error {
+    error!("this line is indented like no block above it")
+        .with_fix("line it up; if a paste lost the indentation of its first line, restore that")
+        .at(first.span())
 }
 
 pub fn stray(lexeme: &Lexeme) -> Error {
@@ -91,14 +113,10 @@ fn known_mistake(input: Input) -> Option<Error> {
     let previous = input.previous().map_or("", |last| last.text);
     let follows_value = input.previous().is_some_and(|last| is_value(last) || last.is_closer());
     Some(match (previous, found.text) {
-        (_, "for" | "async") if follows_value => {
-            outside("comprehensions", "write the items out, or use `unbind`, `split` or one whole-tensor operation")
+        (_, "yield") => {
+            outside("generator functions", "append to a list and return it, or write a generator expression")
         }
-        (_, "lambda") if !input.skip().is_at("=") => {
-            outside("`lambda` functions", "write the expression where it is used")
-        }
-        (_, ":=") => outside("assignment expressions (`:=`)", "assign with `=` in a statement of its own"),
-        (_, "yield" | "await") => outside("generators and coroutines", "drop the keyword"),
+        (_, "async" | "await") => outside("coroutines", "drop `async` and `await`"),
         ("&", "&") => error!("`&&` is not Python").with_fix("write `and`, or `&` for tensors"),
         ("|", "|") => error!("`||` is not Python").with_fix("write `or`, or `|` for tensors"),
         (_, "!") => error!("`!` is not Python").with_fix("write `not`, or `~` for tensors"),

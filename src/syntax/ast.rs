@@ -1,5 +1,7 @@
 //! The tree that the parser builds. Spans are byte ranges of the source that was parsed.
 
+use std::sync::Arc;
+
 pub type Span = std::ops::Range<usize>;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -10,7 +12,7 @@ pub struct Statement {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum StatementKind {
-    /// A bare expression, or `return` with one.
+    /// A bare expression, or `return` with one outside all blocks.
     Expr(Expr),
     /// `a = b = value`. A target is a name, attribute or subscript, or a tuple or list of
     /// targets, one of which may be starred.
@@ -29,11 +31,108 @@ pub enum StatementKind {
         message: Option<Expr>,
     },
     Delete(Vec<Expr>),
+    /// `if` and each `elif`.
+    If {
+        branches: Vec<(Expr, Block)>,
+        otherwise: Block,
+    },
+    For {
+        target: Expr,
+        items: Expr,
+        body: Block,
+        otherwise: Block,
+    },
+    While {
+        test: Expr,
+        body: Block,
+        otherwise: Block,
+    },
+    /// Each context manager has the target after its `as`.
+    With {
+        managers: Vec<(Expr, Option<Expr>)>,
+        body: Block,
+    },
+    Def(Arc<Function>),
+    Return(Option<Expr>),
+    Break,
+    Continue,
+    Raise(Expr),
+    Global(Vec<String>),
+    Nonlocal(Vec<String>),
     /// `:name argument`; the argument is the rest of the line, trimmed. `%timeit` is named `time`.
     Command {
         name: String,
         argument: Span,
     },
+}
+
+pub type Block = Vec<Statement>;
+
+/// A `def`, or a `lambda`, whose body is one `return`.
+#[derive(Debug, PartialEq)]
+pub struct Function {
+    /// `None` for a `lambda`.
+    pub name: Option<String>,
+    pub parameters: Vec<Parameter>,
+    pub body: Block,
+    /// The parameters come first, in their order.
+    pub variables: Arc<Variables>,
+    pub span: Span,
+}
+
+/// The names in a function or a comprehension.
+#[derive(Debug, Default, PartialEq)]
+pub struct Variables {
+    pub locals: Vec<String>,
+    /// Those declared `global`.
+    pub globals: Vec<String>,
+    /// Those that it reads from outside.
+    pub free: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Parameter {
+    pub name: String,
+    pub kind: ParameterKind,
+    pub default: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ParameterKind {
+    PositionalOnly,
+    Either,
+    /// `*args`.
+    Rest,
+    KeywordOnly,
+    /// `**kwargs`.
+    Keywords,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Comprehension {
+    pub collects: Collects,
+    /// For a dict, a tuple of the key and the value.
+    pub element: Expr,
+    /// At least one.
+    pub clauses: Vec<Clause>,
+    pub variables: Arc<Variables>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Collects {
+    List,
+    Set,
+    Dict,
+    /// A generator expression.
+    Lazily,
+}
+
+/// `for target in items if a if b`.
+#[derive(Debug, PartialEq)]
+pub struct Clause {
+    pub target: Expr,
+    pub items: Expr,
+    pub conditions: Vec<Expr>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,7 +154,12 @@ pub enum ExprKind {
     Name(String),
     Tuple(Vec<Expr>),
     List(Vec<Expr>),
+    Set(Vec<Expr>),
     Dict(Vec<DictItem>),
+    Comprehension(Arc<Comprehension>),
+    Lambda(Arc<Function>),
+    /// `name := value`.
+    Named(String, Box<Expr>),
     /// `*items` in a tuple, list, subscript or target.
     Starred(Box<Expr>),
     Slice {
@@ -123,8 +227,8 @@ pub enum DictItem {
 pub enum FormatPart {
     /// Literal text. `{x=}` is the text `x=` and then a field.
     Text(String),
-    /// `{value!r:spec}`.
-    Field { value: Expr, repr: bool, spec: String },
+    /// `{value!r:spec}`. The spec may have fields of its own.
+    Field { value: Expr, repr: bool, spec: Vec<FormatPart> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -164,6 +268,14 @@ pub enum CompareOp {
     NotIn,
     Is,
     IsNot,
+}
+
+impl Statement {
+    /// Whether it has a block of statements under it.
+    pub fn is_block(&self) -> bool {
+        use StatementKind::{Def, For, If, While, With};
+        matches!(self.kind, If { .. } | For { .. } | While { .. } | With { .. } | Def(_))
+    }
 }
 
 impl BinaryOp {

@@ -51,3 +51,27 @@ pub fn close_brackets(line: &str) -> String {
     closed.extend(open.into_iter().rev());
     closed
 }
+
+/// The text of a statement, made to stand alone: its lines lose the prompts and the indentation of its first.
+pub fn standalone(source: &str, span: &Span) -> String {
+    if !source[span.clone()].contains('\n') {
+        return source[span.clone()].to_owned();
+    }
+    let start = line_start(source, span.start);
+    let (margin, text) = (source[start..span.start].chars().count(), &source[start..span.end]);
+    let (mut kept, mut from) = (String::new(), span.start - start);
+    let mut lexemes = Lexer::new(text).peekable();
+    // Only the lexer can tell a line's end from one within a string.
+    while let Some(newline) = lexemes.find(|lexeme| lexeme.kind == TokenKind::Newline) {
+        kept.push_str(&text[from..newline.end()]);
+        lexemes.next_if(|lexeme| lexeme.kind == TokenKind::Prompt);
+        let lead = &text[newline.end()..lexemes.peek().map_or(text.len(), |first| first.start)];
+        from = newline.end() + lead.chars().take(margin).map(char::len_utf8).sum::<usize>();
+    }
+    kept + &text[from..]
+}
+
+/// Where the line that holds a position starts.
+pub fn line_start(source: &str, position: usize) -> usize {
+    source[..position].rfind(['\n', '\r']).map_or(0, |end| end + 1)
+}

@@ -100,17 +100,36 @@ impl<'a> Input<'a> {
             return Err(advice::too_deep(what).at(self.peek().span()).into());
         }
         *level += 1;
-        parser(deeper).map(|(rest, output)| (Self { depth: self.depth, ..rest }, output))
+        crate::with_room_to_recurse(|| parser(deeper))
+            .map(|(rest, output)| (Self { depth: self.depth, ..rest }, output))
+    }
+
+    /// The lexemes from here on.
+    pub fn lexemes(self) -> &'a [Lexeme<'a>] {
+        &self.lexemes[self.at as usize..]
+    }
+
+    /// Runs `parser`, which must apply.
+    pub fn start<T>(self, parser: impl FnOnce(Self) -> Parsed<'a, T>) -> Result<(Self, T)> {
+        parser(self).map_err(|stop| match stop {
+            nom::Err::Failure(Stop(Some(error))) => error,
+            _ => advice::unexpected(self, "a value"),
+        })
     }
 
     /// Runs `parser`, which must consume everything.
     pub fn finish<T>(self, parser: impl FnOnce(Self) -> Parsed<'a, T>) -> Result<T> {
-        match parser(self) {
-            Ok((rest, output)) if rest.is_at_end() => Ok(output),
-            Ok((rest, _)) => Err(advice::unexpected(rest, "an operator or the end of the statement")),
-            Err(nom::Err::Failure(Stop(Some(error)))) => Err(error),
-            Err(_) => Err(advice::unexpected(self, "a value")),
+        match self.start(parser)? {
+            (rest, output) if rest.is_at_end() => Ok(output),
+            (rest, _) => Err(advice::unexpected(rest, "an operator or the end of the statement")),
         }
+    }
+}
+
+impl Depth {
+    /// Within one more pair of brackets, which [`Input::nested`] has already allowed.
+    pub fn deeper(self) -> Self {
+        Self { brackets: self.brackets + 1, ..self }
     }
 }
 

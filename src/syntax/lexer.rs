@@ -122,7 +122,9 @@ impl<'a> Lexer<'a> {
     fn line_opener(&self) -> Option<(&'a str, TokenKind)> {
         let outermost = self.open_brackets == 0;
         if self.place == Place::LineStart {
-            let dots = |rest: &str| self.transcript || outermost && rest.trim_start().starts_with(is_name_start);
+            let dots = |rest: &str| {
+                self.transcript || outermost && rest.trim_start_matches(is_blank).starts_with(is_name_start)
+            };
             let found = prompt(self.rest).ok().or_else(|| dots_prompt(self.rest).ok().filter(|(rest, _)| dots(rest)));
             if let Some((rest, _)) = found.filter(|(_, text)| outermost || text.starts_with('.')) {
                 return Some((rest, TokenKind::Prompt));

@@ -1,11 +1,16 @@
 //! Text to a tree with spans.
 //!
 //! Two layers of nom parsers: `lexer` cuts up any text, `reader` gathers one statement's lexemes,
-//! and the grammar (`statement`, `operators`, `primary`) builds the tree of `ast` from them.
+//! and the grammar (`statement`, `operators`, `primary`) builds the tree of `ast` from them. `block`
+//! nests the statements by their indentation.
 
 mod advice;
 pub mod ast;
+mod block;
+mod display;
 mod editing;
+mod header;
+mod indenter;
 mod input;
 mod lexer;
 mod names;
@@ -19,13 +24,14 @@ mod string;
 #[cfg(test)]
 mod tests;
 
-pub use editing::{Token, close_brackets, tokens};
+pub use editing::{Token, close_brackets, line_start, standalone, tokens};
+pub use indenter::{INDENT, Indenter};
 pub use lexer::is_identifier;
 pub use names::{NAMESPACES, member};
 
 use crate::error::{Result, error};
 use ast::Statement;
-use lexer::Lexer;
+use block::Blocks;
 
 const MAX_NESTING: usize = 200;
 
@@ -39,11 +45,11 @@ pub fn parse(source: &str) -> Result<Vec<Statement>> {
 
 /// The statements of `source`, each parsed when it is asked for. An error is the last item.
 pub fn statements(source: &str) -> impl Iterator<Item = Result<Statement>> {
-    let mut lexer = Some(Lexer::new(source));
+    let mut blocks = Some(Blocks::new(source));
     std::iter::from_fn(move || {
-        let mut current = lexer.take()?;
-        let next = check_length(source).and_then(|()| statement::next(&mut current)).transpose()?;
-        lexer = next.is_ok().then_some(current);
+        let mut current = blocks.take()?;
+        let next = check_length(source).and_then(|()| current.next()).transpose()?;
+        blocks = next.is_ok().then_some(current);
         Some(next)
     })
 }

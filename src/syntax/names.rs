@@ -1,8 +1,13 @@
 //! The names that a statement reads and binds.
 
-use itertools::Itertools;
+use std::sync::Arc;
 
-use super::ast::{Argument, DictItem, Expr, ExprKind, FormatPart, Link, LinkKind, Statement, StatementKind};
+use indexmap::IndexSet;
+
+use super::ast::{
+    Argument, Block, Clause, Collects, Comprehension, DictItem, Expr, ExprKind, FormatPart, Function, Link, LinkKind,
+    Parameter, Span, Statement, StatementKind, Variables,
+};
 
 /// Objects whose attributes stand for plain names: `self.n_head` means `n_head`.
 pub const NAMESPACES: [&str; 2] = ["self", "config"];
@@ -13,7 +18,7 @@ const TENSOR_ATTRIBUTES: [&str; 7] = ["shape", "ndim", "dtype", "device", "data"
 impl Statement {
     /// Each name that must be bound for this statement to run, once, builtins included.
     pub fn names_read(&self) -> Vec<&str> {
-        Names::of(self).read.into_iter().unique().collect()
+        Names::of(self).read.into_iter().collect()
     }
 
     /// Those of them that follow `self.` or `config.`, which no builtin can stand for.
@@ -21,55 +26,168 @@ impl Statement {
         Names::of(self).members
     }
 
-    /// Whether it binds nothing and is no block, so that a write is all that it could be for.
-    pub fn is_lone_write(&self) -> bool {
-        self.names_bound().is_empty()
+    /// The names that its functions will read when they are called.
+    pub fn names_read_later(&self) -> Vec<&str> {
+        Names::of(self).read_later
     }
 
     pub fn names_bound(&self) -> Vec<&str> {
-        Names::of(self).bound.into_iter().unique().collect()
+        let names = Names::of(self);
+        names.bound.into_iter().chain(names.members_bound).collect()
+    }
+}
+
+impl Function {
+    pub(super) fn new(name: Option<String>, parameters: Vec<Parameter>, body: Block, span: Span) -> Self {
+        let mut names = Names::default();
+        names.bound.extend(parameters.iter().map(|parameter| parameter.name.as_str()));
+        names.block(&body);
+        let variables = names.into_variables();
+        Self { name, parameters, body, variables, span }
+    }
+}
+
+impl Comprehension {
+    pub(super) fn new(collects: Collects, element: Expr, clauses: Vec<Clause>) -> Self {
+        let mut names = Names::default();
+        clauses.iter().for_each(|clause| names.bind(&clause.target));
+        let variables = names.into_variables();
+        Self { collects, element, clauses, variables }
     }
 }
 
 #[derive(Default)]
 struct Names<'a> {
-    read: Vec<&'a str>,
+    /// Before the code itself binds them.
+    read: IndexSet<&'a str>,
+    read_later: Vec<&'a str>,
     members: Vec<&'a str>,
-    bound: Vec<&'a str>,
+    bound: IndexSet<&'a str>,
+    members_bound: IndexSet<&'a str>,
+    globals: Vec<&'a str>,
+    nonlocals: Vec<&'a str>,
+    /// The variables of the comprehensions around the expression that is being read.
+    hidden: Vec<&'a str>,
 }
 
 impl<'a> Names<'a> {
     fn of(statement: &'a Statement) -> Self {
         let mut names = Self::default();
+        names.statement(statement);
+        names
+    }
+
+    fn into_variables(mut self) -> Arc<Variables> {
+        self.bound.retain(|name| !self.globals.contains(name) && !self.nonlocals.contains(name));
+        self.read.extend(self.read_later);
+        self.read.retain(|name| !self.bound.contains(name));
+        let owned = |names: &mut dyn Iterator<Item = &str>| names.map(str::to_owned).collect();
+        Arc::new(Variables {
+            locals: owned(&mut self.bound.into_iter()),
+            globals: owned(&mut self.globals.into_iter()),
+            free: owned(&mut self.read.into_iter()),
+        })
+    }
+
+    fn block(&mut self, block: &'a [Statement]) {
+        block.iter().for_each(|statement| self.statement(statement));
+    }
+
+    fn statement(&mut self, statement: &'a Statement) {
         match &statement.kind {
-            StatementKind::Expr(value) => names.read(value),
+            StatementKind::Expr(value) => self.read(value),
+            StatementKind::Return(value) => self.read_all(value),
             StatementKind::Assign { targets, value } => {
-                names.read(value);
-                targets.iter().for_each(|target| names.bind(target));
+                self.read(value);
+                targets.iter().for_each(|target| self.bind(target));
             }
             StatementKind::Update { target, value, .. } => {
-                names.read_all([target, value]);
-                names.bind(target);
+                self.read_all([target, value]);
+                self.bind(target);
             }
-            StatementKind::Assert { test, message } => names.read_all([test].into_iter().chain(message)),
-            StatementKind::Delete(targets) => names.read_all(targets),
-            StatementKind::Command { .. } => {}
+            StatementKind::Assert { test, message } => self.read_all([test].into_iter().chain(message)),
+            StatementKind::Delete(targets) => {
+                self.read_all(targets);
+                targets.iter().for_each(|target| self.bind(target));
+            }
+            StatementKind::If { branches, otherwise } => {
+                for (test, body) in branches {
+                    self.read(test);
+                    self.block(body);
+                }
+                self.block(otherwise);
+            }
+            StatementKind::For { target, items, body, otherwise } => {
+                self.read(items);
+                self.bind(target);
+                [body, otherwise].into_iter().for_each(|block| self.block(block));
+            }
+            StatementKind::While { test, body, otherwise } => {
+                self.read(test);
+                [body, otherwise].into_iter().for_each(|block| self.block(block));
+            }
+            StatementKind::With { managers, body } => {
+                self.read_all(managers.iter().map(|(manager, _)| manager));
+                managers.iter().flat_map(|(_, target)| target).for_each(|target| self.bind(target));
+                self.block(body);
+            }
+            StatementKind::Def(function) => {
+                self.function(function);
+                self.bound.extend(function.name.as_deref());
+            }
+            StatementKind::Global(names) => self.globals.extend(names.iter().map(String::as_str)),
+            StatementKind::Nonlocal(names) => self.nonlocals.extend(names.iter().map(String::as_str)),
+            // The class of an exception is only a word.
+            StatementKind::Raise(_)
+            | StatementKind::Break
+            | StatementKind::Continue
+            | StatementKind::Command { .. } => {}
         }
-        names
+    }
+
+    fn function(&mut self, function: &'a Function) {
+        self.read_all(function.parameters.iter().flat_map(|parameter| &parameter.default));
+        let free = function.variables.free.iter().map(String::as_str);
+        self.read_later.extend(free.filter(|name| !self.hidden.contains(name)));
+    }
+
+    fn comprehension(&mut self, comprehension: &'a Comprehension) {
+        let outer = self.hidden.len();
+        for (nth, clause) in comprehension.clauses.iter().enumerate() {
+            self.read(&clause.items);
+            self.hidden.extend(comprehension.variables.locals.iter().map(String::as_str).filter(|_| nth == 0));
+            self.read_all(&clause.conditions);
+        }
+        self.read(&comprehension.element);
+        self.hidden.truncate(outer);
+    }
+
+    /// The plain name that a chain stands for, unless its `self` or `config` is a variable here.
+    fn member(&self, head: &Expr, links: &'a [Link]) -> Option<&'a str> {
+        member(head, links).filter(|_| !matches!(&head.kind, ExprKind::Name(name) if self.bound.contains(&**name)))
     }
 
     fn bind(&mut self, target: &'a Expr) {
         match &target.kind {
-            ExprKind::Name(name) => self.bound.push(name),
+            ExprKind::Name(name) => _ = self.bound.insert(name),
             ExprKind::Starred(inner) => self.bind(inner),
             ExprKind::Tuple(items) | ExprKind::List(items) => items.iter().for_each(|item| self.bind(item)),
             ExprKind::Chain { head, links } if links.iter().all(|link| attribute(link).is_some()) => {
-                match member(head, links) {
-                    Some(name) => self.bound.push(name),
+                match self.member(head, links) {
+                    Some(name) => _ = self.members_bound.insert(name),
                     None => self.read(head),
                 }
             }
             _ => self.read(target),
+        }
+    }
+
+    fn read_fields(&mut self, parts: &'a [FormatPart]) {
+        for part in parts {
+            if let FormatPart::Field { value, spec, .. } = part {
+                self.read(value);
+                self.read_fields(spec);
+            }
         }
     }
 
@@ -81,12 +199,16 @@ impl<'a> Names<'a> {
         use ExprKind as E;
         match &value.kind {
             E::None | E::Ellipsis | E::Bool(_) | E::Int(_) | E::Float(_) | E::Imaginary(_) | E::Str(_) => {}
-            E::Name(name) => self.read.push(name),
-            E::Format(parts) => self.read_all(parts.iter().filter_map(|part| match part {
-                FormatPart::Field { value, .. } => Some(value),
-                FormatPart::Text(_) => None,
-            })),
-            E::Tuple(items) | E::List(items) | E::And(items) | E::Or(items) => self.read_all(items),
+            E::Name(name) if self.bound.contains(&**name) || self.hidden.contains(&&**name) => {}
+            E::Name(name) => _ = self.read.insert(name),
+            E::Named(name, value) => {
+                self.read(value);
+                self.bound.insert(name);
+            }
+            E::Lambda(function) => self.function(function),
+            E::Comprehension(comprehension) => self.comprehension(comprehension),
+            E::Format(parts) => self.read_fields(parts),
+            E::Tuple(items) | E::List(items) | E::Set(items) | E::And(items) | E::Or(items) => self.read_all(items),
             E::Dict(items) => items.iter().for_each(|item| match item {
                 DictItem::Pair(key, value) => self.read_all([key, value]),
                 DictItem::Spread(other) => self.read(other),
@@ -108,8 +230,12 @@ impl<'a> Names<'a> {
     }
 
     fn read_chain(&mut self, head: &'a Expr, links: &'a [Link]) {
-        match member(head, links) {
-            Some(name) => [&mut self.read, &mut self.members].into_iter().for_each(|names| names.push(name)),
+        match self.member(head, links) {
+            Some(name) if self.members_bound.contains(name) => {}
+            Some(name) => {
+                self.read.insert(name);
+                self.members.push(name);
+            }
             None => self.read(head),
         }
         for link in links {

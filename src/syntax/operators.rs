@@ -5,8 +5,9 @@ use nom::branch::alt;
 use nom::combinator::opt;
 use nom::sequence::preceded;
 
-use super::ast::{BinaryOp, CompareOp, Expr, ExprKind, UnaryOp};
-use super::input::{Input, Nesting, Parsed, expect, no_match, symbol};
+use super::ast::{BinaryOp, CompareOp, Expr, ExprKind, Function, Statement, StatementKind, UnaryOp};
+use super::header;
+use super::input::{Input, Nesting, Parsed, expect, name, no_match, symbol};
 use super::primary::chain;
 
 /// How tightly an operator binds, loosest first.
@@ -43,6 +44,13 @@ const BINARY: [(BinaryOp, Level); 12] = [
 ];
 
 pub fn expression(input: Input<'_>) -> Parsed<'_, Expr> {
+    if input.is_at("lambda") && !input.skip().is_at("=") {
+        return lambda(input);
+    } else if input.skip().is_at(":=") {
+        let (rest, name) = name(input)?;
+        let (rest, value) = rest.skip().nested(Nesting::Operators, value)?;
+        return input.node(rest, ExprKind::Named(name.to_owned(), value.into()));
+    }
     let (rest, then) = tighter_than(Level::Conditional, input)?;
     if rest.is_at("if") { conditional(input, then, rest.skip()) } else { Ok((rest, then)) }
 }
@@ -50,6 +58,27 @@ pub fn expression(input: Input<'_>) -> Parsed<'_, Expr> {
 /// An expression that has to be there.
 pub fn value(input: Input<'_>) -> Parsed<'_, Expr> {
     expect("a value", expression)(input)
+}
+
+/// An expression that has to be there, and stops before an `if`.
+pub fn test(input: Input<'_>) -> Parsed<'_, Expr> {
+    operand(Level::Conditional, input)
+}
+
+/// What a `for` assigns to, which stops before its `in`.
+pub fn target(input: Input<'_>) -> Parsed<'_, Expr> {
+    if !input.is_at("*") {
+        return chain(input);
+    }
+    let (rest, inner) = expect("a name", chain)(input.skip())?;
+    input.node(rest, ExprKind::Starred(Box::new(inner)))
+}
+
+fn lambda(input: Input<'_>) -> Parsed<'_, Expr> {
+    let parse = |input| (|input| header::up_to_colon(input, header::lambda), value).parse(input);
+    let (rest, (parameters, result)) = input.skip().nested(Nesting::Operators, parse)?;
+    let body = vec![Statement { span: result.span.clone(), kind: StatementKind::Return(Some(result)) }];
+    input.node(rest, ExprKind::Lambda(Function::new(None, parameters, body, input.span_to(rest)).into()))
 }
 
 /// An expression, or `*` and one.

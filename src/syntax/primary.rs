@@ -5,19 +5,19 @@ use std::collections::HashSet;
 use nom::Parser;
 use nom::branch::alt;
 use nom::combinator::opt;
-use nom::sequence::{preceded, terminated};
+use nom::sequence::terminated;
 
-use super::ast::{Argument, DictItem, Expr, ExprKind, Link, LinkKind, Span};
+use super::ast::{Argument, Collects, Expr, ExprKind, Link, LinkKind, Span};
 use super::input::{Input, Items, Parsed, bracketed, commas, expect, name, no_match, symbol};
 use super::lexer::TokenKind;
 use super::operators::{expression, starrable, starred, value};
-use super::{advice, number, string};
+use super::{display, number, string};
 use crate::error::{Result, error};
 
 /// Expressions between commas, without brackets: a tuple if there is a comma.
 pub fn expression_list(input: Input<'_>) -> Parsed<'_, Expr> {
     let (rest, list) = commas(input, starrable)?;
-    if list.items.is_empty() { no_match() } else { input.node(rest, one_or_tuple(list)?) }
+    if list.items.is_empty() { no_match() } else { input.node(rest, display::one_or_tuple(list)?) }
 }
 
 pub fn chain(input: Input<'_>) -> Parsed<'_, Expr> {
@@ -38,9 +38,9 @@ pub fn chain(input: Input<'_>) -> Parsed<'_, Expr> {
 
 fn atom(input: Input<'_>) -> Parsed<'_, Expr> {
     let (rest, kind) = match input.peek().text {
-        "(" => parenthesised(input),
-        "[" => list(input),
-        "{" => dict(input),
+        "(" => display::parenthesised(input),
+        "[" => display::list(input),
+        "{" => display::braced(input),
         _ if input.peek().kind == TokenKind::Str => string::adjacent(input),
         _ => single_lexeme(input),
     }?;
@@ -61,48 +61,26 @@ fn single_lexeme(input: Input<'_>) -> Parsed<'_, ExprKind> {
     Ok((input.skip(), kind))
 }
 
-fn parenthesised(input: Input<'_>) -> Parsed<'_, ExprKind> {
-    let (rest, list) = bracketed(input, starrable)?;
-    Ok((rest, one_or_tuple(list)?))
-}
-
-fn one_or_tuple(Items { mut items, has_comma }: Items<Expr>) -> Result<ExprKind> {
-    match items.pop_if(|_| !has_comma) {
-        Some(Expr { kind: ExprKind::Starred(_), span }) => {
-            Err(error!("`*` unpacks only into a tuple, a list or a call").with_fix("add a comma after it").at(span))
-        }
-        Some(only) => Ok(only.kind),
-        None => Ok(ExprKind::Tuple(items)),
-    }
-}
-
-fn list(input: Input<'_>) -> Parsed<'_, ExprKind> {
-    bracketed(input, starrable).map(|(rest, list)| (rest, ExprKind::List(list.items)))
-}
-
-fn dict(input: Input<'_>) -> Parsed<'_, ExprKind> {
-    bracketed(input, dict_item).map(|(rest, list)| (rest, ExprKind::Dict(list.items)))
-}
-
-fn dict_item(input: Input<'_>) -> Parsed<'_, DictItem> {
-    if input.is_at("**") {
-        return value.map(DictItem::Spread).parse(input.skip());
-    }
-    let (rest, key) = expression(input)?;
-    if rest.is_at(",") || rest.is_at("}") {
-        return Err(advice::outside("sets", "use a tuple or a list; a dict needs `key: value`").at(key.span).into());
-    }
-    let (rest, item) = preceded(expect("`:`", symbol(":")), value).parse(rest)?;
-    Ok((rest, DictItem::Pair(key, item)))
-}
-
 fn attribute(input: Input<'_>) -> Parsed<'_, LinkKind> {
     expect("a name", name).map(|name| LinkKind::Attribute(name.to_owned())).parse(input.skip())
 }
 
 fn call(input: Input<'_>) -> Parsed<'_, LinkKind> {
-    let (rest, list) = bracketed(input, argument)?;
-    let arguments: Vec<_> = list.items.into_iter().flatten().collect();
+    let (rest, list) = bracketed(input, |input| display::generated(input, argument))?;
+    let mut arguments = Vec::with_capacity(list.items.len());
+    for (argument, clauses) in list.items {
+        arguments.extend(match argument {
+            _ if clauses.is_empty() => argument,
+            Some((Argument::Positional(element), span)) => {
+                let kind = display::comprehension(element, clauses, Collects::Lazily, list.has_comma)?;
+                Some((Argument::Positional(Expr { kind, span: input.span_to(rest) }), span))
+            }
+            _ => {
+                let error = error!("a generator that is a keyword's value needs brackets of its own");
+                return Err(error.with_fix("add them").at(input.span_to(rest)).into());
+            }
+        });
+    }
     check_order(&arguments)?;
     Ok((rest, LinkKind::Call(arguments.into_iter().map(|(argument, _)| argument).collect())))
 }

@@ -1,45 +1,48 @@
-//! Statements and commands.
+//! Statements of one line, and commands.
 
 use nom::Parser;
 use nom::combinator::opt;
 use nom::sequence::preceded;
 
-use super::advice;
 use super::ast::{Expr, ExprKind, LinkKind, Statement, StatementKind};
-use super::input::{Depth, Input, Parsed, commas, expect, symbol};
-use super::lexer::{Lexeme, Lexer, TokenKind};
-use super::operators::{expression, update_operator, value};
+use super::input::{Depth, Input, Parsed, commas, expect, name, symbol};
+use super::lexer::{Lexeme, Lexer};
+use super::operators::{expression, target, update_operator, value};
 use super::primary::expression_list;
 use super::quoted::Quoted;
-use super::reader::read;
+use super::{advice, display};
 use crate::error::{Result, error};
 
-/// The next statement that does something, or `None` at the end of the text.
-pub fn next(lexer: &mut Lexer) -> Result<Option<Statement>> {
-    loop {
-        let mut ahead = lexer.clone();
-        let Some(first) = ahead.find(|lexeme| lexeme.kind != TokenKind::Prompt) else { return Ok(None) };
-        if first.kind == TokenKind::Command {
-            *lexer = ahead;
-            return command(&first, lexer).map(Some);
-        }
-        if let Some(error) = advice::unsupported_statement(&first) {
-            return Err(error);
-        }
-        let lexemes = read(lexer, |lexeme| lexeme.kind == TokenKind::Newline || lexeme.text == ";")?;
-        if is_ignored(&lexemes) {
-            continue;
-        }
-        if let [first @ Lexeme { text: "match", .. }, .., Lexeme { text: ":", .. }, _] = lexemes[..] {
-            return Err(advice::outside("`match` statements", advice::INSTEAD_OF_BRANCHES).at(first.span()));
-        }
-        if let Some(statement) = Input::new(&lexemes, Depth::default()).finish(statement)? {
-            return Ok(Some(statement));
-        }
+/// What a statement stands in.
+#[derive(Clone, Copy, Default)]
+pub struct Enclosing {
+    pub blocks: usize,
+    pub is_loop: bool,
+}
+
+impl Enclosing {
+    pub fn in_loop(self) -> Self {
+        Self { is_loop: true, ..self }
+    }
+
+    pub fn in_function(self) -> Self {
+        Self { is_loop: false, ..self }
     }
 }
 
-fn command(head: &Lexeme, lexer: &mut Lexer) -> Result<Statement> {
+/// `None` if the statement does nothing.
+pub fn simple(lexemes: &[Lexeme], enclosing: Enclosing) -> Result<Option<Statement>> {
+    if is_ignored(lexemes, enclosing) {
+        return Ok(None);
+    }
+    if let Some(error) = advice::unsupported_statement(&lexemes[0]).or_else(|| advice::misplaced(lexemes, enclosing)) {
+        return Err(error);
+    }
+    Input::new(lexemes, Depth::default()).finish(|input| statement(input, enclosing))
+}
+
+/// `lexer` is just past `head`.
+pub fn command(head: &Lexeme, lexer: &mut Lexer) -> Result<Statement> {
     let name = match head.text.strip_prefix(':') {
         Some(name) => name,
         None if matches!(head.text, "%timeit" | "%time") => "time",
@@ -50,20 +53,28 @@ fn command(head: &Lexeme, lexer: &mut Lexer) -> Result<Statement> {
     Ok(Statement { span: head.start..end, kind: StatementKind::Command { name: name.to_owned(), argument } })
 }
 
-fn is_ignored(lexemes: &[Lexeme]) -> bool {
+fn is_ignored(lexemes: &[Lexeme], enclosing: Enclosing) -> bool {
     match lexemes {
         [_end] => true,
         [only, _end] => {
             let is_docstring = Quoted::scan(only.text).is_some_and(|text| text.is_triple() && !text.has_prefix('f'));
-            is_docstring || matches!(only.text, "pass" | "return")
+            is_docstring || only.text == "pass" || (only.text == "return" && enclosing.blocks == 0)
         }
         _ => matches!(lexemes[0].text, "import" | "from"),
     }
 }
 
 /// `None` for an annotation without a value.
-fn statement(input: Input<'_>) -> Parsed<'_, Option<Statement>> {
+fn statement(input: Input<'_>, enclosing: Enclosing) -> Parsed<'_, Option<Statement>> {
     let (rest, kind) = match input.peek().text {
+        "return" if enclosing.blocks > 0 => {
+            opt(expression_list).map(StatementKind::Return).map(Some).parse(input.skip())
+        }
+        "break" => Ok((input.skip(), Some(StatementKind::Break))),
+        "continue" => Ok((input.skip(), Some(StatementKind::Continue))),
+        "raise" => raising.map(Some).parse(input.skip()),
+        "global" => names.map(StatementKind::Global).map(Some).parse(input.skip()),
+        "nonlocal" => names.map(StatementKind::Nonlocal).map(Some).parse(input.skip()),
         "return" => values.map(StatementKind::Expr).map(Some).parse(input.skip()),
         "assert" => assertion.map(Some).parse(input.skip()),
         "del" => deletion.map(Some).parse(input.skip()),
@@ -74,6 +85,26 @@ fn statement(input: Input<'_>) -> Parsed<'_, Option<Statement>> {
 
 fn values(input: Input<'_>) -> Parsed<'_, Expr> {
     expect("a value", expression_list)(input)
+}
+
+fn raising(input: Input<'_>) -> Parsed<'_, StatementKind> {
+    (value, opt((symbol("from"), value))).map(|(exception, _)| StatementKind::Raise(exception)).parse(input)
+}
+
+fn names(input: Input<'_>) -> Parsed<'_, Vec<String>> {
+    expect("a name", name)(input)?;
+    commas(input, |input| name.map(str::to_owned).parse(input)).map(|(rest, list)| (rest, list.items))
+}
+
+/// The targets of a `for`.
+pub fn target_list(input: Input<'_>) -> Parsed<'_, Expr> {
+    let (rest, list) = commas(input, target)?;
+    if list.items.is_empty() {
+        return Err(advice::unexpected(input, "a name").into());
+    }
+    let (rest, targets) = input.node(rest, display::one_or_tuple(list)?)?;
+    check_target(&targets, "assign to")?;
+    Ok((rest, targets))
 }
 
 fn assertion(input: Input<'_>) -> Parsed<'_, StatementKind> {

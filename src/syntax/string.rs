@@ -1,10 +1,10 @@
 //! The value of a string literal: escapes, and the fields of an f-string.
 
 use nom::branch::alt;
-use nom::bytes::complete::{tag, take_till, take_while_m_n};
+use nom::bytes::complete::{tag, take_while_m_n};
 use nom::character::complete::{char, line_ending, one_of};
 use nom::combinator::{map_opt, opt};
-use nom::sequence::{preceded, terminated};
+use nom::sequence::preceded;
 use nom::{IResult, Parser};
 
 use super::advice;
@@ -75,18 +75,27 @@ impl Joined {
         let tail = &text[lexemes.last().map_or(0, |end| end.start - start)..];
         let echoed = tail.strip_prefix('=').map(str::trim_start);
         let options = echoed.unwrap_or(tail);
-        let Ok((rest, (conversion, spec))) = field_options(options) else {
-            let at = start + text.len() - options.len();
-            let error = error!("a field is written `{{value!r:spec}}`, and its spec cannot hold another field");
-            return Err(error.with_fix("write the spec out, as in `{x:8.3f}`").at(start - 1..at));
+        let malformed = || {
+            let error = error!("a field is written `{{value!r:spec}}`");
+            error.with_fix("write it as in `{x:8.3f}`").at(start - 1..start + text.len() - options.len())
         };
+        let (rest, (conversion, has_spec)) = field_options(options).map_err(|_| malformed())?;
+        let (mut rest, mut spec) = (rest, Self { parts: Vec::new(), text: String::new(), depth: self.depth.deeper() });
+        while let Some(letter) = rest.chars().next().filter(|&letter| has_spec && letter != '}') {
+            rest = &rest[letter.len_utf8()..];
+            match letter {
+                '{' => rest = spec.add_field(rest, start + text.len() - rest.len())?,
+                _ => spec.text.push(letter),
+            }
+        }
         if echoed.is_some() {
             self.text.push_str(&text[..text.len() - options.len()]);
         }
-        let repr = conversion.map_or(echoed.is_some() && spec.is_none(), |letter| letter != 's');
+        let repr = conversion.map_or(echoed.is_some() && !has_spec, |letter| letter != 's');
         self.end_text();
-        self.parts.push(FormatPart::Field { value, repr, spec: spec.unwrap_or_default().to_owned() });
-        Ok(rest)
+        spec.end_text();
+        self.parts.push(FormatPart::Field { value, repr, spec: spec.parts });
+        rest.strip_prefix('}').ok_or_else(malformed)
     }
 
     fn end_text(&mut self) {
@@ -96,11 +105,9 @@ impl Joined {
     }
 }
 
-/// `!r:spec}`.
-fn field_options(input: &str) -> IResult<&str, (Option<char>, Option<&str>)> {
-    let conversion = preceded(char('!'), one_of("rsa"));
-    let spec = preceded(char(':'), take_till(|c| matches!(c, '{' | '}')));
-    terminated((opt(conversion), opt(spec)), char('}')).parse(input)
+/// The letter of `!r`, and whether a colon follows.
+fn field_options(input: &str) -> IResult<&str, (Option<char>, bool)> {
+    (opt(preceded(char('!'), one_of("rsa"))), opt(char(':')).map(|colon| colon.is_some())).parse(input)
 }
 
 /// Decodes what follows a backslash. As in Python, an unknown escape keeps its backslash.

@@ -14,13 +14,7 @@ fn show(expr: &Expr) -> String {
         ExprKind::Name(name) => name.clone(),
         ExprKind::Int(value) => value.to_string(),
         ExprKind::Str(text) => format!("{text:?}"),
-        ExprKind::Format(parts) => parts
-            .iter()
-            .map(|part| match part {
-                FormatPart::Text(text) => format!("{text:?}"),
-                FormatPart::Field { value, repr, spec } => format!("<{}|{repr}|{spec}>", show(value)),
-            })
-            .join(""),
+        ExprKind::Format(parts) => show_parts(parts),
         ExprKind::Tuple(items) => format!("tuple({})", all(items, ", ")),
         ExprKind::List(items) => format!("[{}]", all(items, ", ")),
         ExprKind::Dict(items) => {
@@ -49,6 +43,16 @@ fn show(expr: &Expr) -> String {
     }
 }
 
+fn show_parts(parts: &[FormatPart]) -> String {
+    let show_part = |part: &FormatPart| match part {
+        FormatPart::Text(text) => format!("{text:?}"),
+        FormatPart::Field { value, repr, spec } => {
+            format!("<{}|{repr}|{}>", show(value), show_parts(spec).replace('"', ""))
+        }
+    };
+    parts.iter().map(show_part).join("")
+}
+
 fn show_link(link: &Link) -> String {
     let argument = |argument: &Argument| match argument {
         Argument::Positional(value) => show(value),
@@ -74,6 +78,7 @@ fn assert_trees(cases: &[(&str, &str)]) {
             }
             StatementKind::Delete(targets) => format!("del {}", targets.iter().map(show).join(", ")),
             StatementKind::Command { name, argument } => format!(":{name}<{}>", &source[argument]),
+            _ => format!("«{}»", standalone(source, &statement.span)),
         };
         let parsed = parse(source).unwrap_or_else(|error| panic!("{source:?}: {error}"));
         assert_eq!(parsed.into_iter().map(show_statement).join("; "), expected, "{source:?}");
@@ -145,21 +150,35 @@ fn pasted_code_loses_what_does_nothing() {
 }
 
 #[test]
+fn a_block_ends_where_its_indentation_does() {
+    assert_trees(&[
+        (">>> for i in a:\n...     b\n...\n>>> c", "«for i in a:\n    b»; c"),
+        (
+            "@torch.no_grad()\r\ndef f(x: int = 1) -> a | None:\r\n  ...\r\nf",
+            "«def f(x: int = 1) -> a | None:\r\n  ...»; f",
+        ),
+    ]);
+    let spans =
+        parse("  if a: b; c\n  else:\n\td\n\n# e\n\tf\n g").unwrap().into_iter().map(|statement| statement.span);
+    assert_eq!(spans.collect_vec(), [2..31, 33..34]);
+}
+
+#[test]
 fn errors_name_the_cause_the_culprit_and_a_fix() {
     for (source, message, culprit, fix) in [
-        ("for i in range(", "loops are outside tx's subset of Python", "for", "whole tensor"),
-        ("if x: y", "`if` statements are outside", "if", "a if condition else b"),
-        ("match x:", "`match` statements are outside", "match", "branch"),
-        ("def f(x):", "function definitions are outside", "def", "only the body"),
+        ("match x:", "`match` statements are outside", "match", "elif"),
         ("class A:", "class definitions are outside", "class", "forward"),
-        ("with torch.no_grad():", "`with` blocks are outside", "with", "keep the body"),
-        ("@torch.no_grad()", "decorators are outside", "@", "only the body"),
-        ("raise E()", "`raise` statements are outside", "raise", "assert"),
-        ("f = lambda x: x", "`lambda` functions are outside", "lambda", "expression"),
-        ("[i for i in a]", "comprehensions are outside", "for", "unbind"),
-        ("{k: v for k in a}", "comprehensions are outside", "for", "unbind"),
-        ("(n := 3)", "assignment expressions (`:=`) are outside", ":=", "statement of its own"),
-        ("{1, 2}", "sets are outside", "1", "tuple"),
+        ("if a: try", "`try` blocks are outside", "try", "body alone"),
+        ("def f():\n  yield 1", "generator functions are outside", "yield", "list"),
+        ("if a:\nb", "no indented block", "if", "pass"),
+        ("if a:\n    b\n  c", "indented like no block", "c", "line it up"),
+        ("if a:\n  b\n    c", "indented like no block", "c", "line it up"),
+        ("a\nelse: b", "continues nothing", "else", "its `if`"),
+        ("for a in b:\n  def f(): break", "in no loop", "break", "paste the loop"),
+        ("if a:\n  :vars", "cannot stand in a block", ":vars", "after the block"),
+        ("def f(a=1, b): pass", "without a default", "b", "reorder"),
+        ("f(a for a in b, 1)", "alone in its brackets", "a", "brackets of its own"),
+        ("{1: 2, 3}", "has no value", "3", "key: value"),
         ("%matplotlib inline", "IPython magics", "%matplotlib", ":help"),
         ("load(“a”)", "typographic quote", "“", "straight"),
         ("x = <torch.Generator object at 0x7f>", "how Python prints an object", "<", "remove it"),
@@ -180,7 +199,7 @@ fn errors_name_the_cause_the_culprit_and_a_fix() {
         ("'abc\nx", "this string is never closed", "'abc", "'"),
         (r"'C:\Users'", r"`\U` escape", r"\U", "Windows path"),
         ("f'é{a +}'", "expected a value after `+`", "+", "finish"),
-        ("f'{a:{w}}'", "cannot hold another field", "{a", "spec"),
+        ("f'{a!x}'", "a field is written", "{a", "8.3f"),
     ] {
         let error = parse(source).unwrap_err();
         assert!(error.message().contains(message), "{source:?}: {error}");
@@ -191,7 +210,7 @@ fn errors_name_the_cause_the_culprit_and_a_fix() {
 
 #[test]
 fn unfinished_text_is_incomplete_and_can_be_closed() {
-    for source in ["f(a, [1,\n", "s = '''a\n", "a + \\", "a + \\\n"] {
+    for source in ["f(a, [1,\n", "s = '''a\n", "a + \\", "a + \\\n", "if a:\n  # why", "@cached"] {
         assert_eq!(parse(source).unwrap_err().kind(), ErrorKind::Incomplete, "{source:?}");
     }
     for (line, closers) in [("f(m['a(", "'])"), ("x[0]", ""), ("f(1 # )", "\n)"), ("f'{g(x", ")}'"), ("'a\\", "\\'")] {
@@ -201,7 +220,7 @@ fn unfinished_text_is_incomplete_and_can_be_closed() {
 
 #[test]
 fn statements_before_an_error_are_delivered() {
-    let outcomes = statements("a = 1; b\nfor\nc").map(|outcome| outcome.map(|statement| statement.span).ok());
+    let outcomes = statements("a = 1; b\ntry\nc").map(|outcome| outcome.map(|statement| statement.span).ok());
     assert_eq!(outcomes.collect_vec(), [Some(0..5), Some(7..8), None]);
 }
 
@@ -220,6 +239,7 @@ fn names_see_through_self_and_config() {
         ("q, *k = self.c_attn(x).split(self.config.n_embd, dim=d)", "c_attn x n_embd d", "q k"),
         ("self.n = self.bias[:T].sum() + self.mask.view(T) * self.w.shape[0]", "bias T mask w", "n"),
         ("y[i] += f'{z}'", "y i z", ""),
+        ("for i in a:\n  b = [j + c for j in i if (k := j)]", "a c", "i k b"),
     ] {
         let statement = &parse(source).unwrap()[0];
         assert_eq!((statement.names_read().join(" "), statement.names_bound().join(" ")), (read.into(), bound.into()));
@@ -230,8 +250,17 @@ fn names_see_through_self_and_config() {
 fn limits_hold_on_an_8_mib_stack() {
     let check = || {
         let costliest = ("f(k=a < ", ")");
-        let nestings =
-            [("(", ")"), ("x[1:", "]"), ("{1:", "}"), ("-", ""), ("2**", ""), ("a if b else ", ""), costliest];
+        let nestings = [
+            ("(", ")"),
+            ("x[1:", "]"),
+            ("{1:", "}"),
+            ("-", ""),
+            ("2**", ""),
+            ("lambda: ", ""),
+            ("[0 for a in ", "]"),
+            ("a if b else ", ""),
+            costliest,
+        ];
         for (open, close) in nestings {
             let nested = |depth| format!("{}1{}", open.repeat(depth), close.repeat(depth));
             assert!(parse(&nested(200)).unwrap()[0].names_read().len() < 10);
@@ -239,6 +268,8 @@ fn limits_hold_on_an_8_mib_stack() {
         }
         let every_level = format!("{}1{}", "f(a or b and c < d | e ^ f & g << h + i * -".repeat(200), ")".repeat(200));
         assert!(parse(&every_level).unwrap_err().message().contains("operators nest deeper"));
+        let blocks: String = (0..=100).map(|depth| format!("{}if a:\n", " ".repeat(depth))).collect();
+        assert!(parse(&blocks).unwrap_err().message().contains("limit of 100"));
         assert!(parse(&"(".repeat(1000)).unwrap_err().message().contains("limit of 200"));
         assert_eq!(parse(&format!("x{}", ".T + 1 * x".repeat(5000))).unwrap().len(), 1);
         assert!(parse(&" ".repeat(MAX_SCRIPT + 1)).unwrap_err().message().contains("limit of 16 MiB"));
@@ -250,8 +281,8 @@ fn limits_hold_on_an_8_mib_stack() {
 #[test]
 fn random_text_gives_a_tree_or_a_placed_error() {
     let words = "( ) [ ] { } , : ; = == * ** - . ... >>> ' \" ''' f' f\"{ r' \\ # ! !r é “ x self 1 0x 1e 1_ .5 j if else not in \
-                 is and del assert return for lambda grad_fn < > := += :time %timeit";
-    let pieces = words.split(' ').chain([" ", " ", "\n", "\r\n", "\0"]).collect_vec();
+                 is and del assert return def with while elif break @ / for lambda grad_fn < > := += :time %timeit";
+    let pieces = words.split(' ').chain([" ", " ", "\n  ", ":\n ", "\n", "\r\n", "\0"]).collect_vec();
     let rounds = std::env::var("TX_FUZZ_ROUNDS").map_or(5_000, |rounds| rounds.parse().unwrap());
     let mut random = rand_pcg::Pcg64::seed_from_u64(2);
     for _ in 0..rounds {

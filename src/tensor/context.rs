@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::placement::Transfer;
 use super::{Journal, Step, Streams, Tensor};
-use crate::backend::{Device, Stamps, Storage, TaskHandle, Wait};
+use crate::backend::{self, Device, Stamps, Storage, TaskHandle, Wait};
 use crate::error::{Error, Result};
 
 /// What a preview may do: a few milliseconds of work.
@@ -14,6 +14,10 @@ const PREVIEW_BUDGET: Budget = Budget { bytes: 2 << 20, steps: 4000 };
 /// How many inputs are kept for a walk through a statement's steps, and the most bytes of each.
 const KEPT_INPUTS: usize = 256;
 const KEPT_BYTES: usize = 256 << 10;
+
+/// How much the interpreter may allocate between two checks of the memory left, and about the most that a step keeps.
+const UNCHECKED_BYTES: usize = 16 << 20;
+const BYTES_PER_STEP: usize = 256;
 
 /// A loop could make a different note on every turn.
 const MAX_NOTES: usize = 100;
@@ -56,6 +60,8 @@ pub struct State {
     /// Whether a screen shows each statement's steps, and so wants exhibits.
     pub has_screen: bool,
     labels_given: usize,
+    /// About how much the interpreter has allocated since the memory left was last checked.
+    unchecked_bytes: usize,
 }
 
 /// What one statement has done so far.
@@ -191,7 +197,17 @@ impl Context {
         if let Mode::Preview(budget) = &mut self.mode {
             budget.steps = budget.steps.checked_sub(steps).ok_or_else(Error::known_after_enter)?;
         }
-        self.task.check()
+        self.task.check().and_then(|()| self.reserve(steps * BYTES_PER_STEP))
+    }
+
+    /// Fails unless the machine can hold `bytes` more of the interpreter's values. Small amounts are checked once they add up.
+    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
+        self.state.unchecked_bytes = self.state.unchecked_bytes.saturating_add(bytes);
+        if self.state.unchecked_bytes < UNCHECKED_BYTES {
+            return Ok(());
+        }
+        self.state.unchecked_bytes = 0;
+        backend::check_room(bytes)
     }
 
     /// Takes bytes from a preview's budget, and says whether there were enough.

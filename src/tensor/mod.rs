@@ -8,6 +8,7 @@ mod compute;
 mod context;
 mod copy;
 mod create;
+mod fold;
 mod join;
 mod journal;
 mod mirror;
@@ -28,6 +29,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use context::{Compared, Context, Exhibit, Mode, Transaction};
+pub(crate) use fold::LoopMarks;
 pub(crate) use journal::{Backups, Journal, UNDO_BUDGET};
 pub(crate) use mirror::{Mirror, Side};
 pub(crate) use nested::WarpRead;

@@ -94,6 +94,8 @@ pub struct Step {
     pub storage_id: u64,
     storage: Weak<Storage>,
     pub provenance: Arc<Provenance>,
+    /// The length of the longest chain of steps that leads here, since a loop's were last folded.
+    pub(super) unfolded: usize,
     /// The first variable that held the result.
     pub name: OnceLock<String>,
     /// The text that asked for it, such as `.transpose(1, 2)`.
@@ -113,6 +115,7 @@ impl Step {
     ) -> Arc<Self> {
         let (id, device, storage_id) = (NEXT_ID.fetch_add(1, Relaxed), storage.device(), storage.id());
         let (name, code) = Default::default();
+        let unfolded = sources.iter().map(|source| source.unfolded + 1).max().unwrap_or(0);
         let (layout, provenance, storage) = (layout.clone(), Arc::clone(&storage.provenance), Arc::downgrade(storage));
         Arc::new(Self {
             id,
@@ -125,9 +128,33 @@ impl Step {
             storage_id,
             storage,
             provenance,
+            unfolded,
             name,
             code,
         })
+    }
+
+    /// The same result, with another account of how it came to be.
+    pub(super) fn retold(&self, record: Record, sources: Vec<Arc<Self>>) -> Self {
+        let Self { id, dtype, device, storage_id, .. } = *self;
+        let (layout, remap, name) = (self.layout.clone(), self.remap.clone(), self.name.clone());
+        let (storage, provenance) = (Weak::clone(&self.storage), Arc::clone(&self.provenance));
+        let (unfolded, code) = Default::default();
+        Self {
+            id,
+            record,
+            sources,
+            dtype,
+            layout,
+            remap,
+            device,
+            storage_id,
+            storage,
+            provenance,
+            unfolded,
+            name,
+            code,
+        }
     }
 
     /// Every step made from now on has at least this id.

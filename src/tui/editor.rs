@@ -37,6 +37,10 @@ impl Editor {
         self.caret
     }
 
+    pub fn before_caret(&self) -> &str {
+        &self.text[..self.caret]
+    }
+
     pub fn is_blank(&self) -> bool {
         self.text.trim_start().is_empty()
     }

@@ -6,11 +6,12 @@ use itertools::Itertools;
 
 use crate::error::Error;
 use crate::syntax::ast::Span;
-use crate::text;
+use crate::{syntax, text};
 
 /// The most bytes of source that are shown on either side of the culprit, and of the culprit.
 const MARGIN: usize = 400;
 const MAX_LISTED: usize = 40;
+const MAX_CALLS: usize = 6;
 
 #[derive(Clone, Debug)]
 pub struct Failure(Box<Details>);
@@ -20,11 +21,23 @@ pub struct Details {
     pub error: Error,
     /// The script's path, if the source came from one.
     pub origin: Option<String>,
+    /// In the statement that failed.
     pub excerpt: Option<Excerpt>,
+    /// In the functions that it was calling, innermost first. A long recursion keeps only its ends.
+    pub calls: Vec<CallExcerpt>,
     /// The source from the failed statement on, for a retry.
     pub rest: String,
     /// The names that the rest reads and that nothing binds.
     pub unbound: Vec<String>,
+}
+
+/// Where one call was when the error came.
+#[derive(Clone, Debug)]
+pub struct CallExcerpt {
+    pub function: String,
+    pub excerpt: Excerpt,
+    /// How many calls between this and the next are left out.
+    pub omitted: usize,
 }
 
 /// The lines around a culprit, safe to put on a terminal.
@@ -51,7 +64,16 @@ impl std::ops::DerefMut for Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self(Box::new(Details { error, origin: None, excerpt: None, rest: String::new(), unbound: Vec::new() }))
+        let omitted = error.calls().len().saturating_sub(MAX_CALLS);
+        let kept =
+            error.calls().iter().enumerate().filter(|(nth, _)| !(MAX_CALLS / 2..MAX_CALLS / 2 + omitted).contains(nth));
+        let calls = kept.map(|(nth, call)| CallExcerpt {
+            function: text::escape_controls(&call.function).into_owned(),
+            excerpt: Excerpt::around(&call.source, call.span.clone()),
+            omitted: if nth + 1 == MAX_CALLS / 2 { omitted } else { 0 },
+        });
+        let calls = calls.collect();
+        Self(Box::new(Details { error, origin: None, excerpt: None, calls, rest: String::new(), unbound: Vec::new() }))
     }
 }
 
@@ -69,7 +91,11 @@ impl Failure {
         if self.excerpt.is_none() {
             self.excerpt = Some(Excerpt::around(source, self.error.span().unwrap_or(statement.clone())));
         }
-        self.rest = source[statement.start..].to_owned();
+        // A block is read by the indentation of its first line too.
+        let (start, is_one_line) =
+            (syntax::line_start(source, statement.start), !source[statement.clone()].contains('\n'));
+        let follows_another = source[start..statement.start].contains(';');
+        self.rest = source[if is_one_line || follows_another { statement.start } else { start }..].to_owned();
         self
     }
 
@@ -79,13 +105,26 @@ impl Failure {
         self
     }
 
+    /// The culprit, and then each call that led to it, with words that say which it is.
+    pub fn places(&self) -> impl Iterator<Item = (Option<String>, &Excerpt)> {
+        let calls = self.calls.iter().enumerate().map(|(nth, CallExcerpt { function, excerpt, omitted })| {
+            let place = if nth == 0 { format!("in {function}") } else { format!("called here, in {function}") };
+            let more = if *omitted > 0 { format!(", within {omitted} more calls") } else { String::new() };
+            (Some(place + &more), excerpt)
+        });
+        calls
+            .chain(self.excerpt.iter().map(|excerpt| ((!self.calls.is_empty()).then(|| "called here".into()), excerpt)))
+    }
+
     /// The whole message, with the culprit underlined; with ANSI styles if `styled`.
     pub fn render(&self, styled: bool) -> String {
         let mut group = Group::with_title(Level::ERROR.primary_title(text::escape_controls(self.error.message())));
-        if let Some(Excerpt { text, culprit, first_line }) = &self.excerpt {
-            let snippet =
-                Snippet::source(text).line_start(*first_line).path(self.origin.as_deref().map(text::escape_controls));
-            group = group.element(snippet.annotation(AnnotationKind::Primary.span(culprit.clone())));
+        for (nth, (label, Excerpt { text, culprit, first_line })) in self.places().enumerate() {
+            // A function may come from another source than the script.
+            let origin = self.origin.as_deref().filter(|_| nth == self.calls.len()).map(text::escape_controls);
+            let kind = if nth == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
+            let snippet = Snippet::source(text).line_start(*first_line).path(origin);
+            group = group.element(snippet.annotation(kind.span(culprit.clone()).label(label)));
         }
         let details = self.error.details().iter().map(|line| text::escape_lines(line)).join("\n");
         let more = if self.unbound.len() > MAX_LISTED { ", …" } else { "" };

@@ -18,6 +18,9 @@ mod undo;
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::mem::take;
+use std::sync::Arc;
+
+use itertools::Itertools;
 
 pub use commands::COMMANDS;
 pub use failure::{Excerpt, Failure};
@@ -30,7 +33,8 @@ pub use tests::assert_page_is_current;
 
 use crate::backend::TaskHandle;
 use crate::error::{ErrorKind, Result};
-use crate::eval::{self, Changes, Heap, Interpreter, Scope, Value, show};
+use crate::eval::trace::Trace;
+use crate::eval::{self, Changes, Closure, Completion, Heap, Interpreter, Scope, Value, show};
 use crate::syntax::ast::{Statement, StatementKind};
 use crate::syntax::{self};
 use crate::tensor::{Context, Exhibit};
@@ -39,7 +43,7 @@ use attempt::{Attempt, attempt};
 use undo::{Undo, UndoRecord};
 
 /// How many values the search for cycles may look at, for each statement.
-const COLLECTOR_CREDIT: usize = 16;
+const COLLECTOR_CREDIT: usize = 32;
 
 /// What running some source has to tell, in order. All text is safe to put on a terminal.
 pub enum Event {
@@ -53,6 +57,8 @@ pub enum Event {
     Note(String),
     /// Only for a workspace with a screen. It comes before its statement's other events.
     Exhibit(Exhibit),
+    /// Likewise: the lines of the block that a statement ran, or of the last function that it called.
+    Traced(Trace),
     /// A statement that is no command has succeeded.
     Ran(Outcome),
     /// Nothing after `:quit` runs.
@@ -151,15 +157,18 @@ impl Workspace {
     }
 
     fn run_for(&mut self, source: &str, listener: &mut Listener) -> Result<(), Failure> {
-        let mut done = 0;
+        let (source, mut done) = (&Arc::<str>::from(source), 0);
         for parsed in syntax::statements(source) {
             let statement = parsed.map_err(|error| Failure::new(error, source, done))?;
             let ran = match &statement.kind {
-                StatementKind::Command { name, argument } => self.command(name, &source[argument.clone()], listener),
+                StatementKind::Command { name, argument } => {
+                    self.command(name, &source[argument.clone()], listener).map(|()| false)
+                }
                 _ => self.statement(source, &statement, listener).map_err(Failure::from),
             };
-            ran.map_err(|failure| self.with_unbound_names(failure.placed(source, statement.span.clone())))?;
-            if listener.has_quit {
+            let has_returned =
+                ran.map_err(|failure| self.with_unbound_names(failure.placed(source, statement.span.clone())))?;
+            if has_returned || listener.has_quit {
                 break;
             }
             done = statement.span.end;
@@ -167,18 +176,26 @@ impl Workspace {
         Ok(())
     }
 
-    fn statement(&mut self, source: &str, statement: &Statement, listener: &mut Listener) -> Result<()> {
+    /// Says whether a `return` in a block has ended the source.
+    fn statement(&mut self, source: &Arc<str>, statement: &Statement, listener: &mut Listener) -> Result<bool> {
         self.context.task.check()?;
+        let mut trace = None;
         let (json, shared) = (self.json, RefCell::new(&mut *listener));
         let print = |line: &str| shared.borrow_mut().print(line);
         let Attempt { result, changes, mut record } =
             attempt(&self.scope, &self.heap, &mut self.context, &print, |context, runtime| {
-                let value = Interpreter::new(context, runtime, source).execute(statement)?;
-                Ok((printed_form(context, value.as_ref(), json)?, value))
+                if context.state.has_screen {
+                    runtime.start_tracing();
+                }
+                let completion = Interpreter::new(context, runtime, source).execute(statement);
+                trace = runtime.trace(|tracer| tracer.finish(statement.is_block())).flatten();
+                completion
+                    .and_then(|completion| Ok((printed_form(context, completion.value.as_ref(), json)?, completion)))
             });
         let mut transaction = take(&mut self.context.transaction);
         transaction.exhibits.drain(..).for_each(|exhibit| (listener.on_event)(Event::Exhibit(exhibit)));
-        let (text, value) = match result {
+        trace.into_iter().for_each(|trace| (listener.on_event)(Event::Traced(trace)));
+        let (text, Completion { value, has_returned }) = match result {
             Ok(done) => done,
             Err(mut error) => {
                 if !record.backups.is_whole() {
@@ -190,11 +207,11 @@ impl Workspace {
         if record.moves_tensors {
             self.scope.reindex();
         }
-        let (code, mut notes) = (&source[statement.span.clone()], take(&mut transaction.notes));
-        let outcome = Outcome::new(&self.scope, &transaction, code, value, &changes);
+        let (code, mut notes) = (syntax::standalone(source, &statement.span), take(&mut transaction.notes));
+        let outcome = Outcome::new(&self.scope, &transaction, &code, value, &changes);
         notes.extend(remarks::on_writes(&self.scope, statement, &transaction.journal.writes, transaction.mark));
         record.bindings = self.apply(changes);
-        notes.extend(remarks::on_edits(&self.scope, code, &record.edits));
+        notes.extend(remarks::on_edits(&self.scope, &code, &record.edits));
         notes.extend(remarks::on_kept_storages(&self.scope, &record.bindings));
         self.remember(code, record);
         self.heap.collect_if_due(COLLECTOR_CREDIT + transaction.bytes_copied / 256);
@@ -204,7 +221,7 @@ impl Workspace {
             (listener.on_event)(Event::Value { value, text });
         }
         (listener.on_event)(Event::Ran(outcome));
-        Ok(())
+        Ok(has_returned)
     }
 
     /// Storages get their numbers here, so that those follow the order of the bindings, and steps their names.
@@ -216,24 +233,27 @@ impl Workspace {
         self.scope.apply(changes)
     }
 
-    fn remember(&mut self, code: &str, record: UndoRecord) {
+    fn remember(&mut self, code: String, record: UndoRecord) {
         if record.changes_anything(&self.context) {
-            self.undo.push(record, code, self.script.len(), &self.scope);
+            self.undo.push(record, &code, self.script.len(), &self.scope);
         }
-        self.script.push(code.to_owned());
+        self.script.push(code);
     }
 
     /// Lists all that a paste still needs, so that it can be bound before one retry.
     fn with_unbound_names(&self, mut failure: Failure) -> Failure {
-        let (mut met, mut unbound) = (HashSet::new(), Vec::new());
-        for statement in syntax::statements(&failure.rest).map_while(Result::ok) {
-            let new = statement.names_read().into_iter().filter(|name| met.insert(name.to_string()));
-            let members = statement.members_read();
-            unbound.extend(
-                new.filter(|name| !eval::is_known(&self.scope, name, !members.contains(name))).map(str::to_owned),
-            );
-            met.extend(statement.names_bound().into_iter().map(str::to_owned));
+        let statements = syntax::statements(&failure.rest).map_while(Result::ok).collect_vec();
+        let (mut met, mut unbound, mut later) = (HashSet::new(), Vec::new(), Vec::new());
+        for statement in &statements {
+            let (read, members) = (statement.names_read(), statement.members_read());
+            let functions = read.iter().filter_map(|name| self.get(name)?.as_object::<Closure>());
+            later.extend(functions.flat_map(Closure::free_names).chain(statement.names_read_later()));
+            let new = read.into_iter().filter(|name| met.insert(*name));
+            unbound.extend(new.filter(|name| !eval::is_known(&self.scope, name, !members.contains(name))));
+            met.extend(statement.names_bound());
         }
+        unbound.extend(later.into_iter().filter(|name| met.insert(name) && !eval::is_known(&self.scope, name, true)));
+        let unbound = unbound.into_iter().map(str::to_owned).collect_vec();
         let is_told = matches!(&unbound[..], [only] if failure.error.message().starts_with(&format!("{only} ")));
         if !is_told && failure.error.kind() == ErrorKind::Refused && failure.origin.is_none() {
             failure.unbound = unbound;

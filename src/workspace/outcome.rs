@@ -133,7 +133,7 @@ impl Workspace {
     pub fn preview(&self, line: &str) -> Preview {
         self.context.task.resume();
         self.scope.renew_credit(true);
-        let (mut context, source) = (self.context.preview(), syntax::close_brackets(line));
+        let (mut context, source) = (self.context.preview(), syntax::close_brackets(line).into());
         let Attempt { result, record, .. } =
             attempt(&self.scope, &self.heap, &mut context, &|_| {}, |context, runtime| {
                 context.task.clone().lend(|| self.run_preview(&source, context, runtime))
@@ -145,16 +145,20 @@ impl Workspace {
         Preview { result, notes, context }
     }
 
-    fn run_preview(&self, source: &str, context: &mut Context, runtime: &Runtime) -> Result<Option<Outcome>> {
+    fn run_preview(&self, source: &Arc<str>, context: &mut Context, runtime: &Runtime) -> Result<Option<Outcome>> {
         if source.len() > MAX_PREVIEWED {
             return Err(Error::known_after_enter());
         }
         let statements = syntax::parse(source)?;
         let Some((last, earlier)) = statements.split_last() else { return Ok(None) };
         let mut interpreter = Interpreter::new(context, runtime, source);
-        earlier.iter().try_for_each(|statement| interpreter.execute(statement).map(drop))?;
+        for statement in earlier {
+            if interpreter.execute(statement)?.has_returned {
+                return Err(Error::known_after_enter());
+            }
+        }
         interpreter.context.transaction.count_afresh();
-        let value = interpreter.execute(last)?;
+        let value = interpreter.execute(last)?.value;
         let (mut changes, bound) = (runtime.take_changes(), last.names_bound());
         changes.retain(|name, _| name.rsplit('.').next().is_some_and(|name| bound.contains(&name)));
         let transaction = &mut context.transaction;

@@ -35,7 +35,7 @@ pub fn on_writes(scope: &Scope, statement: &Statement, writes: &[Selection], mar
     let (read, mut is_complete) = (statement.names_read(), true);
     let mut reached = writes.iter().map(|write| reached_by(scope, write, &read, &mut is_complete)).collect_vec();
     if reached.iter().all(Vec::is_empty) {
-        return on_lost_writes(writes, mark).filter(|_| is_complete && statement.is_lone_write());
+        return on_lost_writes(writes, mark).filter(|_| is_complete && statement.names_bound().is_empty());
     }
     for tensors in &mut reached {
         let distances = tensors.iter().enumerate().filter_map(|(nth, tensor)| Some((tensor.distance?, nth)));

@@ -7,7 +7,7 @@ fn run(workspace: &mut Workspace, source: &str) -> (String, Vec<String>) {
     let result = workspace.run(source, &mut |event| match event {
         Event::Value { text, .. } | Event::Text(text) => printed.push(text),
         Event::Note(note) => notes.push(note),
-        Event::Exhibit(_) | Event::Ran(_) | Event::Quit => {}
+        Event::Exhibit(_) | Event::Traced(_) | Event::Ran(_) | Event::Quit => {}
     });
     assert!(result.is_ok(), "{}", result.unwrap_err().render(false));
     (printed.join("\n"), notes)
@@ -40,6 +40,107 @@ fn undo_takes_back_bindings_and_writes_and_skips_mere_looks() {
     assert_eq!(run(&mut workspace, ":undo\nx.tolist()\n:undo\nx.tolist()\n:undo").0, "[0, 1, 9, 9]\n[0, 1, 2, 3]");
     assert!(workspace.get("x").is_none());
     assert_eq!(failure(&mut workspace, ":undo").error.message(), "there is nothing to undo");
+}
+
+/// Edits of every kind, in a loop long enough to pass from single entries to snapshots.
+const EDITS: &str =
+    "for i in range(1500):\n  s.append(i); s[0] = i; d[i] = d.pop('k', 0); o.n = next(g); x[i % 3] += 1; x.t_(); up()";
+const TO_EDIT: &str =
+    "s = [1]; d = dict(j=1, k=2, l=3); o = SimpleNamespace(); g = iter(range(9999)); x = zeros(3, 3)[:, :3]
+def counter(n=0):\n  def up():\n    nonlocal n; n += 1; return n\n  return up\nup = counter()";
+
+#[test]
+fn rollback_undo_and_the_preview_leave_no_trace_of_edits() {
+    let state = "s, d, o, x.tolist(), x.stride(), next(g), up()";
+    let expected = run(&mut after(TO_EDIT), state).0;
+    let mut failed = after(TO_EDIT);
+    failure(&mut failed, &format!("{EDITS}\nelse: x.t_(); missing"));
+    let mut undone = after(&format!("{TO_EDIT}\n{EDITS}\n:undo"));
+    let mut previewed = after(TO_EDIT);
+    assert_eq!(previewed.preview(EDITS).result.err().map(|error| error.kind()), Some(ErrorKind::KnownAfterEnter));
+    let shown = previewed.preview("s.append(2); x.t_(); s, x").result.unwrap().unwrap().value.unwrap();
+    assert_eq!(show::brief(&shown), "([1, 2], <f32 [3, 3] on cpu>)");
+    for workspace in [&mut failed, &mut undone, &mut previewed] {
+        assert_eq!(run(workspace, state).0, expected);
+    }
+}
+
+#[test]
+fn only_a_statement_that_succeeds_names_a_step() {
+    let mut workspace = after("d = [ones(2)]");
+    workspace.preview("ghost = d[0]");
+    failure(&mut workspace, "ghost, d[5] = d[0], 0");
+    run(&mut workspace, "real = d[0]");
+    assert_eq!(workspace.get("real").unwrap().as_array().unwrap().step().name.get().unwrap(), "real");
+}
+
+#[test]
+fn objects_that_only_hold_each_other_are_freed() {
+    let mut workspace = Workspace::new();
+    let x = crate::tensor::Tensor::scalar(crate::dtype::Scalar::Int(1), crate::dtype::DType::U8).unwrap();
+    let storage = Arc::downgrade(x.storage());
+    workspace.set("x", eval::Rules::Torch.value(x));
+    let cycles =
+        "def f(x):\n  a = [x]; a.append((a, a.pop)); o = SimpleNamespace(x=x); o.me = {1: o}\n  def g(): return g, x";
+    run(&mut workspace, &format!("{cycles}\nkept = [7]; kept.append(kept); f(x)"));
+    workspace.set("x", Value::None);
+    assert!(storage.upgrade().is_some());
+    assert_eq!(run(&mut workspace, "for _ in range(1000): pass\nkept[1][1][0]").0, "7");
+    assert!(storage.upgrade().is_none());
+}
+
+#[test]
+fn an_edit_names_the_other_variables_that_show_it() {
+    let mut workspace = after("a = [1]; b = a; d = dict(k=a); c = [1]");
+    assert_eq!(run(&mut workspace, "b.append(2)").1, ["this write also changes a, d['k']: the list is shared"]);
+    assert_eq!(run(&mut workspace, "c.append(2)").1, [""; 0]);
+}
+
+#[test]
+fn the_note_on_a_write_counts_every_alias() {
+    let views = (0..50).map(|nth| format!("v{nth} = x[:]")).join("\n");
+    let note = run(&mut after(&format!("x = zeros(2)\n{views}")), "x[0] = 1").1.concat();
+    assert!(note.contains(" and 42 more: "), "{note}");
+}
+
+#[test]
+fn a_return_in_a_block_ends_the_script_and_an_expression_there_prints_nothing() {
+    assert_eq!(run(&mut Workspace::new(), "return 1\nfor i in (2, 3):\n  9\n  print(i)\n  return 4\n5").0, "1\n2\n4");
+}
+
+#[test]
+fn a_failure_in_a_function_shows_its_line_and_the_calls() {
+    let mut workspace = after("def flat(x):\n    return x.view(-1)");
+    let failed =
+        failure(&mut workspace, "def f(x, n):\n    return f(x, n - 1) if n else flat(x.T)\ny = f(ones(2, 3), 9)");
+    insta::assert_snapshot!(failed.render(false));
+    run(&mut workspace, "def g(x): return x * scale + self.bias");
+    assert_eq!(failure(&mut workspace, "g(1)").unbound, ["scale", "bias"]);
+}
+
+#[test]
+fn an_indented_block_is_saved_and_retried_whole() {
+    let mut workspace = Workspace::new();
+    let failed = failure(&mut workspace, "    s = 1\n    if n:\n        s = '''a\n    b'''\n    else:\n        s = 2");
+    run(&mut workspace, &format!("n = 1\n{}", failed.rest));
+    assert_eq!(workspace.script().last().unwrap(), "if n:\n    s = '''a\n    b'''\nelse:\n    s = 2");
+}
+
+#[test]
+fn an_interrupt_stops_a_loop_and_restores_the_variables() {
+    let mut workspace = after("s = [0]; n = 0");
+    let task = workspace.task();
+    let failed = workspace.run("while True: s.append(1); n += 1; print(n)", &mut |_| task.cancel()).unwrap_err();
+    assert_eq!((failed.error.kind(), run(&mut workspace, "s, n").0.as_str()), (ErrorKind::Interrupted, "([0], 0)"));
+}
+
+#[test]
+fn a_key_of_an_open_file_is_suggested_for_a_missing_name() {
+    let (folder, mut workspace) = (tempfile::tempdir().unwrap(), Workspace::new());
+    let path = folder.path().join("dbg.safetensors");
+    after(&format!("save(dict(q=ones(2)), {path:?})"));
+    workspace.open(&path).unwrap();
+    assert_eq!(failure(&mut workspace, "q.T").error.fix(), Some("did you mean dbg.q?"));
 }
 
 #[test]

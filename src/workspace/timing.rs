@@ -80,9 +80,11 @@ fn measure(
     statements: &[Statement],
     listener: &mut Listener,
 ) -> Result<(Work, Option<Times>)> {
+    let source = code.into();
     let evaluate = |context: &mut Context| {
-        let mut interpreter = Interpreter::new(context, runtime, code);
-        let last = statements.iter().try_fold(None, |_, statement| interpreter.execute(statement))?;
+        let mut interpreter = Interpreter::new(context, runtime, &source);
+        let last =
+            statements.iter().try_fold(None, |_, statement| interpreter.execute(statement).map(|done| done.value))?;
         let mut changes = runtime.take_changes();
         Ok(last.or_else(|| changes.pop()?.1))
     };

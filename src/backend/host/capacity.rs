@@ -21,6 +21,14 @@ fn physical_memory() -> usize {
     isize::MAX as usize
 }
 
+/// The memory that this process has to itself, or 0 where the system does not say.
+pub fn resident() -> usize {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse().ok());
+    kibibytes.unwrap_or(0usize) << 10
+}
+
 /// The tightest memory limit on this process's control group or those around it.
 fn cgroup_limit() -> Option<usize> {
     let membership = fs::read_to_string("/proc/self/cgroup").ok()?;

@@ -131,6 +131,17 @@ impl HostBytes for Sparse {
     }
 }
 
+/// Fails unless the process could take `len` more bytes, for many small allocations that would abort if they failed.
+pub fn check_room(len: usize) -> Result<()> {
+    // The allocator takes address space for a thread in pieces of 64 MiB.
+    let len = len.saturating_add(3 * HEADROOM);
+    let fits = || len.saturating_add(capacity::resident()) <= *CAPACITY / 10 * 9 && MmapMut::map_anon(len).is_ok();
+    if !fits() {
+        spare::release(usize::MAX);
+    }
+    fits().then_some(()).ok_or_else(|| error!("this machine has too little memory left for so many values"))
+}
+
 fn too_large(len: usize) -> Error {
     error!("this machine cannot hold {}", text::bytes(len))
         .with_fix("device=\"meta\" gives the layout without the data")

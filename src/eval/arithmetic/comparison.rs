@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::Math;
 use crate::backend::{Binary, ReduceOp};
 use crate::dtype::{DType, Scalar};
@@ -40,8 +42,8 @@ pub fn compare(context: &mut Context, op: CompareOp, a: &Value, b: &Value) -> Re
         return Ok((op == CompareOp::Ne).into());
     }
     Ok(Value::Bool(match (a, b) {
+        _ if let Some([a, b]) = as_sets(a, b) => inclusion(&a, &b).map_or(op == CompareOp::Ne, holds),
         _ if asks_equality => equal(context, a, b, MAX_DEPTH)? == (op == CompareOp::Eq),
-        (Value::Set(a), Value::Set(b)) => inclusion(&a.get(), &b.get()).is_some_and(holds),
         _ => order(context, a, b, MAX_DEPTH)?.is_some_and(holds),
     }))
 }
@@ -105,6 +107,20 @@ fn first_difference<'a>(
     Ok(None)
 }
 
+/// The members of two values, if each is a set or a dict's keys.
+pub fn as_sets(a: &Value, b: &Value) -> Option<[Arc<Dict>; 2]> {
+    let is_set =
+        |value: &Value| matches!(value, Value::Set(_)) || value.as_sequence().is_some_and(|items| items.are_keys);
+    let members = |value: &Value| match value {
+        Value::Set(set) => Some(set.get()),
+        _ => {
+            let members = value.parts().iter().map(|item| Some((Key::new(item).ok()?, Value::None))).collect();
+            Option::<IndexMap<_, _>>::map(members, |members| Arc::new(members.into()))
+        }
+    };
+    (is_set(a) && is_set(b)).then(|| Some([members(a)?, members(b)?]))?
+}
+
 /// How one set of keys lies within the other, if either does.
 fn inclusion(a: &Dict, b: &Dict) -> Option<Ordering> {
     let (small, large) = if a.len() <= b.len() { (a, b) } else { (b, a) };
@@ -166,8 +182,8 @@ fn is_same(a: &Value, b: &Value) -> bool {
         (Value::Device(a), Value::Device(b)) => a == b,
         (Value::Symbol(a), Value::Symbol(b)) | (Value::Module(a), Value::Module(b)) => a == b,
         (Value::Function(a), Value::Function(b)) => match (&a.owner, &b.owner) {
-            (Owner::Bare, Owner::Bare) => a.name == b.name,
-            (Owner::Module(first), Owner::Module(second)) => first == second && a.name == b.name,
+            (Owner::Bare, Owner::Bare) => a.found.name == b.found.name,
+            (Owner::Module(first), Owner::Module(second)) => first == second && a.found.name == b.found.name,
             _ => Arc::ptr_eq(a, b),
         },
         _ => a.object_id().is_some_and(|id| b.object_id() == Some(id)),

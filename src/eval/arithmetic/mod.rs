@@ -20,7 +20,7 @@ use std::sync::Arc;
 use super::call::{Call, Site};
 use super::collections::DictEdit;
 use super::convert::FromValue;
-use super::{Array, Rules, Value, sequence};
+use super::{Array, Rules, Value, iterate, sequence};
 use crate::backend::{Binary, Unary};
 use crate::dtype::DType;
 use crate::error::{Result, bail};
@@ -110,7 +110,7 @@ pub fn update(site: &mut Site, op: BinaryOp, target: &Value, value: &Value) -> R
 fn update_plain(site: &mut Site, op: BinaryOp, target: &Value, value: &Value) -> Result<Value> {
     match (target, op) {
         (Value::List(list), BinaryOp::Add) => {
-            let (more, end) = (sequence::items(site.context, value)?, list.with(|items| items.len()));
+            let (more, end) = (iterate::collect(site, value)?, list.with(|items| items.len()));
             sequence::splice(site, list, end..end, more)?;
         }
         _ => match (target, binary(site.context, op, target, value)?) {

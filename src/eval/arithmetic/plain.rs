@@ -134,8 +134,7 @@ fn containers(context: &mut Context, op: BinaryOp, a: &Value, b: &Value) -> Resu
         (BinaryOp::Add, ..)
             if let Some((first, second)) = a.as_sequence().zip(b.as_sequence()).filter(|_| is_alike) =>
         {
-            afford(first.len() + second.len())?;
-            like(a, [&first[..], &second[..]].concat())
+            like(a, sequence::gather(context, first.len() + second.len(), first.iter().chain(second.iter()).cloned())?)
         }
         (BinaryOp::Mul, Value::Str(text), _, Some(number)) => {
             afford(text.len().saturating_mul(times(number)))?;
@@ -143,16 +142,16 @@ fn containers(context: &mut Context, op: BinaryOp, a: &Value, b: &Value) -> Resu
         }
         (BinaryOp::Mul, .., Some(number)) if let Some(items) = a.as_sequence() => {
             let length = items.len().saturating_mul(times(number));
-            afford(length)?;
-            like(a, items.iter().cycle().take(length).cloned().collect())
+            like(a, sequence::gather(context, length, items.iter().cycle().cloned())?)
         }
         (BinaryOp::Or, Value::Dict(first), Value::Dict(second), _) => {
             let (first, second) = (first.get(), second.get());
             afford(first.len() + second.len())?;
             Value::dict(first.iter().chain(second.iter()).map(|(key, value)| (key.clone(), value.clone())))
         }
-        (BinaryOp::Or | BinaryOp::And | BinaryOp::Sub | BinaryOp::Xor, Value::Set(first), Value::Set(second), _) => {
-            let (first, second) = (first.get(), second.get());
+        (BinaryOp::Or | BinaryOp::And | BinaryOp::Sub | BinaryOp::Xor, ..)
+            if let Some([first, second]) = super::comparison::as_sets(a, b) =>
+        {
             afford(first.len() + second.len())?;
             let is_kept = |key: &&Key| match (op, first.contains_key(*key), second.contains_key(*key)) {
                 (BinaryOp::And, in_first, in_second) => in_first && in_second,

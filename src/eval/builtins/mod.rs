@@ -1,7 +1,6 @@
 //! The one table of builtins, which feeds dispatch, help, completion and the reference page.
 
 mod compute;
-mod containers;
 pub mod cute;
 mod devices;
 mod diff;
@@ -9,11 +8,11 @@ mod draw;
 mod files;
 #[cfg(test)]
 mod fuzz;
+pub mod help;
 mod inspection;
 pub mod mirrors;
 mod nn;
-mod numbers;
-mod python;
+pub mod python;
 mod shaping;
 
 use std::collections::HashMap;
@@ -93,9 +92,14 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
 
     // Inspection and Python
     ("Inspection", inspection::ROWS),
-    ("Python's functions", python::ROWS),
-    ("Dicts, lists and strings", containers::ROWS),
-    ("Numbers", numbers::ROWS),
+    ("Python's functions", python::basics::ROWS),
+    ("Iteration", python::iteration::ROWS),
+    ("Attributes and types", python::objects::ROWS),
+    ("Lists and tuples", python::lists::ROWS),
+    ("Dicts and sets", python::dicts::ROWS),
+    ("Strings", python::strings::ROWS),
+    ("Numbers", python::math::ROWS),
+    ("Python's library, and `with`", python::library::ROWS),
 ];
 
 pub struct Builtin {
@@ -141,6 +145,10 @@ pub enum Effect {
     Answers,
     /// As `Answers`, for Python's own functions, which take containers that hold themselves or nest without limit.
     Handles,
+    /// As `Handles`, and it only goes through its arguments, so a `range` among them need not be a list.
+    Iterates,
+    /// As `Iterates`. It gives an iterator, which becomes a list unless that is only to be gone through too.
+    Lists,
     /// Changes something outside the workspace. A preview does not run it.
     Acts,
 }
@@ -169,6 +177,10 @@ macro_rules! row {
 use row;
 
 impl Effect {
+    pub fn is_pythons(self) -> bool {
+        matches!(self, Self::Handles | Self::Iterates | Self::Lists)
+    }
+
     pub fn describe(self) -> &'static str {
         match self {
             Self::Creates => "allocates",
@@ -177,7 +189,7 @@ impl Effect {
             Self::ViewsOrCopies | Self::Steps => "view or copy",
             Self::Computes => "computes a new tensor",
             Self::Writes => "writes in place",
-            Self::Answers | Self::Handles => "copies nothing",
+            Self::Answers | Self::Handles | Self::Iterates | Self::Lists => "copies nothing",
             Self::Acts => "acts outside tx",
         }
     }
@@ -221,15 +233,20 @@ pub fn all() -> impl Iterator<Item = &'static Builtin> {
     SECTIONS.iter().flat_map(|(_, rows)| *rows)
 }
 
-/// The row spelled `owner.name`; the owner of a bare function is empty.
-pub fn find(owner: &str, name: &str) -> Option<&'static Builtin> {
+/// Each owner that has a row of this name, with that row. The owner of a bare function is empty.
+pub fn named(name: &str) -> Option<(&'static str, &'static [(&'static str, &'static Builtin)])> {
     type Owners = Vec<(&'static str, &'static Builtin)>;
     static BY_NAME: LazyLock<HashMap<&str, Owners>> = LazyLock::new(|| {
-        let mut index = HashMap::<_, Owners>::new();
+        let mut index = HashMap::<_, Owners>::with_capacity(1024);
         for builtin in all() {
             builtin.names().for_each(|(owner, name)| index.entry(name).or_default().push((owner, builtin)));
         }
         index
     });
-    BY_NAME.get(name)?.iter().find(|(known, _)| *known == owner).map(|&(_, builtin)| builtin)
+    BY_NAME.get_key_value(name).map(|(name, owners)| (*name, &owners[..]))
+}
+
+/// The row spelled `owner.name`.
+pub fn find(owner: &str, name: &str) -> Option<&'static Builtin> {
+    named(name)?.1.iter().find(|(known, _)| *known == owner).map(|&(_, builtin)| builtin)
 }

@@ -1,15 +1,29 @@
 //! Literals, displays and operators.
 
-use super::Interpreter;
+use itertools::Itertools;
+
+use super::{Evaluate, Interpreter};
 use crate::error::{Result, bail};
 use crate::eval::convert::FromValue;
-use crate::eval::{Key, Rules, Value, arithmetic, dispatch, sequence, show};
+use crate::eval::{Key, Rules, Value, arithmetic, dispatch, iterate, sequence, show};
 use crate::syntax::ast::{BinaryOp, CompareOp, DictItem, Expr, ExprKind, FormatPart, UnaryOp};
 use crate::tensor::Step;
 
 impl Interpreter<'_> {
     pub fn evaluate(&mut self, expr: &Expr) -> Result<Value> {
-        self.value_of(expr).map_err(|error| error.at(expr.span.clone()))
+        crate::with_room_to_recurse(|| self.value_of(expr)).map_err(|error| error.at(expr.span.clone()))
+    }
+
+    /// As `evaluate`, where a value is only passed on, and so may be any builtin: `help(cat)`, `f = relu`.
+    /// Elsewhere a library's function needs its module, so that a forgotten `mean` or `size` is reported as unbound.
+    pub(super) fn evaluate_or_builtin(&mut self, expr: &Expr) -> Result<Value> {
+        match &expr.kind {
+            ExprKind::Name(name) => self.name_or_builtin(name),
+            ExprKind::Tuple(items) => self.spread(items, Self::evaluate_or_builtin).map(Value::tuple),
+            ExprKind::List(items) => self.spread(items, Self::evaluate_or_builtin).map(Value::list),
+            _ => self.evaluate(expr),
+        }
+        .map_err(|error| error.at(expr.span.clone()))
     }
 
     fn value_of(&mut self, expr: &Expr) -> Result<Value> {
@@ -21,10 +35,19 @@ impl Interpreter<'_> {
             ExprKind::Float(value) => Ok(Value::Float(*value)),
             ExprKind::Imaginary(value) => Ok(Value::Complex(num_complex::Complex64::new(0.0, *value))),
             ExprKind::Str(text) => Ok(text.as_str().into()),
-            ExprKind::Format(parts) => self.formatted(parts),
+            ExprKind::Format(parts) => self.formatted(parts).map(Value::from),
             ExprKind::Name(name) => self.name(name),
-            ExprKind::Tuple(items) => self.spread(items).map(Value::tuple),
-            ExprKind::List(items) => self.spread(items).map(Value::list),
+            ExprKind::Tuple(items) => self.spread(items, Self::evaluate).map(Value::tuple),
+            ExprKind::List(items) => self.spread(items, Self::evaluate).map(Value::list),
+            ExprKind::Set(items) => {
+                self.spread(items, Self::evaluate)?.iter().map(Key::new).process_results(|keys| Value::set(keys))
+            }
+            ExprKind::Comprehension(code) => self.comprehension(code),
+            ExprKind::Lambda(function) => self.closure(function),
+            ExprKind::Named(name, value) => {
+                let value = self.evaluate(value)?;
+                self.bind(name, Some(value.clone())).map(|()| value)
+            }
             ExprKind::Dict(items) => self.dict(items),
             ExprKind::Starred(_) => bail!("a starred value belongs in a call, a tuple or a list"),
             ExprKind::Slice { start, stop, step } => self.slice([start, stop, step].map(Option::as_deref)),
@@ -34,12 +57,16 @@ impl Interpreter<'_> {
             ExprKind::And(operands) => self.first_that_is(false, operands),
             ExprKind::Or(operands) => self.first_that_is(true, operands),
             ExprKind::Conditional { test, then, otherwise } => {
-                let value = self.evaluate(test)?;
-                let chosen = if self.truth(&value, test)? { then } else { otherwise };
+                let chosen = if self.holds(test)? { then } else { otherwise };
                 self.evaluate(chosen)
             }
             ExprKind::Chain { head, links } => self.chain(head, links),
         }
+    }
+
+    pub(super) fn holds(&mut self, test: &Expr) -> Result<bool> {
+        let value = self.evaluate(test)?;
+        self.truth(&value, test)
     }
 
     pub(super) fn truth(&mut self, value: &Value, of: &Expr) -> Result<bool> {
@@ -103,20 +130,20 @@ impl Interpreter<'_> {
         }
     }
 
-    fn spread(&mut self, items: &[Expr]) -> Result<Vec<Value>> {
+    fn spread(&mut self, items: &[Expr], evaluate: Evaluate<Self>) -> Result<Vec<Value>> {
         let mut values = Vec::with_capacity(items.len());
-        items.iter().try_for_each(|item| self.spread_into(&mut values, item))?;
+        items.iter().try_for_each(|item| self.spread_into(&mut values, item, evaluate))?;
         Ok(values)
     }
 
     /// Appends an item's value, or all that a starred item holds.
-    pub(super) fn spread_into(&mut self, values: &mut Vec<Value>, item: &Expr) -> Result<()> {
+    pub(super) fn spread_into(&mut self, values: &mut Vec<Value>, item: &Expr, evaluate: Evaluate<Self>) -> Result<()> {
         let ExprKind::Starred(inner) = &item.kind else {
-            values.push(self.evaluate(item)?);
+            values.push(evaluate(self, item)?);
             return Ok(());
         };
         let container = self.evaluate(inner)?;
-        let more = sequence::items(self.context, &container).map_err(|error| error.at(item.span.clone()))?;
+        let more = iterate::collect(&mut self.site(), &container).map_err(|error| error.at(item.span.clone()))?;
         sequence::afford(self.context, values.len() + more.len())?;
         values.extend(more);
         Ok(())
@@ -130,14 +157,15 @@ impl Interpreter<'_> {
                 DictItem::Pair(written, value) => {
                     let key = self.evaluate(written)?;
                     let key = Key::new(&key);
-                    pairs.push((key.map_err(|error| error.at(written.span.clone()))?, self.evaluate(value)?));
+                    pairs
+                        .push((key.map_err(|error| error.at(written.span.clone()))?, self.evaluate_or_builtin(value)?));
                 }
             }
         }
         Ok(Value::dict(pairs))
     }
 
-    fn formatted(&mut self, parts: &[FormatPart]) -> Result<Value> {
+    fn formatted(&mut self, parts: &[FormatPart]) -> Result<String> {
         let mut text = String::new();
         for part in parts {
             match part {
@@ -147,11 +175,12 @@ impl Interpreter<'_> {
                     if *repr {
                         field = show::repr(self.context, &field)?.into();
                     }
-                    text.push_str(&show::format(self.context, &field, spec)?);
+                    let spec = self.formatted(spec)?;
+                    text.push_str(&show::format(self.context, &field, &spec)?);
                 }
             }
             show::check_length(&text)?;
         }
-        Ok(text.into())
+        Ok(text)
     }
 }

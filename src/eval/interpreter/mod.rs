@@ -1,18 +1,26 @@
 //! Walks the tree.
 
 mod chain;
+mod comprehension;
+mod control;
 mod expression;
+mod frame;
+mod function;
 mod names;
 mod place;
 mod statement;
 #[cfg(test)]
 mod tests;
 
+pub use comprehension::Generator;
+pub use control::Completion;
+pub use function::{Closure, Partial};
 pub use names::is_known;
 
 use super::call::Site;
 use super::{Array, Runtime, Value, dispatch};
-use crate::syntax::ast::Span;
+use crate::error::Result;
+use crate::syntax::ast::{Expr, Span};
 use crate::tensor::{Context, Step};
 use crate::text;
 use std::sync::Arc;
@@ -23,13 +31,18 @@ const MAX_TITLE: usize = 80;
 pub struct Interpreter<'a> {
     pub context: &'a mut Context,
     runtime: &'a Runtime<'a>,
-    source: &'a str,
+    source: &'a Arc<str>,
+    /// `None` outside all functions and comprehensions.
+    frame: Option<frame::Frame>,
 }
+
+/// One of the ways to evaluate an expression.
+type Evaluate<I> = fn(&mut I, &Expr) -> Result<Value>;
 
 impl<'a> Interpreter<'a> {
     /// For trees that were parsed from `source`.
-    pub fn new(context: &'a mut Context, runtime: &'a Runtime<'a>, source: &'a str) -> Self {
-        Self { context, runtime, source }
+    pub fn new(context: &'a mut Context, runtime: &'a Runtime<'a>, source: &'a Arc<str>) -> Self {
+        Self { context, runtime, source, frame: None }
     }
 
     fn site(&mut self) -> Site<'_> {
@@ -52,10 +65,18 @@ impl<'a> Interpreter<'a> {
                 step.code.get_or_init(|| text::one_line(&self.source[span.clone()], MAX_TITLE));
             }
         };
-        match result.as_sequence().filter(|_| Step::mark() > mark) {
+        if Step::mark() == mark {
+            return result;
+        }
+        match result.as_sequence() {
             Some(parts) => parts.iter().map_while(Value::as_array).for_each(title),
             None => result.shown_as().into_iter().for_each(title),
         }
-        result
+        match (result, self.runtime.loop_marks.get()) {
+            (Value::Array(tensor), Some(marks)) if tensor.get().step().is_due_to_fold() => {
+                Value::Array(tensor.retold(|tensor| tensor.with_earlier_turns_folded(marks)))
+            }
+            (result, _) => result,
+        }
     }
 }

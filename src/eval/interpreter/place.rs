@@ -1,9 +1,9 @@
 //! The targets of assignments. Each is resolved once, to a place that can be read and written.
 
 use super::Interpreter;
-use super::names::dotted;
+use super::names::{dotted, namespace};
 use crate::error::{Result, bail};
-use crate::eval::{Value, attributes, dispatch, sequence};
+use crate::eval::{Value, attributes, sequence};
 use crate::syntax::ast::{Expr, ExprKind, LinkKind};
 
 pub enum Place<'e> {
@@ -20,6 +20,13 @@ pub enum Place<'e> {
     },
 }
 
+impl Place<'_> {
+    /// The tensor that this is a part of.
+    pub fn written_tensor(self) -> Option<Value> {
+        if let Self::Item { container: tensor @ Value::Array(_), .. } = self { Some(tensor) } else { None }
+    }
+}
+
 impl Interpreter<'_> {
     pub(super) fn resolve<'e>(&mut self, target: &'e Expr) -> Result<Place<'e>> {
         let (head, links) = match &target.kind {
@@ -28,7 +35,7 @@ impl Interpreter<'_> {
             _ => bail!("only a variable, an item or an attribute can be changed"),
         };
         if let ExprKind::Name(name) = &head.kind
-            && let Some(namespace) = self.namespace(name)
+            && let Some(namespace) = namespace(name, self.bound(name).as_ref())
             && let path = dotted(namespace, links)
             && path.len() > links.len()
             // In `self.a.b`, b is an attribute of a value if `self.a` has one.
@@ -51,8 +58,8 @@ impl Interpreter<'_> {
     pub(super) fn read(&mut self, place: &Place, target: &Expr) -> Result<Value> {
         match place {
             Place::Variable(_) | Place::Member(_) => self.evaluate(target),
-            Place::Item { container, index } => self.item(container, index),
-            Place::Attribute { owner, name } => dispatch::attribute(&mut self.site(), owner, name, false),
+            Place::Item { container, index } => sequence::read(self.context, container, index),
+            Place::Attribute { owner, name } => attributes::read(&mut self.site(), owner, name, false),
         }
     }
 
@@ -60,7 +67,7 @@ impl Interpreter<'_> {
     pub(super) fn write(&mut self, place: &Place, value: Option<Value>) -> Result<()> {
         match place {
             Place::Variable(name) => self.bind(name, value),
-            Place::Member(name) => self.bind(name, value),
+            Place::Member(name) => self.bind_global(name, value),
             Place::Item { container, index } => sequence::write(&mut self.site(), container, index, value),
             Place::Attribute { owner, name } => attributes::write(&mut self.site(), owner, name, value),
         }

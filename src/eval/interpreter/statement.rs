@@ -1,47 +1,82 @@
-//! Assignment, deletion and assertion.
+//! Statements without a block: assignment, deletion, assertion and `raise`.
+
+use itertools::Itertools;
 
 use super::Interpreter;
 use super::place::Place;
 use crate::error::{Error, Result, error};
-use crate::eval::{Value, arithmetic, sequence, show};
-use crate::syntax::ast::{BinaryOp, CompareOp, Expr, ExprKind, Statement, StatementKind};
+use crate::eval::{Value, arithmetic, iterate, show};
+use crate::syntax::ast::{BinaryOp, CompareOp, Expr, ExprKind, Link, LinkKind, Statement, StatementKind};
 use crate::tensor::Step;
 use crate::text;
 
 impl Interpreter<'_> {
-    /// Runs a statement. Only an expression has a value. Commands are the workspace's to run.
-    pub fn execute(&mut self, statement: &Statement) -> Result<Option<Value>> {
+    /// Gives the value that the statement is about: the one that it evaluated, assigned or wrote to.
+    pub(super) fn simple(&mut self, statement: &Statement) -> Result<Value> {
         let done = match &statement.kind {
-            StatementKind::Expr(expr) => return self.evaluate(expr).map(Some),
+            StatementKind::Expr(value) | StatementKind::Return(Some(value)) => return self.evaluate(value),
             StatementKind::Assign { targets, value } => {
-                let value = self.evaluate(value)?;
-                targets.iter().try_for_each(|target| self.assign(target, value.clone()))
+                let value = self.evaluate_or_builtin(value)?;
+                return targets.iter().try_fold(Value::None, |_, target| self.assign_to(target, value.clone()));
             }
-            StatementKind::Update { target, op, value } => self.update(target, *op, value, statement),
+            StatementKind::Update { target, op, value } => return self.update(target, *op, value, statement),
             StatementKind::Assert { test, message } => self.assert(test, message.as_ref()),
             StatementKind::Delete(targets) => targets.iter().try_for_each(|target| self.delete(target)),
+            StatementKind::Def(function) => {
+                let closure = self.closure(function)?;
+                self.bind(function.name.as_deref().unwrap_or_default(), Some(closure))
+            }
+            StatementKind::Raise(exception) => Err(self.exception(exception)?),
+            StatementKind::Nonlocal(names) => names.iter().try_for_each(|name| self.check_is_local(name)),
             StatementKind::Command { .. } => Err(Error::known_after_enter()),
+            _ => Ok(()),
         };
-        done.map(|()| None).map_err(|error| error.at(statement.span.clone()))
+        done.map(Value::from)
     }
 
-    fn assign(&mut self, target: &Expr, value: Value) -> Result<()> {
+    pub(super) fn assign(&mut self, target: &Expr, value: Value) -> Result<()> {
+        self.assign_to(target, value).map(drop)
+    }
+
+    /// Gives the tensor that was written to, if the target is a part of one, and else the value.
+    fn assign_to(&mut self, target: &Expr, value: Value) -> Result<Value> {
         match &target.kind {
-            ExprKind::Tuple(targets) | ExprKind::List(targets) => self.unpack(targets, &value),
-            _ => self.store_at(target, Some(value)),
+            ExprKind::Tuple(targets) | ExprKind::List(targets) => self.unpack(targets, &value).map(|()| value),
+            _ => self.resolve(target).and_then(|place| {
+                self.write(&place, Some(value.clone()))?;
+                Ok(place.written_tensor().unwrap_or(value))
+            }),
         }
         .map_err(|error| error.at(target.span.clone()))
+    }
+
+    /// The error that `raise` makes. The class of the exception is only a word in it.
+    fn exception(&mut self, exception: &Expr) -> Result<Error> {
+        let ExprKind::Chain { links, .. } = &exception.kind else {
+            return Ok(error!("{}", text::one_line(&self.source[exception.span.clone()], super::MAX_TITLE)));
+        };
+        let (end, arguments) = match links.last() {
+            Some(Link { kind: LinkKind::Call(arguments), span }) => (span.start, &arguments[..]),
+            _ => (exception.span.end, &[][..]),
+        };
+        let class = self.source[exception.span.start..end].trim();
+        let arguments = self.arguments(arguments, Self::evaluate)?.positional;
+        let words: Vec<_> = arguments.iter().map(|argument| show::text(self.context, argument)).try_collect()?;
+        Ok(if words.is_empty() { error!("{class}") } else { error!("{class}: {}", words.join(", ")) })
     }
 
     fn delete(&mut self, target: &Expr) -> Result<()> {
         match &target.kind {
             ExprKind::Tuple(targets) | ExprKind::List(targets) => targets.iter().try_for_each(|each| self.delete(each)),
-            _ => self.store_at(target, None).map_err(|error| error.at(target.span.clone())),
+            _ => self
+                .resolve(target)
+                .and_then(|place| self.write(&place, None))
+                .map_err(|error| error.at(target.span.clone())),
         }
     }
 
     fn unpack(&mut self, targets: &[Expr], value: &Value) -> Result<()> {
-        let items = sequence::items(self.context, value)?;
+        let items = iterate::collect(&mut self.site(), value)?;
         let is_starred = |target: &Expr| matches!(target.kind, ExprKind::Starred(_));
         let plain = targets.iter().filter(|target| !is_starred(target)).count();
         let has_star = plain < targets.len();
@@ -58,13 +93,8 @@ impl Interpreter<'_> {
         })
     }
 
-    fn store_at(&mut self, target: &Expr, value: Option<Value>) -> Result<()> {
-        let place = self.resolve(target)?;
-        self.write(&place, value)
-    }
-
     /// `target op= value`. As in Python, the place is read, updated in place and written back.
-    fn update(&mut self, target: &Expr, op: BinaryOp, value: &Expr, whole: &Statement) -> Result<()> {
+    fn update(&mut self, target: &Expr, op: BinaryOp, value: &Expr, whole: &Statement) -> Result<Value> {
         let place = self.resolve(target)?;
         let old = self.read(&place, target)?;
         let (operand, mark) = (self.evaluate(value)?, Step::mark());
@@ -77,11 +107,11 @@ impl Interpreter<'_> {
             (Place::Attribute { .. }, Some(_)) => new.object_id() == old.object_id(),
             _ => false,
         };
-        if is_stored {
-            return Ok(());
-        }
         let new = self.operator_step(new, &[], mark, op.symbol(), whole.span.clone());
-        self.write(&place, Some(new))
+        if !is_stored {
+            self.write(&place, Some(new.clone()))?;
+        }
+        Ok(place.written_tensor().unwrap_or(new))
     }
 
     fn assert(&mut self, test: &Expr, message: Option<&Expr>) -> Result<()> {

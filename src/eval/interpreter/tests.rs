@@ -84,18 +84,95 @@ fn an_error_points_at_its_culprit() {
 }
 
 #[test]
-fn python_functions_give_pythons_answers() {
+fn objects_have_identity_and_a_target_is_resolved_once() {
     assert_shown(&[
-        ("range(5, 0, -2), len('né'), int(-3.7), int('ff', 16), divmod(-7, 2)", "([5, 3, 1], 2, -3, 255, (-4, 1))"),
-        ("round(2.5), round(2.675, 2), round(1250, -2), abs(-3 + 4j)", "(2, 2.67, 1200, 5.0)"),
-        ("min(3, 1, 2), max([1, 2.5]), sum([[1], [2]], []), any([]), all([])", "(1, 2.5, [1, 2], False, True)"),
-        ("sorted((3, 1, 2), reverse=True), zip('ab', (1, 2, 3))", "([3, 2, 1], [('a', 1), ('b', 2)])"),
-        ("math.ceil(7 / 2), math.prod((2, 3)), math.lcm(4, 6), math.log(8, 2)", "(4, 6, 12, 3.0)"),
-        ("torch.finfo(float16).max, np.iinfo(np.int8).min", "(65504.0, -128)"),
-        ("isinstance(ones(1), torch.Tensor), isinstance(2.0, (int, tuple))", "(True, False)"),
-        ("max(arange(3)).item(), abs(tensor(-2)).item()", "(2, 2)"),
+        ("m = [[0], [1]]; s = [0, 1]; m[s.pop()][0] = 5; m, s", "([[0], [5]], [0])"),
+        ("a = [1]; b = a; b += (2,); b *= 2; c = a + []; a, a is b, a is c", "([1, 2, 1, 2], True, False)"),
+        ("s = list(range(5)); s[::2] = 'abc'; del s[1::2]; s", "['a', 'b', 'c']"),
+        ("a = SimpleNamespace(n=1); b = a; b.n += 1; b.me = a; a", "namespace(n=2, me=namespace(...))"),
+        ("m = nn.Linear(2, 2); w = m.weight; m.weight.data = ones(1); w.tolist()", "[1.0]"),
     ]);
-    assert_refused(&[("math.sqrt(-1)", "no finite value"), ("range(10 ** 12)", "past the limit")]);
+}
+
+#[test]
+fn a_tensor_is_an_object_with_a_base() {
+    assert_shown(&[
+        (
+            "x = zeros(2, 3); held = [x]; x.t_(); x._is_view(), held[0].shape, x[0][1:]._base is x",
+            "(False, (3, 2), True)",
+        ),
+        ("x = zeros(2); y = x.contiguous().float(); y.unsqueeze_(0); y is x, x.shape", "(True, (1, 2))"),
+        (
+            "x = zeros(2); x.detach() is x, x.detach()._base, x.view(2) is x, x.add_(1) is x",
+            "(False, None, False, True)",
+        ),
+        ("x = np.zeros(4); y = x; x.shape = 2, 2; y.shape, x.T.base is x, np.asarray(x) is x", "((2, 2), True, True)"),
+    ]);
+}
+
+#[test]
+fn a_container_that_holds_itself_is_refused_by_whatever_would_never_end() {
+    let cyclic = |code: &str| format!("a = []; a.append(a); b = []; b.append(b); {code}");
+    assert_shown(&[(&cyclic("a, len(a), a == a, a[0][0] is a"), "([[...]], 1, True, True)")]);
+    for code in ["a == b", "a < b", "tensor(a)", "ones(2)[a]", "np.ones(2) + a", "cat(a)", "{(a,)}", "diff(a, a)"] {
+        assert_refused(&[(&cyclic(code), "itself")]);
+    }
+    assert_refused(&[
+        ("a = [0]\nfor _ in range(80): a = [a, a]\ntensor(a)", "past the limit"),
+        ("a = ()\nfor _ in range(50000): a = (a,)\nstr(a)", "deeper than the limit"),
+    ]);
+}
+
+#[test]
+fn blocks_pass_control_as_in_python() {
+    assert_shown(&[
+        (
+            "s = ''\nfor c in 'abcd':\n  if c == 'b': continue\n  elif c == 'd': break\n  s += c\nelse:\n  s = 0\ns, c",
+            "('ac', 'd')",
+        ),
+        ("n = 3\nwhile (n := n - 1): pass\nelse: n = 'whole'\nn", "'whole'"),
+        ("def f():\n  for i in range(3):\n    while True:\n      if i: return i\n      break\nf()", "1"),
+        (
+            "x = 5; [x for x in range(2)], {k: v for k, *v in ['abc']}, [(y := i) for i in (7,)], x, y",
+            "([0, 1], {'a': ['b', 'c']}, [7], 5, 7)",
+        ),
+    ]);
+    assert_refused(&[
+        ("raise ValueError(f'no {1 + 1}') from None", "ValueError: no 2"),
+        ("raise KeyError", "KeyError"),
+    ]);
+}
+
+#[test]
+fn functions_bind_arguments_and_close_over_variables() {
+    let f = |call: &str| format!("def f(a, /, b=[], *c, d, e=5, **k): return a, b, c, d, e, k\n{call}");
+    assert_shown(&[
+        (&f("f(1, d=4), f(*'xyz', **dict(d=0, a=9))"), "((1, [], (), 4, 5, {}), ('x', 'y', ('z',), 0, 5, {'a': 9}))"),
+        (
+            "def counter():\n  n = 0\n  def up():\n    nonlocal n\n    n += 1\n    return n\n  return up\nc = counter(); c(), c(), counter()()",
+            "(1, 2, 1)",
+        ),
+        ("n = 1\ndef f():\n  global n\n  n += 1\nf(); n, [g() for g in [lambda: i for i in range(2)]]", "(2, [1, 1])"),
+        ("def down(n): return n and down(n - 1)\ndown(999)", "0"),
+        ("n = 2\ndef half(self, x): return x // self.n\ndef f(self, x): return self.half(x)\nf(self, 8)", "4"),
+        ("f = relu; f(tensor(-1)).item(), [g(ones(2)).item() for g in (sum, mean)]", "(0, [2.0, 1.0])"),
+    ]);
+    assert_refused(&[
+        (&f("f(1)"), "f needs its argument d"),
+        (&f("f(1, 2, b=3, d=4)"), "got its argument b twice"),
+        (&f("f(1, d=2, **dict(d=3))"), "d is given twice"),
+        ("(lambda scale: 0)(scael=1)", "did you mean scale?"),
+        ("n = 1\ndef f(): n += 1\nf()", "n is read before it is assigned"),
+        ("def f(): return f()\nf()", "limit of 1000 calls"),
+        ("if dropout is not None: pass", "dropout is not defined"),
+    ]);
+}
+
+#[test]
+fn a_loop_keeps_a_bounded_history_whose_last_turn_is_whole() {
+    let code = "x = first = zeros(2)\nfor i in range(1000):\n  x = (x + 1).flip(0)\nh = history(x)\n";
+    let asked = "len(h) < 200, h[0].id == explain(first).id, h[1].op, [step.op for step in h[-2:]], x.tolist()";
+    assert_shown(&[(&format!("{code}{asked}"), "(True, True, 'loop', ['+', 'flip'], [1000.0, 1000.0])")]);
 }
 
 #[test]

@@ -188,8 +188,8 @@ fn atom(value: &Value) -> String {
         Value::Symbol(name) => (*name).to_owned(),
         Value::Module(name) => format!("<module {name}>"),
         Value::Function(function) => match function.owner {
-            Owner::Receiver(_) => format!("<method {0}: call it as .{0}(…)>", function.name),
-            _ => format!("<function {}>", function.name),
+            Owner::Receiver(_) => format!("<method {0}: call it as .{0}(…)>", function.found.name),
+            _ => format!("<function {}>", function.found.name),
         },
         Value::Object(object) => text::escape_lines(&object.describe()).into_owned(),
         _ => value.as_scalar().map(|number| scalar(number, None)).unwrap_or_default(),

@@ -53,7 +53,7 @@ impl Explorer {
             return self.follow_search();
         }
         (self.focus, self.overlay, self.view.play) = (Pane::Prompt, None, None);
-        self.prompt.edited().insert(text);
+        self.prompt.insert(text);
     }
 
     /// A key while an index or a name is being asked for.

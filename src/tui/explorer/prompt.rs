@@ -3,8 +3,7 @@
 use itertools::Itertools;
 
 use super::Explorer;
-use crate::error::ErrorKind;
-use crate::syntax;
+use crate::syntax::{INDENT, Indenter};
 use crate::text;
 use crate::tui::editor::{Edit, Editor};
 use crate::tui::panes::welcome::TOUR;
@@ -15,6 +14,7 @@ const MOST_ENTRIES: usize = 50;
 
 pub struct Prompt {
     pub editor: Editor,
+    indenter: Indenter,
     history: History,
     /// While going through earlier lines: which is shown, and what had been typed.
     recalled: Option<(usize, String)>,
@@ -35,8 +35,8 @@ pub struct Choices {
 
 impl Prompt {
     pub fn new(history: History, offers_tour: bool) -> Self {
-        let (editor, recalled, choices, rest) = Default::default();
-        Self { editor, history, recalled, choices, rest, tour: offers_tour.then_some(0) }
+        let (editor, indenter, recalled, choices, rest) = Default::default();
+        Self { editor, indenter, history, recalled, choices, rest, tour: offers_tour.then_some(0) }
     }
 
     pub fn end_tour(&mut self) {
@@ -57,8 +57,21 @@ impl Prompt {
     pub fn edit(&mut self, edit: Edit) {
         match self.suggestion().filter(|_| edit == Edit::Right) {
             Some(line) => self.edited().set(line),
+            None if edit == Edit::Backspace && self.indenter.backspace(self.editor.before_caret()) => {
+                INDENT.chars().for_each(|_| self.edited().apply(edit));
+            }
             None => self.edited().apply(edit),
         }
+    }
+
+    /// Types or pastes `text`.
+    pub fn insert(&mut self, text: &str) {
+        if self.editor.is_blank() {
+            self.indenter = Indenter::default();
+        }
+        let is_blank = text.bytes().all(|byte| byte == b' ');
+        let blanks = is_blank.then(|| self.indenter.blank(self.editor.before_caret(), text)).flatten();
+        self.edited().insert(blanks.unwrap_or(text));
     }
 
     /// Goes to the line above or below, or else to an earlier or later entry that holds what was typed.
@@ -80,12 +93,10 @@ impl Prompt {
         }
     }
 
-    /// The source to run; `None` if a bracket is open, and the text goes on in a new line.
+    /// The source to run; `None` if a bracket or a block is open, and the text goes on in a new line.
     pub fn submit(&mut self) -> Option<String> {
-        let text = self.editor.text();
-        let is_open = syntax::parse(text).is_err_and(|error| error.kind() == ErrorKind::Incomplete);
-        if is_open && !text.ends_with('\n') {
-            self.edited().insert("\n");
+        if let Some(line) = self.indenter.enter(self.editor.text(), self.editor.caret()) {
+            self.edited().insert(&line);
             return None;
         }
         let line = self.edited().take();
@@ -108,7 +119,7 @@ impl Explorer {
     pub(super) fn choices(&self) -> Choices {
         let editor = &self.prompt.editor;
         let (start, words) = self.workspace.complete(editor.text(), editor.caret());
-        let typed = &editor.text()[..editor.caret()];
+        let typed = editor.before_caret();
         let name = typed.trim_end_matches(|c: char| c.is_alphanumeric() || matches!(c, '_' | '.')).len();
         if !words.is_empty() || name == typed.len() || typed[..name].ends_with([')', ']', '"', '\'']) {
             return Choices { start, words, chosen: None };
@@ -121,6 +132,9 @@ impl Explorer {
 
     /// Types what all choices start with, and after that each of them in turn.
     pub(super) fn complete(&mut self) {
+        if let Some(blanks) = self.prompt.indenter.blank(self.prompt.editor.before_caret(), INDENT) {
+            return self.prompt.edited().insert(blanks);
+        }
         let Choices { start, words, chosen } = self.prompt.choices.take().unwrap_or_else(|| self.choices());
         let Some(first) = words.first() else { return };
         let editor = self.prompt.edited();

@@ -70,6 +70,7 @@ impl Explorer {
             }
             Event::Exhibit(Exhibit::Compared(pair)) => (compared, has_ended) = (Some(*pair), false),
             Event::Exhibit(exhibit) => exhibits.push(exhibit),
+            Event::Traced(_) => {}
             Event::Quit => *has_quit = true,
         });
         match &result {

@@ -162,6 +162,10 @@ impl Object for Layer {
         (!matches!(self.forward, Forward::Function(..))).then(layers)
     }
 
+    fn is_instance(&self, class: &str) -> bool {
+        class == self.class || class == self.type_name()
+    }
+
     fn is_callable(&self) -> bool {
         !matches!(self.forward, Forward::None)
     }
