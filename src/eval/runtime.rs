@@ -25,7 +25,7 @@ pub struct Runtime<'a> {
 }
 
 impl<'a> Runtime<'a> {
-    /// Starts a statement, whose lines for standard output go to `print`.
+    /// Starts a statement, whose text for standard output goes to `print`.
     pub fn new(scope: &'a Scope, heap: &'a Heap, print: &'a dyn Fn(&str)) -> Self {
         heap.begin();
         let (changes, has_moved_tensors, calls, loop_marks, bytes_counted) = Default::default();
@@ -61,7 +61,12 @@ impl<'a> Runtime<'a> {
     }
 
     pub fn print(&self, line: &str) {
-        (self.print)(line);
+        self.write(&format!("{line}\n"));
+    }
+
+    /// Prints text that need not end its line.
+    pub fn write(&self, text: &str) {
+        (self.print)(text);
     }
 
     pub fn global(&self, name: &str) -> Option<Value> {

@@ -10,7 +10,7 @@ use crate::tensor::Context;
 /// The value of the last statement, and the lines that were printed.
 pub fn run_in(context: &mut Context, code: &str) -> Result<(Value, Vec<String>)> {
     let (scope, heap, printed) = (Scope::default(), Heap::default(), RefCell::new(Vec::new()));
-    let print = |line: &str| printed.borrow_mut().push(line.to_owned());
+    let print = |line: &str| printed.borrow_mut().push(line.strip_suffix('\n').unwrap_or(line).to_owned());
     let runtime = Runtime::new(&scope, &heap, &print);
     let source = code.into();
     let mut interpreter = Interpreter::new(context, &runtime, &source);

@@ -263,6 +263,18 @@ impl Tensor {
     /// Folds the steps made since `mark` into one named `op`: the user asked for one operation,
     /// however many it took.
     pub(crate) fn into_one_step(mut self, mark: u64, op: &str) -> Self {
+        // Most operations take one step, which nothing else has seen.
+        if let Some(step) = Arc::get_mut(&mut self.step).filter(|step| step.id >= mark)
+            && (1..=2).contains(&step.sources.len())
+            && step.sources.iter().all(|source| source.id < mark)
+            && step.sources.windows(2).all(|pair| pair[0].id != pair[1].id)
+            && step.layout == self.layout
+        {
+            op.clone_into(&mut step.record.op);
+            step.record.origins.resize(self.layout.rank(), None);
+            step.code.take();
+            return self;
+        }
         let inner = self.step.history_since(mark);
         let Some(telling) = inner.iter().max_by_key(|step| step.record.kind) else { return self };
         let all_sources = inner.iter().flat_map(|step| &step.sources);

@@ -55,6 +55,7 @@ impl Workspace {
             (wanted, "") if !wanted.starts_with('[') => return Err(error!(":{name} needs its {wanted}").into()),
             _ => {}
         }
+        listener.finish_line();
         (command.run)(self, argument, listener)
     }
 

@@ -1,5 +1,7 @@
 //! An error with its place in the source, as every front end shows it.
 
+use std::sync::Arc;
+
 use annotate_snippets::renderer::DecorStyle;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use itertools::Itertools;
@@ -36,6 +38,8 @@ pub struct Details {
 pub struct CallExcerpt {
     pub function: String,
     pub excerpt: Excerpt,
+    /// How many calls in a row were there.
+    pub times: usize,
     /// How many calls between this and the next are left out.
     pub omitted: usize,
 }
@@ -64,13 +68,21 @@ impl std::ops::DerefMut for Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let omitted = error.calls().len().saturating_sub(MAX_CALLS);
-        let kept =
-            error.calls().iter().enumerate().filter(|(nth, _)| !(MAX_CALLS / 2..MAX_CALLS / 2 + omitted).contains(nth));
-        let calls = kept.map(|(nth, call)| CallExcerpt {
+        let repeats =
+            error.calls().iter().dedup_by_with_count(|a, b| a.span == b.span && Arc::ptr_eq(&a.source, &b.source));
+        let repeats = repeats.collect_vec();
+        // Of a long chain, the innermost calls and the outermost say most.
+        let left_out = MAX_CALLS - 1..repeats.len().max(MAX_CALLS) - 1;
+        let kept = repeats.iter().enumerate().filter(|(nth, _)| !left_out.contains(nth));
+        let calls = kept.map(|(nth, &(times, call))| CallExcerpt {
             function: text::escape_controls(&call.function).into_owned(),
             excerpt: Excerpt::around(&call.source, call.span.clone()),
-            omitted: if nth + 1 == MAX_CALLS / 2 { omitted } else { 0 },
+            times,
+            omitted: if nth + 1 == left_out.start {
+                repeats.iter().take(left_out.end).skip(nth + 1).map(|(times, _)| times).sum()
+            } else {
+                0
+            },
         });
         let calls = calls.collect();
         Self(Box::new(Details { error, origin: None, excerpt: None, calls, rest: String::new(), unbound: Vec::new() }))
@@ -107,10 +119,11 @@ impl Failure {
 
     /// The culprit, and then each call that led to it, with words that say which it is.
     pub fn places(&self) -> impl Iterator<Item = (Option<String>, &Excerpt)> {
-        let calls = self.calls.iter().enumerate().map(|(nth, CallExcerpt { function, excerpt, omitted })| {
+        let calls = self.calls.iter().enumerate().map(|(nth, CallExcerpt { function, excerpt, times, omitted })| {
             let place = if nth == 0 { format!("in {function}") } else { format!("called here, in {function}") };
             let more = if *omitted > 0 { format!(", within {omitted} more calls") } else { String::new() };
-            (Some(place + &more), excerpt)
+            let again = if *times > 1 { format!(", {times} times") } else { String::new() };
+            (Some(place + &again + &more), excerpt)
         });
         calls
             .chain(self.excerpt.iter().map(|excerpt| ((!self.calls.is_empty()).then(|| "called here".into()), excerpt)))

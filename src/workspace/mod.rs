@@ -3,6 +3,7 @@
 mod attempt;
 mod commands;
 mod complete;
+mod events;
 mod failure;
 mod files;
 mod help;
@@ -23,6 +24,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 pub use commands::COMMANDS;
+pub use events::Event;
+use events::Listener;
 pub use failure::{Excerpt, Failure};
 pub use files::read_script;
 pub use history::History;
@@ -33,37 +36,15 @@ pub use tests::assert_page_is_current;
 
 use crate::backend::TaskHandle;
 use crate::error::{ErrorKind, Result};
-use crate::eval::trace::Trace;
 use crate::eval::{self, Changes, Closure, Completion, Heap, Interpreter, Scope, Value, show};
+use crate::syntax;
 use crate::syntax::ast::{Statement, StatementKind};
-use crate::syntax::{self};
-use crate::tensor::{Context, Exhibit};
-use crate::text;
+use crate::tensor::Context;
 use attempt::{Attempt, attempt};
 use undo::{Undo, UndoRecord};
 
 /// How many values the search for cycles may look at, for each statement.
 const COLLECTOR_CREDIT: usize = 32;
-
-/// What running some source has to tell, in order. All text is safe to put on a terminal.
-pub enum Event {
-    /// The value of an expression statement, as text or as a line of JSON.
-    Value {
-        value: Value,
-        text: String,
-    },
-    /// What `print` or a command wrote.
-    Text(String),
-    Note(String),
-    /// Only for a workspace with a screen. It comes before its statement's other events.
-    Exhibit(Exhibit),
-    /// Likewise: the lines of the block that a statement ran, or of the last function that it called.
-    Traced(Trace),
-    /// A statement that is no command has succeeded.
-    Ran(Outcome),
-    /// Nothing after `:quit` runs.
-    Quit,
-}
 
 #[derive(Default)]
 pub struct Workspace {
@@ -81,30 +62,6 @@ pub struct Workspace {
     depth: usize,
     /// Last, so that cycles among all the above are freed when it is dropped.
     heap: Heap,
-}
-
-/// Where the events of one run go.
-struct Listener<'a> {
-    on_event: &'a mut dyn FnMut(Event),
-    /// A note is worth making once, however many lines earn it.
-    notes_made: HashSet<String>,
-    json: bool,
-    has_quit: bool,
-}
-
-impl Listener<'_> {
-    fn print(&mut self, text: &str) {
-        (self.on_event)(Event::Text(match self.json {
-            true => text::escape_json(serde_json::Value::from(text).to_string()),
-            false => text::escape_lines(text).into_owned(),
-        }));
-    }
-
-    fn note(&mut self, note: String) {
-        if self.notes_made.insert(note.clone()) {
-            (self.on_event)(Event::Note(text::escape_lines(&note).into_owned()));
-        }
-    }
 }
 
 impl Workspace {
@@ -147,13 +104,15 @@ impl Workspace {
     /// Runs statements until one fails. That one changes nothing, and those before it stand.
     pub fn run(&mut self, source: &str, on_event: &mut dyn FnMut(Event)) -> Result<(), Failure> {
         self.context.task.resume();
-        let mut listener = Listener { on_event, notes_made: HashSet::new(), json: self.json, has_quit: false };
+        let mut listener = Listener::new(on_event, self.json);
         self.scope.renew_credit(false);
         self.context.take_notes().into_iter().for_each(|note| listener.note(note));
         if self.interactive {
             self.changed_files().into_iter().for_each(|note| listener.note(note));
         }
-        self.run_for(source, &mut listener)
+        let result = self.run_for(source, &mut listener);
+        listener.finish_line();
+        result
     }
 
     fn run_for(&mut self, source: &str, listener: &mut Listener) -> Result<(), Failure> {
@@ -181,7 +140,7 @@ impl Workspace {
         self.context.task.check()?;
         let mut trace = None;
         let (json, shared) = (self.json, RefCell::new(&mut *listener));
-        let print = |line: &str| shared.borrow_mut().print(line);
+        let print = |line: &str| shared.borrow_mut().write(line);
         let Attempt { result, changes, mut record } =
             attempt(&self.scope, &self.heap, &mut self.context, &print, |context, runtime| {
                 if context.state.has_screen {
@@ -218,6 +177,7 @@ impl Workspace {
         notes.into_iter().for_each(|note| listener.note(note));
         if let Some((text, value)) = text.zip(outcome.value.clone()) {
             self.scope.last_result = self.interactive.then(|| value.clone());
+            listener.finish_line();
             (listener.on_event)(Event::Value { value, text });
         }
         (listener.on_event)(Event::Ran(outcome));

@@ -109,6 +109,12 @@ fn a_return_in_a_block_ends_the_script_and_an_expression_there_prints_nothing() 
 }
 
 #[test]
+fn a_line_is_printed_once_it_is_whole() {
+    let code = "for i in range(3): print(i, end=' ')\nprint('|'); print('a', end=''); 7; print('b', end='')";
+    assert_eq!(run(&mut Workspace::new(), code).0, "0 1 2 |\na\n7\nb");
+}
+
+#[test]
 fn a_failure_in_a_function_shows_its_line_and_the_calls() {
     let mut workspace = after("def flat(x):\n    return x.view(-1)");
     let failed =

@@ -80,7 +80,7 @@ fn print(call: &mut Call) -> Result<Value> {
         line.extend([if nth > 0 { &separator } else { "" }, &show::text(call.context, value)?]);
         show::check_length(&line)?;
     }
-    call.runtime.print(&(line + end.strip_suffix('\n').unwrap_or(&end)));
+    call.runtime.write(&(line + &end));
     Ok(Value::None)
 }
 

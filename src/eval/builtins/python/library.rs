@@ -46,6 +46,9 @@ pub const ROWS: &[Builtin] = &[
         run: product },
     row! { spellings: "itertools.permutations", signature: "x", effect: Iterates,
         summary: "A list of every order of the items.", example: "itertools.permutations(range(3))", run: permutations },
+    row! { spellings: "itertools.combinations", signature: "x, r", effect: Iterates,
+        summary: "A list of every choice of r items, in their order.", example: "itertools.combinations(range(3), 2)",
+        run: combinations },
     row! { spellings: "itertools.accumulate", signature: "x, func=None, *, initial=None", effect: Iterates,
         summary: "A list of running totals.", example: "itertools.accumulate((2, 3, 4))", run: accumulate },
 ];
@@ -105,6 +108,14 @@ fn product(call: &mut Call) -> Result<Value> {
 fn permutations(call: &mut Call) -> Result<Value> {
     let items = call.items("x")?;
     tuples(call, (1..=items.len()).fold(1, usize::saturating_mul), items.len(), items.iter().permutations(items.len()))
+}
+
+fn combinations(call: &mut Call) -> Result<Value> {
+    let (items, width) = (call.items("x")?, call.get::<usize>("r")?);
+    let Some(spare) = items.len().checked_sub(width) else { return Ok(Value::list(Vec::<Value>::new())) };
+    let count =
+        (0..width.min(spare)).try_fold(1usize, |count, nth| Some(count.checked_mul(items.len() - nth)? / (nth + 1)));
+    tuples(call, count.unwrap_or(usize::MAX), width, items.iter().combinations(width))
 }
 
 fn tuples<'a>(

@@ -69,6 +69,14 @@ pub const ROWS: &[Builtin] = &[
         run: |call| Ok(magnitudes(call)?.fold(0, num_integer::gcd).into()) },
     row! { spellings: "math.lcm", signature: "*integers", effect: Answers,
         summary: "The least common multiple.", example: "math.lcm(4, 6)", run: least_common_multiple },
+    row! { spellings: "math.factorial", signature: "n", effect: Answers,
+        summary: "The product of the ints up to n.", example: "math.factorial(5)", run: |call| {
+            let product = (1..=call.get::<usize>("n")? as i128).try_fold(1, i128::checked_mul);
+            product.map(Value::Int).ok_or_else(|| error!("the result does not fit in 128 bits"))
+        } },
+    row! { spellings: "float.is_integer int.is_integer", signature: "x", effect: Answers,
+        summary: "Whether a number is whole.", example: "(2.5).is_integer()",
+        run: |call| classify(call, |x| x.fract() == 0.0) },
     row! { spellings: "math.isqrt", signature: "n", effect: Answers,
         summary: "The square root of an int, rounded down.",
         example: "math.isqrt(196)", run: |call| Ok(call.get::<usize>("n")?.isqrt().into()) },

@@ -8,6 +8,7 @@ use crate::eval::builtins::{Builtin, help, row};
 use crate::eval::call::Call;
 use crate::eval::heap::Shared;
 use crate::eval::iterate::Iter;
+use crate::eval::value::Slice;
 use crate::eval::{Closure, Namespace, Value, attributes, lookup};
 use crate::syntax::NAMESPACES;
 
@@ -42,6 +43,12 @@ pub const ROWS: &[Builtin] = &[
         summary: "The name of a function or a type.", example: "type([]).__name__", run: |call| {
             name_of(&call.value("self")).map(Value::from).ok_or_else(|| error!("this function has no name"))
         } },
+    row! { spellings: "slice.start", signature: "self", effect: Handles,
+        summary: "One of a slice's three numbers.", example: "slice(1, 5).start", run: |call| bound(call, |slice| slice.start) },
+    row! { spellings: "slice.stop", signature: "self", effect: Handles,
+        summary: "One of a slice's three numbers.", example: "slice(1, 5).stop", run: |call| bound(call, |slice| slice.stop) },
+    row! { spellings: "slice.step", signature: "self", effect: Handles,
+        summary: "One of a slice's three numbers.", example: "slice(1, 5, 2).step", run: |call| bound(call, |slice| slice.step) },
     row! { spellings: "callable", signature: "x", effect: Handles,
         summary: "Whether a value can be called.", example: "callable(len)",
         run: |call| Ok(call.value("x").is_callable().into()) },
@@ -83,6 +90,11 @@ fn set_attribute(call: &mut Call) -> Result<Value> {
         None => attributes::write(&mut call.site(), &owner, &name, value)?,
     }
     Ok(Value::None)
+}
+
+fn bound(call: &Call, pick: fn(Slice) -> Option<isize>) -> Result<Value> {
+    let Value::Slice(slice) = call.value("self") else { bail!("{} needs a slice", call.name) };
+    Ok(pick(slice).into())
 }
 
 fn name_of(value: &Value) -> Option<&str> {
