@@ -31,7 +31,10 @@ fn it_previews_runs_resizes_remembers_and_gives_the_terminal_back() {
 fn a_burst_of_keys_is_taken_whole() {
     let sandbox = Sandbox::new();
     let mut terminal = Terminal::start(&sandbox, &[]);
-    terminal.wait_for("the tensor explorer").send(&format!("len('{}') + 1\r", "a".repeat(3000))).wait_for("3001");
+    terminal
+        .wait_for("the tensor explorer")
+        .send(&format!("n = len('{}')\r\x0cn + 1\r", "a".repeat(3000)))
+        .wait_for("3001");
 }
 
 #[test]
@@ -80,7 +83,7 @@ fn a_file_that_is_cut_short_under_it_gets_a_message_and_can_be_reloaded() {
     let sandbox = Sandbox::new();
     sandbox.tx(&["-e", "save(ones(3000, 3000), 'x.npy'); save(arange(7), 'next.npy')"]).success();
     let mut terminal = Terminal::start(&sandbox, &["x.npy"]);
-    terminal.wait_for("[3000, 3000]");
+    terminal.wait_for("[3000,3000]");
     sandbox.write("x.npy", std::fs::read(sandbox.path("next.npy")).unwrap());
     terminal.send("\tG").wait_for("has changed on disk").send("\x0f").wait_for("i64 [7]");
 }

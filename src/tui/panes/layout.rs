@@ -115,7 +115,7 @@ pub fn need(subject: &Subject) -> Need {
 pub fn detail(subject: &Subject, width: usize) -> String {
     let (array, library) = (&subject.array, subject.array.rules.library());
     let whole = format!("{} · {library}", array.summary());
-    if whole.chars().count() + 8 <= width { whole } else { format!("{} · {library}", array.dtype().short_name()) }
+    if whole.chars().count() + 7 <= width { whole } else { format!("{} · {library}", array.dtype().short_name()) }
 }
 
 /// `chosen` is the field to mark, while the pane has the focus.
@@ -174,10 +174,16 @@ fn cost(layout: &Layout, item_size: usize) -> [Line<'static>; 4] {
     };
     let plural = |count: usize| if count == 1 { "" } else { "s" };
     let used = Span::raw(format!("{about}{:.0}%", 100.0 * cost.efficiency));
-    let lines = faint(format!(" cache line{}, ", plural(cost.cache_lines)));
+    let lines = faint(format!(" cache line{}", plural(cost.cache_lines)));
     [
         vec![faint("reads "), figure(cost.run, ""), faint(" in a row")],
-        vec![figure(cost.cache_lines, about), lines, used, faint(" used")],
+        vec![
+            used,
+            faint(" of "),
+            figure(cost.cache_lines, about),
+            lines,
+            faint(if cost.cache_lines < 1000 { " used" } else { "" }),
+        ],
         vec![
             faint("a warp loads "),
             figure(cost.warp_sectors, ""),

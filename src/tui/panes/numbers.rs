@@ -17,8 +17,8 @@ use crate::tui::theme;
 /// A tensor of up to this many elements is read whole, to find the room that it needs.
 const MEASURED: usize = 1024;
 
-/// What the numbers of a larger one are taken to need, until they are in sight.
-const USUAL_DIGITS: usize = 6;
+/// Of a larger one, what would fit in this much room round the cursor.
+const SAMPLED: Rect = Rect::new(0, 0, 16, 5);
 
 /// One whole plane with its labels. A vector is wrapped over several rows.
 #[derive(Clone, Copy)]
@@ -84,16 +84,17 @@ impl Tile {
 
 /// Finds how wide the numbers are, before any is drawn.
 pub fn measure(subject: &mut Subject) {
-    let widest = || {
-        let tile = Tile::new(subject, Spacing::Tight, usize::MAX / 2);
-        let fit = Fit { rows: 0..tile.rows, columns: 0..tile.columns, planes: 0..tile.planes, across: 1, tile };
-        texts(subject, &fit.read(subject).ok()?).ok()?.iter().map(String::len).max()
+    let fit = match subject.array.count() {
+        1..=MEASURED => {
+            let tile = Tile::new(subject, Spacing::Tight, usize::MAX / 2);
+            Fit { rows: 0..tile.rows, columns: 0..tile.columns, planes: 0..tile.planes, across: 1, tile }
+        }
+        count if count == 0 || subject.cursor.digits > 1 || subject.is_map() => return,
+        _ => Fit::new(SAMPLED, &mut subject.clone(), Spacing::Tight),
     };
-    subject.cursor.digits = match subject.array.count() {
-        1..=MEASURED => widest().unwrap_or(1),
-        _ if subject.array.dtype().is_inexact() => subject.cursor.digits.max(USUAL_DIGITS),
-        _ => subject.cursor.digits,
-    };
+    // What cannot be read is reported when it is drawn.
+    let texts = fit.read(subject).and_then(|planes| texts(subject, &planes)).unwrap_or_default();
+    subject.cursor.digits = texts.iter().map(String::len).max().unwrap_or(1);
 }
 
 /// The columns and rows that show every element, within `width` if a plane can be that narrow.
