@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::transfer::Staged;
 use super::{Device, Kernel, Operand, Source, TaskHandle};
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::Layout;
 
@@ -24,15 +25,29 @@ pub(super) fn read(source: &dyn Source, start: usize, out: &mut [u8], task: &Tas
     })
 }
 
+/// As [`super::fetch`].
+pub(super) fn fetch(
+    source: &dyn Source,
+    dtype: DType,
+    layout: &Layout,
+    out: &mut [u8],
+    task: &TaskHandle,
+) -> Result<()> {
+    match layout.is_contiguous() {
+        true => read(source, layout.offset() as usize * dtype.size(), &mut out[..layout.count() * dtype.size()], task),
+        false => super::fetch(stage(source, dtype, layout, task)?.operand(), out, task),
+    }
+}
+
 fn label(source: &dyn Source) -> &'static str {
     if source.is_remote() { "fetching" } else { "decoding" }
 }
 
-/// The window's elements in host memory, in a layout of the same shape. The source is read in its own order.
-pub(super) fn stage(source: &dyn Source, window: Operand, task: &TaskHandle) -> Result<Staged> {
-    let (layout, size) = (window.layout, window.dtype.size());
+/// The elements under `layout` in host memory, in a layout of the same shape. The source is read in its own order.
+pub(super) fn stage(source: &dyn Source, dtype: DType, layout: &Layout, task: &TaskHandle) -> Result<Staged> {
+    let size = dtype.size();
     if layout.count() == 0 {
-        return Staged::new(Device::Cpu, window.dtype, Layout::contiguous(layout.shape())?);
+        return Staged::new(Device::Cpu, dtype, Layout::contiguous(layout.shape())?);
     }
     // The axes with the shortest strides make one run. The others step from run to run.
     let (mut run, mut outer) = (1, Vec::new());
@@ -44,7 +59,7 @@ pub(super) fn stage(source: &dyn Source, window: Operand, task: &TaskHandle) -> 
     }
     let (sizes, steps): (Vec<_>, Vec<_>) = outer.iter().map(|&(axis, stride)| (layout.shape()[axis], stride)).unzip();
     let starts = Layout::new(&sizes, &steps, layout.extent().start)?;
-    let mut staged = Staged::new(Device::Cpu, window.dtype, Layout::contiguous(&[starts.count(), run])?)?;
+    let mut staged = Staged::new(Device::Cpu, dtype, Layout::contiguous(&[starts.count(), run])?)?;
     let running = (staged.storage.len() > PIECE_BYTES).then(|| task.begin(label(source), staged.storage.len()));
     for (start, bytes) in starts.positions().zip(staged.storage.write(task)?.chunks_mut(run * size)) {
         for (nth, piece) in bytes.chunks_mut(PIECE_BYTES).enumerate() {
@@ -91,7 +106,6 @@ mod tests {
 
     use super::*;
     use crate::backend::{Lane, ReduceOp, Storage, fetch, run};
-    use crate::dtype::DType;
 
     /// Each `int64` is its own position. It counts the elements that are read.
     struct Counting(Arc<AtomicUsize>);

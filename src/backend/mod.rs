@@ -3,6 +3,7 @@
 mod cpu;
 mod cuda;
 mod decode;
+mod deferred;
 mod device;
 mod host;
 mod kernel;
@@ -22,6 +23,7 @@ pub use cpu::{convert, in_parallel, set_threads, with_best_instructions};
 #[cfg(all(test, target_os = "linux"))]
 pub use cuda::tests::assert_passes_under_the_stand_in;
 pub use cuda::{driver_awaits_start, expect_gpu, gpu_count, release_unused, synchronize};
+pub use deferred::{Missed, without_requests};
 pub use device::Device;
 pub use host::{check_room, for_overwrite as host_memory, sparse as sparse_host_memory};
 pub use kernel::{Binary, Kernel, Lane, MapOp, ReduceOp, Unary};
@@ -81,7 +83,9 @@ fn on_host(
     kernel: impl FnOnce(cpu::Target, &[cpu::Source]) -> Result<()>,
 ) -> Result<()> {
     if inputs.iter().any(|input| input.storage.is_encoded()) {
-        let stage = |input: &Operand| input.storage.encoding().map(|source| decode::stage(&*source, *input, task));
+        let stage = |input: &Operand| {
+            input.storage.encoding().map(|source| decode::stage(&*source, input.dtype, input.layout, task))
+        };
         let staged: Vec<_> = inputs.iter().map(|input| stage(input).transpose()).try_collect()?;
         let plain = staged.iter().zip(inputs).map(|(staged, &input)| staged.as_ref().map_or(input, Staged::operand));
         inputs.iter().try_for_each(|input| input.storage.check())?;
@@ -113,11 +117,10 @@ pub fn fetch(window: Operand, out: &mut [u8], task: &TaskHandle) -> Result<()> {
             cpu::run(Kernel::Copy, target, &[cpu::Source { bytes: &storage.read(task)?, dtype, layout }], task)?;
         }
         Memory::Cuda(_) => transfer::download(window, out, task)?,
-        Memory::Encoded(source) if layout.is_contiguous() => {
-            let len = layout.count() * dtype.size();
-            decode::read(&**source, layout.offset() as usize * dtype.size(), &mut out[..len], task)?;
+        Memory::Encoded(source) => {
+            decode::fetch(&**source, dtype, layout, out, task)
+                .map_err(|error| deferred::noting(error, source, window))?;
         }
-        Memory::Encoded(source) => fetch(decode::stage(&**source, window, task)?.operand(), out, task)?,
     }
     storage.check()
 }

@@ -35,7 +35,8 @@ pub fn transfer(out: Operand, input: Operand, wait: Wait, task: &TaskHandle) -> 
         return run(Kernel::Copy, out, &[input], task).map(|()| None);
     }
     if let Some(source) = input.storage.encoding() {
-        let time = transfer(out, decode::stage(&*source, input, task)?.operand(), Wait::UntilDone, task)?;
+        let time =
+            transfer(out, decode::stage(&*source, input.dtype, input.layout, task)?.operand(), Wait::UntilDone, task)?;
         return source.check().map(|()| time);
     }
     if is_one_run(out.layout, input.layout) {

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::backend::TaskHandle;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 
 /// Work on fewer elements than this fits in a frame.
 pub const QUICK: usize = 1 << 16;
@@ -44,7 +44,10 @@ impl<Key: PartialEq, T: Send + Sync + 'static> Later<Key, T> {
         elements: usize,
         work: impl FnOnce(&TaskHandle) -> Result<T> + Send + 'static,
     ) -> JobState<'_, T> {
-        self.0.take_if(|(current, _)| *current != key);
+        // Quick work on a remote tensor is tried again once the frame's misses have been fetched.
+        let was_early =
+            |job: &Job<T>| matches!(job.result.get(), Some(Err(error)) if error.kind() == ErrorKind::KnownAfterEnter);
+        self.0.take_if(|(current, job)| *current != key || was_early(job));
         let (_, job) = self.0.get_or_insert_with(|| {
             let job = Job { task: TaskHandle::default(), result: Arc::default() };
             let (task, result) = (job.task.clone(), Arc::clone(&job.result));

@@ -8,8 +8,9 @@ use super::background::{JobState, Later};
 use super::grouping::{Node, group, numbered};
 use super::tree::is_same;
 use crate::eval::listing::Listing;
-use crate::eval::{Array, Value};
+use crate::eval::{self, Array, Value};
 use crate::inspect::{self, Health};
+use crate::tensor::Context;
 
 /// About how much one background job scans, so that other jobs get their turn.
 const SCAN_BYTES: usize = 256 << 20;
@@ -25,7 +26,10 @@ pub enum Trouble {
 
 pub struct Branch {
     pub name: String,
+    /// What gives the listed entries: the name, or `dequantize` of it.
+    pub code: String,
     pub value: Value,
+    pub is_remote: bool,
     revision: u64,
     pub listing: Listing,
     /// The first is the root.
@@ -56,14 +60,20 @@ impl Trouble {
 }
 
 impl Branch {
-    pub fn new(name: &str, value: &Value) -> Option<Self> {
-        let listing = is_listed(value).then(|| Listing::of(value))?;
+    /// A quantised checkpoint is listed by its real weights.
+    pub fn new(name: &str, value: &Value, context: &mut Context) -> Option<Self> {
+        let real = value.origin().and_then(|_| eval::dequantize(context, value).ok()).filter(|real| real.weights > 0);
+        let (code, listed) =
+            real.map_or_else(|| (name.into(), value.clone()), |real| (format!("dequantize({name})"), real.value));
+        let listing = is_listed(value).then(|| Listing::of(&listed))?;
         let stored = listing.rows.iter().enumerate().filter_map(|(nth, row)| Some((row.array()?.storage().id(), nth)));
         let (nodes, leaves) = group(name, &listing);
         let (name, value, rows_by_storage) = (name.to_owned(), value.clone(), stored.into_group_map());
         Some(Self {
             revision: value.revision(),
+            is_remote: listing.rows.iter().filter_map(|row| row.array()).any(|array| array.storage().is_remote()),
             name,
+            code,
             value,
             listing,
             nodes,
@@ -76,8 +86,16 @@ impl Branch {
 
     /// Whether this lists `value` as it is now.
     pub fn is_current(&self, value: &Value) -> bool {
+        // A weight cannot be read once one of its parts has been written to.
+        let is_whole = || {
+            self.code == self.name
+                || self.listing.rows.iter().filter_map(|row| row.array()).all(|array| array.storage().check().is_ok())
+        };
         let step = |value: &Value| value.as_array().map(|array| array.step().id);
-        is_same(&self.value, value) && self.revision == value.revision() && step(&self.value) == step(value)
+        is_same(&self.value, value)
+            && self.revision == value.revision()
+            && is_whole()
+            && step(&self.value) == step(value)
     }
 
     pub fn is_container(&self) -> bool {
@@ -96,7 +114,7 @@ impl Branch {
 
     pub fn holders(&self, storage_id: u64) -> impl Iterator<Item = (String, &Array)> {
         let rows = self.rows_by_storage.get(&storage_id).into_iter().flatten().map(|&row| &self.listing.rows[row]);
-        rows.filter_map(|row| Some((format!("{}{}", self.name, row.subscript()), row.array()?)))
+        rows.filter_map(|row| Some((format!("{}{}", self.code, row.subscript()), row.array()?)))
     }
 
     pub fn reveal(&mut self, node: usize) {
@@ -125,9 +143,10 @@ impl Branch {
         nodes.filter(|&node| self.nodes[node].row.is_some()).collect()
     }
 
-    /// How many rows have been scanned, while some remain. Only files are scanned unasked.
+    /// How many rows have been scanned, while some remain. Only local files are scanned unasked.
     pub fn scanned(&self) -> Option<usize> {
-        Some(self.unscanned.0).filter(|&done| done < self.leaves.len() && self.value.origin().is_some())
+        Some(self.unscanned.0)
+            .filter(|&done| done < self.leaves.len() && self.value.origin().is_some() && !self.is_remote)
     }
 
     pub fn scan(&mut self) {

@@ -10,6 +10,7 @@ mod colouring;
 mod display;
 mod editor;
 mod explorer;
+mod fetching;
 mod graphics;
 mod grouping;
 mod keys;

@@ -12,7 +12,7 @@ use super::grouping::Node;
 use super::keys::Motion;
 use crate::eval::listing::Row;
 use crate::eval::{Array, Value};
-use crate::tensor::Step;
+use crate::tensor::{Context, Step};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Order {
@@ -44,14 +44,14 @@ pub struct Tree {
 
 impl Tree {
     /// Follows the bindings, and says whether they have changed. A container that has not keeps its folds and its scan.
-    pub fn update<'a>(&mut self, bindings: impl Iterator<Item = (&'a str, &'a Value)>) -> bool {
+    pub fn update<'a>(&mut self, bindings: impl Iterator<Item = (&'a str, &'a Value)>, context: &mut Context) -> bool {
         let current = self.current().map(|item| self.expression(item));
         let mut old: HashMap<_, _> = self.branches.drain(..).map(|branch| (branch.name.clone(), branch)).collect();
         let (count, mut unchanged) = (old.len(), 0);
         for (name, value) in bindings {
             let kept = old.remove(name).filter(|branch| branch.is_current(value)).map(Branch::noticing_writes);
             unchanged += usize::from(kept.is_some());
-            self.branches.extend(kept.or_else(|| Branch::new(name, value)));
+            self.branches.extend(kept.or_else(|| Branch::new(name, value, context)));
         }
         self.cursor = None;
         self.list();
@@ -83,7 +83,7 @@ impl Tree {
     /// The code for a leaf or a whole binding. A group within a container has only its dotted name.
     pub fn expression(&self, item: Item) -> String {
         let branch = &self.branches[item.branch];
-        self.row(item).map_or_else(|| branch.path(item.node), |row| format!("{}{}", branch.name, row.subscript()))
+        self.row(item).map_or_else(|| branch.path(item.node), |row| format!("{}{}", branch.code, row.subscript()))
     }
 
     /// Every tensor, with the branch and the row that hold it.
@@ -103,7 +103,11 @@ impl Tree {
 
     /// Puts the cursor on the item with this expression, unfolding what hides it, or else on nothing.
     pub fn point_at(&mut self, expression: &str) {
-        let candidates = self.branches.iter().enumerate().filter(|(_, branch)| expression.starts_with(&branch.name));
+        let candidates = self
+            .branches
+            .iter()
+            .enumerate()
+            .filter(|(_, branch)| [&branch.name, &branch.code].iter().any(|start| expression.starts_with(*start)));
         let mut items =
             candidates.flat_map(|(branch, held)| (0..held.nodes.len()).map(move |node| Item { branch, node }));
         let found = items.find(|&item| self.expression(item) == expression);

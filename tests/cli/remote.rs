@@ -39,7 +39,7 @@ fn counting() -> Vec<u8> {
 }
 
 /// A safetensors file of 8 GiB, all zeros.
-pub fn huge(request: &Request) -> Reply {
+fn huge(request: &Request) -> Reply {
     let header = json!({ "w": { "dtype": "F32", "shape": [1 << 17, 1 << 14], "data_offsets": [0, 8u64 << 30] } });
     let header = header.to_string().into_bytes();
     let head = [&(header.len() as u64).to_le_bytes()[..], &header].concat();
@@ -200,6 +200,34 @@ fn a_reply_is_held_against_the_request() {
     run(&with_range(|_| "bytes=0-999".into()), "m[-1].item()").failure(1, "another range");
     run(&Server::new(|_| Reply::new(302, "").with("location", "/m")), "m").failure(1, "redirects more than");
     run(&Server::new(|request| request.answer_from(&[])), "m").failure(1, "the file is empty");
+}
+
+#[cfg(unix)]
+#[test]
+fn the_explorer_fetches_what_it_shows_and_a_preview_nothing() {
+    let (server, sandbox) = (Server::new(huge), Sandbox::new());
+    let mut terminal = crate::terminal::Terminal::start(&sandbox, &[&format!("{}/m", server.url)]);
+    terminal.wait_for("not looked for").send("m['w'][99_000:, 500:]").wait_for("fetched after Enter");
+    terminal.send(&format!(" + np.fromfile('{}/m')", server.url)).wait_for("known after Enter");
+    assert_eq!(server.take_sent(), 64 << 10);
+    terminal.send("\x03m['w'][99_000:, 500:]\r").wait_for("holds 0");
+    assert!((1..8 << 20).contains(&server.take_sent()));
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_ends_the_wait_for_a_server() {
+    let (asked, is_asked) = std::sync::mpsc::channel();
+    let silent = Server::new(move |_| {
+        asked.send(()).unwrap();
+        loop {
+            std::thread::park();
+        }
+    });
+    let sandbox = Sandbox::new();
+    let mut terminal = crate::terminal::Terminal::start(&sandbox, &["-e", &format!("load('{}/m')", silent.url)]);
+    is_asked.recv().unwrap();
+    terminal.send("\x03").wait_for("interrupted");
 }
 
 #[test]

@@ -27,6 +27,7 @@ impl Terminal {
         command.args(arguments);
         command.cwd(sandbox.path(""));
         command.env("TERM", "xterm-256color");
+        command.env("NO_PROXY", "*");
         command.env("TX_STATE_DIR", sandbox.path(".state"));
         let child = pair.slave.spawn_command(command).unwrap();
         let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());

@@ -42,7 +42,8 @@ pub struct Lookup {
 #[derive(Debug, PartialEq)]
 pub enum Meaning {
     Plus(f32),
-    Float,
+    /// As a float of this format.
+    Float(&'static str),
     /// By the table of this name.
     Table(String),
 }
@@ -123,7 +124,7 @@ fn lookup(field: &Field, index: &[usize], shared_by: usize) -> Result<Lookup> {
     let code = own_slots.rfold(0, |code, slot| code << slot.width | u16::from(slot.bits)) as u8;
     let meaning = match levels {
         Levels::Integer(plus) => Meaning::Plus(*plus),
-        Levels::Formula(_) => Meaning::Float,
+        Levels::Float(format, _) => Meaning::Float(format),
         Levels::Table(table) => Meaning::Table(table.name.clone()),
     };
     Ok(Lookup { code: Some((code, meaning)), ..found })

@@ -36,10 +36,15 @@ impl Packed {
 pub enum Levels {
     /// Itself, plus this.
     Integer(f32),
-    Formula(fn(u8) -> f32),
+    /// A small float, with the name of its format.
+    Float(&'static str, fn(u8) -> f32),
     /// An entry of a table in the file.
     Table(Box<Field>),
 }
+
+pub const E2M1: Levels = Levels::Float("e2m1", e2::<1>);
+pub const E2M3: Levels = Levels::Float("e2m3", e2::<3>);
+pub const E8M0: Levels = Levels::Float("e8m0", e8m0);
 
 /// The levels of single codes, and of both codes in a byte.
 struct Tables {
@@ -296,7 +301,7 @@ impl Field {
         let (packed, levels) = self.codes.as_ref().expect("only codes have levels");
         let listed = match levels {
             Levels::Integer(plus) => (0..=u8::MAX).map(|code| f32::from(code) + plus).collect_vec(),
-            Levels::Formula(level) => (0..=u8::MAX).take(1 << packed.bits).map(level).collect_vec(),
+            Levels::Float(_, level) => (0..=u8::MAX).take(1 << packed.bits).map(level).collect_vec(),
             Levels::Table(table) => table.all()?,
         };
         let single = from_fn(|code| listed[code % listed.len()]);
@@ -306,13 +311,13 @@ impl Field {
 }
 
 /// A float of a sign, two bits of exponent and `MANTISSA` bits: FP4 with one, and FP6 with three.
-pub fn e2<const MANTISSA: u8>(code: u8) -> f32 {
+fn e2<const MANTISSA: u8>(code: u8) -> f32 {
     let (fraction, exponent) = (f32::from(code % (1 << MANTISSA)) / f32::from(1u8 << MANTISSA), code >> MANTISSA & 3);
     let magnitude = if exponent == 0 { fraction } else { (1.0 + fraction) * f32::from(1u8 << (exponent - 1)) };
     if code >> (MANTISSA + 2) == 0 { magnitude } else { -magnitude }
 }
 
 /// A power of two, as the microscaling formats keep a scale.
-pub fn e8m0(code: u8) -> f32 {
+fn e8m0(code: u8) -> f32 {
     if code == u8::MAX { f32::NAN } else { 2f64.powi(i32::from(code) - 127) as f32 }
 }

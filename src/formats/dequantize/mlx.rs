@@ -1,7 +1,7 @@
 //! MLX: a `weight` of 32-bit words, with `scales`, and `biases` unless its codes are floats.
 
 use super::config::number;
-use super::field::{Field, Levels, e2};
+use super::field::{E2M1, Field, Levels};
 use super::parts::{Found, Parts, names};
 use super::scaled::power_of_two;
 use super::weight::{Op, Weight};
@@ -41,5 +41,5 @@ pub fn find(parts: &mut Parts, _: &str) -> Result<Found> {
 }
 
 fn float4(scheme: &'static str, codes: Field) -> Result<Weight> {
-    Ok(Weight::new(scheme, codes.unpacked_last(4, Levels::Formula(e2::<1>))?))
+    Ok(Weight::new(scheme, codes.unpacked_last(4, E2M1)?))
 }

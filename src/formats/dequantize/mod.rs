@@ -5,7 +5,6 @@
 
 mod bitsandbytes;
 mod config;
-#[allow(dead_code)]
 mod derivation;
 mod field;
 mod gptq;
@@ -25,11 +24,11 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-#[allow(unused_imports)]
 pub use derivation::{Derivation, Lookup, Meaning, Slot, derivation};
 pub use parts::Surroundings;
 #[allow(unused_imports)]
 pub use rounding::normal_error;
+pub use weight::Op;
 
 use super::{Entry, Key, Opened, place};
 use crate::dtype::DType;

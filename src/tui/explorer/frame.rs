@@ -6,12 +6,13 @@ use ratatui::text::Line;
 use ratatui::widgets::{Clear, Widget};
 
 use super::{Explorer, Overlay, Question};
-use crate::text;
+use crate::error::Error;
 use crate::tui::editor::Editor;
 use crate::tui::panes::{self, Pane, card, footer, help, prompt, welcome};
 use crate::tui::scene::Scene;
 use crate::tui::screen::{Screen, Target, below, part, wrap};
 use crate::tui::theme::Palette;
+use crate::{backend, text};
 
 /// The rows that the panes keep when the output or the remarks want more.
 const LEAST_FOR_PANES: usize = 11;
@@ -26,7 +27,14 @@ pub struct Snapshot {
 
 impl Explorer {
     pub(in crate::tui) fn snapshot(&mut self, size: Size) -> Snapshot {
-        self.update_preview();
+        backend::without_requests(Error::known_after_enter(), || self.update_preview());
+        let excuse = self.view.fetching.excuse(self.is_previewing());
+        let (snapshot, missed) = backend::without_requests(excuse, || self.draw(size));
+        self.view.is_unfinished |= self.view.fetching.follow(if self.is_previewing() { Vec::new() } else { missed });
+        snapshot
+    }
+
+    fn draw(&mut self, size: Size) -> Snapshot {
         let area = Rect::from((Position::ORIGIN, size));
         let mut screen = Screen::new(area, self.palette != Palette::None);
         let under_card = self.draw_card(&mut screen, area);

@@ -20,6 +20,7 @@ use ratatui::text::Line;
 
 use super::colouring::Scheme;
 use super::editor::Editor;
+use super::fetching::Fetching;
 use super::graphics::Graphics;
 use super::panes::Pane;
 use super::panes::layout::{Field, Nudged};
@@ -93,6 +94,7 @@ struct View {
     scroll: usize,
     statistics: Statistics,
     maps: Maps,
+    fetching: Fetching,
     /// The rows that the panes took in the last frame.
     pane_rows: usize,
     /// What the parts of the last frame mean to the mouse.

@@ -12,7 +12,8 @@ use crate::text;
 use crate::tui::arrange::{Need, Needs, WIDE, arrange};
 use crate::tui::colouring::Scheme;
 use crate::tui::panes::{
-    self, Pane, bits, comparison, devices, faint, history, inside, layout, memory, stages, stats, tensors, values,
+    self, Pane, bits, comparison, derivation, devices, faint, history, inside, layout, memory, stages, stats, tensors,
+    values,
 };
 use crate::tui::scene::Scene;
 use crate::tui::screen::{Screen, Target, below, part};
@@ -177,7 +178,7 @@ impl Explorer {
             _ if subject.array.has_data() && self.view.shows_bits => {
                 return bits::lines(subject).unwrap_or_else(|error| panes::report(&error));
             }
-            _ if subject.array.has_data() => return Vec::new(),
+            _ if subject.array.has_data() => return derivation::lines(subject),
             Device::Meta => "meta has no data",
             _ if self.is_previewing() => "values after Enter",
             _ => "this memory was freed",

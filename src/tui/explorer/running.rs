@@ -84,7 +84,10 @@ impl Explorer {
 
     fn select_result(&mut self, outcome: Option<&Outcome>, compared: Option<Compared>) {
         let unnamed = self.workspace.get("_").filter(|value| value.as_array().is_none() && !self.is_bound(value));
-        let has_changed = self.tree.update(self.workspace.bindings().chain(unnamed.map(|value| ("_", value))));
+        let mut context = self.workspace.context().unaccounted();
+        let has_changed =
+            self.tree.update(self.workspace.bindings().chain(unnamed.map(|value| ("_", value))), &mut context);
+        context.take_notes().iter().for_each(|note| self.transcript.note(note));
         let compared = compared.map(|compared| Scene::comparing(compared, &self.tree));
         let scene = compared.or_else(|| Scene::of(outcome?, &self.tree, self.scene()));
         (self.preview, self.view.play) = (None, None);

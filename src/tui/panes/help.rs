@@ -23,6 +23,8 @@ pub const MARKS: &[(Pane, &str, &str)] = {
         (Values, "red, underlined", "An element that differs, or has no partner along the axis that clashes"),
         (Values, "@12", "An address, where there is no value to show"),
         (Values, "[1, :, :]", "Which plane this is: the index along each axis that the grid does not show"),
+        (Values, "code, zero, scale", "How the cursor's element of a quantised weight is made, and where the file keeps each number"),
+        (Values, "word, index", "The bits of the word that holds its code, highest first, and which element each code is for"),
         (Layout, "row, col, plane", "The axis that runs down the grid, across it, and that [ and ] step along"),
         (Layout, "stride, bytes", "How far apart neighbours along the axis lie, in elements and in bytes"),
         (Layout, "offset", "Where the first element lies in the buffer, in elements"),

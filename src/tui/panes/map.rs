@@ -157,7 +157,7 @@ fn heat(
     let key = (tensor.step().id, tensor.storage().version(), tensor.layout().clone(), sampling.block());
     maps.summaries.resize_with(maps.summaries.len().max(maps.drawn), Later::default);
     let is_affordable = if maps.is_preview { tensor.count() < QUICK } else { tensor.nbytes() <= MAX_SUMMARISED_BYTES };
-    let summary = (!sampling.is_complete() && is_affordable).then(|| {
+    let summary = (!sampling.is_complete() && is_affordable && !tensor.storage().is_remote()).then(|| {
         let summarise = maps.summaries.get_mut(maps.drawn - 1)?;
         Some(summarise.get(key, tensor.count(), move |task| inspect::blocks(&tensor, [rows, columns], task)))
     });

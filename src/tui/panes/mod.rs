@@ -4,6 +4,7 @@ pub mod bits;
 pub mod card;
 pub mod cells;
 pub mod comparison;
+pub mod derivation;
 pub mod devices;
 pub mod explanation;
 pub mod footer;
@@ -29,7 +30,7 @@ use ratatui::widgets::{Block, BorderType, Widget};
 
 use super::screen::{Screen, Target, part, shortened};
 use super::theme;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 
 /// In the order of Tab.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -105,6 +106,9 @@ fn item(screen: &mut Screen, area: Rect, row: usize, pane: Pane, nth: usize) {
 
 /// An error's cause, evidence and fix.
 pub fn report(error: &Error) -> Vec<Line<'static>> {
+    if error.kind() == ErrorKind::KnownAfterEnter {
+        return vec![faint(error.message()).into()];
+    }
     let cause = Line::styled(format!("✗ {}", error.message()), theme::BAD);
     let details = error.details().iter().map(|detail| Line::raw(detail.clone()));
     [cause].into_iter().chain(details).chain(error.fix().map(fix)).collect()

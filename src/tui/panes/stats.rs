@@ -35,12 +35,11 @@ pub fn draw(screen: &mut Screen, area: Rect, tensor: &Tensor, statistics: &mut S
     if !tensor.has_data() {
         return screen.line(area, 0, faint("no values to count"));
     }
+    let is_far = tensor.device().is_cuda() || tensor.storage().is_remote();
     let excuse = match eagerness {
         _ if statistics.has(&key) => None,
-        Eagerness::Previewing if tensor.count() >= QUICK || tensor.device().is_cuda() => {
-            Some("known after Enter".to_owned())
-        }
-        Eagerness::Unasked if tensor.nbytes() > UNASKED_BYTES || tensor.device().is_cuda() => {
+        Eagerness::Previewing if tensor.count() >= QUICK || is_far => Some("known after Enter".to_owned()),
+        Eagerness::Unasked if tensor.nbytes() > UNASKED_BYTES || is_far => {
             Some(format!("Tab here to read all {}", text::bytes(tensor.nbytes())))
         }
         _ => None,

@@ -159,6 +159,9 @@ pub fn summary(tree: &Tree, item: Item) -> Vec<Line<'static>> {
     lines.push(fact("size", text::bytes(node.totals.bytes)));
     match node.trouble {
         Some(trouble) => lines.push(fact("trouble", format!("{}: press o in Tensors to sort by it", trouble.name()))),
+        None if tree.branches[item.branch].is_remote => {
+            lines.push(fact("trouble", "not looked for: tx check reads it all".to_owned()))
+        }
         None if listing.format.is_some() && tree.branches[item.branch].scanned().is_none() => {
             lines.push(fact("trouble", "none".to_owned()))
         }

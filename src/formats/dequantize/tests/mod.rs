@@ -6,8 +6,6 @@ mod fuzz;
 use serde_json::{Value, json};
 
 use super::config::Config;
-use super::derivation::Meaning;
-use super::weight::Op;
 use super::*;
 use crate::backend::TaskHandle;
 use crate::dtype::DType::*;
