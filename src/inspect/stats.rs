@@ -48,6 +48,25 @@ impl Health {
         Self { count: values.len(), nan, inf: not_finite - nan, zeros: count(|value| value == 0.0) }
     }
 
+    /// Of a tile of `float32`, by their bits.
+    fn of_singles(bytes: &[u8]) -> Self {
+        let (singles, infinity) = (bytes.as_chunks().0, f32::INFINITY.to_bits());
+        let [zeros, inf, nan] = with_best_instructions(
+            #[inline(always)]
+            || {
+                let (mut zeros, mut inf, mut nan) = (0u32, 0u32, 0u32);
+                for single in singles {
+                    let magnitude = u32::from_le_bytes(*single) & (u32::MAX >> 1);
+                    zeros += u32::from(magnitude == 0);
+                    inf += u32::from(magnitude == infinity);
+                    nan += u32::from(magnitude > infinity);
+                }
+                [zeros as usize, inf as usize, nan as usize]
+            },
+        );
+        Self { count: singles.len(), nan, inf, zeros }
+    }
+
     fn add(&mut self, other: Self, times: usize) {
         self.count += other.count * times;
         self.nan += other.nan * times;
@@ -89,6 +108,15 @@ pub fn health(tensor: &Tensor, task: &TaskHandle) -> Result<Health> {
     let stream = Stream::new(tensor, task)?;
     let running = task.begin("checking", stream.distinct.nbytes());
     let mut total = Health::default();
+    if tensor.dtype() == DType::F32 {
+        // What is quantised decodes to this, and would take as long again to widen.
+        stream.fold_tiles(
+            |bytes| running.advance(bytes),
+            Health::of_singles,
+            |tile| total.add(tile, stream.repeats),
+        )?;
+        return Ok(total);
+    }
     stream.fold(
         |bytes| running.advance(bytes),
         Health::default,
@@ -222,28 +250,39 @@ impl<'a> Stream<'a> {
         Ok(Histogram { edges: bins.edges(), counts })
     }
 
-    /// Gathers each tile's blocks into a `T`, and hands those to `merge`. No mapped file is left resident.
+    /// Gathers each tile's blocks into a `T`, and hands those to `merge`.
     fn fold<T: Send>(
         &self,
         progress: impl Fn(usize) + Sync,
         start: impl Fn() -> T + Sync,
         of_block: impl Fn(&mut T, &mut [f64], &[u8]) + Sync,
-        mut merge: impl FnMut(T),
+        merge: impl FnMut(T),
     ) -> Result<()> {
         let dtype = self.distinct.dtype();
+        let of_tile = |bytes: &[u8]| {
+            let (mut result, mut block) = (start(), [0.0; BLOCK]);
+            for bytes in bytes.chunks(BLOCK * dtype.size()) {
+                let values = lanes::widen(dtype, bytes, &mut block);
+                with_best_instructions(
+                    #[inline(always)]
+                    || of_block(&mut result, values, bytes),
+                );
+            }
+            result
+        };
+        self.fold_tiles(progress, of_tile, merge)
+    }
+
+    /// Hands `merge` what `of_bytes` makes of each tile. No mapped file is left resident.
+    fn fold_tiles<T: Send>(
+        &self,
+        progress: impl Fn(usize) + Sync,
+        of_bytes: impl Fn(&[u8]) -> T + Sync,
+        mut merge: impl FnMut(T),
+    ) -> Result<()> {
         let of_tile = |scratch: &mut Vec<u8>, tile: Tile| {
-            let result = tile.read(&self.distinct, scratch, self.task, |bytes| {
-                let (mut result, mut block) = (start(), [0.0; BLOCK]);
-                for bytes in bytes.chunks(BLOCK * dtype.size()) {
-                    let values = lanes::widen(dtype, bytes, &mut block);
-                    with_best_instructions(
-                        #[inline(always)]
-                        || of_block(&mut result, values, bytes),
-                    );
-                }
-                progress(bytes.len());
-                result
-            });
+            let result = tile.read(&self.distinct, scratch, self.task, &of_bytes);
+            progress(tile.count() * self.distinct.dtype().size());
             tile.release(&self.distinct)?;
             result
         };
@@ -286,6 +325,8 @@ mod tests {
         assert_eq!((found.min, found.max, found.mean), (Scalar::Float(0.0), Scalar::Float(4.0), 2.0));
         assert_eq!(found.histogram.counts.iter().sum::<usize>(), 3_000_000_000_000);
         assert_eq!(stats_of(&row).health, Health { count: 6, nan: 1, inf: 2, zeros: 1 });
+        let singles = tensor(DType::F32, &[6], [f64::NAN, -0.0, f64::INFINITY, 4.0, f64::NEG_INFINITY, 2.0]);
+        assert_eq!(health(&singles, &TaskHandle::default()).unwrap(), stats_of(&row).health);
         assert_eq!(health(&repeated, &TaskHandle::default()).unwrap(), found.health);
     }
 

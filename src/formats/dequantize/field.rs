@@ -20,7 +20,7 @@ pub const IN_ORDER: &[usize] = &[0];
 pub struct Packed {
     pub axis: usize,
     pub bits: usize,
-    /// Where each code of a word lies, counted in codes from the lowest bits.
+    /// Where each code of a word lies, counted in codes from the lowest bits. Only 4-bit codes may be out of order.
     pub order: &'static [usize],
 }
 
@@ -29,6 +29,30 @@ impl Packed {
     pub fn start(self, nth: usize) -> usize {
         let within = nth % self.order.len();
         (nth - within + self.order[within]) * self.bits
+    }
+
+    fn put_in_order(self, bytes: &mut [u8]) {
+        if self.order == IN_ORDER {
+            return;
+        }
+        let starts: [usize; 8] = from_fn(|nth| self.start(nth));
+        let (words, rest) = bytes.as_chunks_mut();
+        let mut last = [0; 4];
+        last[..rest.len()].copy_from_slice(rest);
+        let reorder = |word: &mut [u8; 4]| {
+            let code = |nth: usize| (u32::from_le_bytes(*word) >> starts[nth] & 15) << (4 * nth);
+            *word = (0..8).fold(0, |codes, nth| codes | code(nth)).to_le_bytes();
+        };
+        with_best_instructions(
+            #[inline(always)]
+            || {
+                for word in words {
+                    reorder(word);
+                }
+            },
+        );
+        reorder(&mut last);
+        rest.copy_from_slice(&last[..rest.len()]);
     }
 }
 
@@ -205,7 +229,7 @@ impl Field {
             return Ok(());
         };
         if packed.axis + 1 == index.len() {
-            return self.fill_along(index, *packed, levels, out, scratch);
+            return self.fill_along(index, *packed, out, scratch);
         }
         let (position, shift) = self.locate(index);
         let low = self.read_words(position, out.len(), &mut scratch.words)?;
@@ -231,14 +255,7 @@ impl Field {
     }
 
     /// As [`Self::fill`], for codes that are packed along the run.
-    fn fill_along(
-        &self,
-        index: &[usize],
-        packed: Packed,
-        levels: &Levels,
-        out: &mut [f32],
-        scratch: &mut Scratch,
-    ) -> Result<()> {
+    fn fill_along(&self, index: &[usize], packed: Packed, out: &mut [f32], scratch: &mut Scratch) -> Result<()> {
         // Whole words are unpacked, from the last one at which a code starts.
         let (word_bits, start) = (self.word_bits(), index[packed.axis]);
         let period = num_integer::lcm(word_bits, packed.bits) / packed.bits;
@@ -247,45 +264,34 @@ impl Field {
         let count = ((skipped + out.len()) * packed.bits).div_ceil(word_bits);
         let row = self.words.position(&index[..packed.axis]);
         let position = row + first as isize * self.words.strides()[packed.axis];
-        let bytes = self.read_words(position, count, &mut scratch.words)?;
+        self.read_words(position, count, &mut scratch.words)?;
+        packed.put_in_order(&mut scratch.words);
+        let bytes = &scratch.words;
         let whole = count * word_bits / packed.bits;
         if whole == out.len() {
-            return self.unpack(bytes, packed, levels, out);
+            return self.unpack(bytes, packed, out);
         }
         scratch.values.resize(whole, 0.0);
-        self.unpack(bytes, packed, levels, &mut scratch.values)?;
+        self.unpack(bytes, packed, &mut scratch.values)?;
         out.copy_from_slice(&scratch.values[skipped..][..out.len()]);
         Ok(())
     }
 
-    /// Every code in `bytes`.
-    fn unpack(&self, bytes: &[u8], packed: Packed, levels: &Levels, out: &mut [f32]) -> Result<()> {
-        match (packed.bits, levels) {
-            (4, &Levels::Integer(plus)) if bytes.len().is_multiple_of(4) => {
-                let shifts: [u32; 8] = from_fn(|nth| packed.start(nth) as u32);
-                with_best_instructions(
-                    #[inline(always)]
-                    || {
-                        for (values, word) in out.as_chunks_mut::<8>().0.iter_mut().zip(bytes.as_chunks().0) {
-                            for (value, shift) in values.iter_mut().zip(shifts) {
-                                *value = (i32::from_le_bytes(*word) >> shift & 15) as f32 + plus;
-                            }
-                        }
-                    },
-                );
-            }
-            (4, _) if packed.order.len() <= 2 => {
+    /// Every code in `bytes`, which has them in order.
+    fn unpack(&self, bytes: &[u8], packed: Packed, out: &mut [f32]) -> Result<()> {
+        match packed.bits {
+            4 => {
                 let pairs = &self.tables()?.pairs;
                 out.as_chunks_mut().0.iter_mut().zip(bytes).for_each(|(both, &byte)| *both = pairs[usize::from(byte)]);
             }
-            (8, _) => {
+            8 => {
                 let single = &self.tables()?.single;
                 out.iter_mut().zip(bytes).for_each(|(value, &byte)| *value = single[usize::from(byte)]);
             }
-            (bits, _) => {
+            bits => {
                 let single = &self.tables()?.single;
                 for (nth, value) in out.iter_mut().enumerate() {
-                    let bit = if packed.order.len() == 1 { nth * bits } else { packed.start(nth) };
+                    let bit = nth * bits;
                     let both = u16::from_le_bytes([bytes[bit / 8], bytes.get(bit / 8 + 1).copied().unwrap_or(0)]);
                     *value = single[usize::from(both >> (bit % 8)) & ((1 << bits) - 1)];
                 }
@@ -305,7 +311,7 @@ impl Field {
             Levels::Table(table) => table.all()?,
         };
         let single = from_fn(|code| listed[code % listed.len()]);
-        let pairs = from_fn(|byte| from_fn(|nth| single[byte >> (packed.start(nth) % 8) & 15]));
+        let pairs = from_fn(|byte| from_fn(|nth| single[byte >> (4 * nth) & 15]));
         Ok(self.tables.get_or_init(|| Box::new(Tables { single, pairs })))
     }
 }

@@ -217,13 +217,21 @@ impl Source for Weight {
                 rest / size
             });
             let left = shape[shape.len() - 1] - index[shape.len() - 1];
-            values.resize((skipped + out.len()).div_ceil(FLOAT).min(left).min(RUN), 0.0);
-            self.codes.fill(&index, &mut values, &mut scratch)?;
-            self.apply(|_| true, &index, &mut values, &mut kept, &mut scratch)?;
-            let decoded = &bytemuck::cast_slice(&values)[skipped..];
-            let (filled, rest) = out.split_at_mut(decoded.len().min(out.len()));
-            filled.copy_from_slice(&decoded[..filled.len()]);
-            (out, skipped, element) = (rest, 0, element + values.len());
+            let count = (skipped + out.len()).div_ceil(FLOAT).min(left).min(RUN);
+            let (filled, rest) = out.split_at_mut((count * FLOAT - skipped).min(out.len()));
+            let mut decode = |values: &mut [f32]| {
+                self.codes.fill(&index, values, &mut scratch)?;
+                self.apply(|_| true, &index, values, &mut kept, &mut scratch)
+            };
+            match bytemuck::try_cast_slice_mut(filled) {
+                Ok(in_place) if skipped == 0 => decode(in_place)?,
+                _ => {
+                    values.resize(count, 0.0);
+                    decode(&mut values)?;
+                    filled.copy_from_slice(&bytemuck::cast_slice(&values)[skipped..][..filled.len()]);
+                }
+            }
+            (out, skipped, element) = (rest, 0, element + count);
         }
         Ok(())
     }

@@ -5,8 +5,6 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::faint;
-use crate::dtype::Scalar;
-use crate::figure::Notation;
 use crate::formats::dequantize::{self, Derivation, Lookup, Meaning, Op, Slot};
 use crate::text;
 use crate::tui::screen::shortened;
@@ -44,13 +42,13 @@ fn looks(op: Op) -> (&'static str, &'static str, Style) {
     }
 }
 
+/// To four digits.
 fn number(value: f32) -> String {
-    let value = if value.fract() == 0.0 && value.abs() < 1e6 {
-        Scalar::Int(value as i128)
-    } else {
-        Scalar::Float(value.into())
-    };
-    Notation::fitting([value]).write(value)
+    match format!("{value:.3e}").parse::<f32>().unwrap_or(value) {
+        _ if value.fract() == 0.0 && value.abs() < 1e9 => value.to_string(),
+        rounded if (1e-4..1e4).contains(&rounded.abs()) => rounded.to_string(),
+        rounded => format!("{rounded:e}"),
+    }
 }
 
 /// `(9 − 8) × 0.0041`.

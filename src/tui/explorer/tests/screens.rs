@@ -125,3 +125,15 @@ fn a_lecture_steps_both_ways_and_follows_its_file() {
     std::fs::write(&path, "# Edited.\nx = ones(5)\n").unwrap();
     user.sees("Edited.").sees("f32 [5]");
 }
+
+#[test]
+fn a_quantised_file_is_listed_by_its_weights_and_an_element_shows_how_it_is_made() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("m.safetensors");
+    let parts = "{'w.qweight': full((1, 8), 0x76543210, dtype=int32), 'w.qzeros': zeros(1, 1, dtype=int32), 'w.scales': ones(1, 8) / 4}";
+    let mut user = User::new().sized(120, 36);
+    user.enter(&format!("save({parts}, {path:?}); m = load({path:?})")).sees("gptq4 [8,8]").sees("1 tensor ");
+    user.enter("dequantize(m)['w.weight'][:, 3:]").sees("gptq4 (3 − 1) × 0.25 = 0.5");
+    user.sees("word  0111 0110 0101 0100[0011]0010 0001 0000")
+        .sees("zero  1 = 0 + 1  qzeros[0, 0] bits 0–3, for 8 weights");
+}
