@@ -22,7 +22,6 @@ pub struct Origin {
     pub format: &'static str,
     pub metadata: Vec<(String, Value)>,
     /// Whether the entries are in the order that their author made them, and no library has sorted them.
-    #[allow(dead_code)]
     pub is_ordered: bool,
     /// The nodes of an ONNX model's graph.
     pub nodes: Vec<formats::Node>,

@@ -42,7 +42,7 @@ pub use convert::{device_named, dtype_named, typed_path};
 pub use heap::{Edits, Heap};
 pub use interpreter::{Closure, Completion, Interpreter, is_known};
 pub use key::Key;
-pub use loading::load;
+pub use loading::{adopt, load};
 pub use lookup::names_in;
 pub use modules::is_module;
 pub use namespace::Namespace;

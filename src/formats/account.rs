@@ -25,7 +25,6 @@ const TEXTS: [&str; 12] = ["json", "txt", "md", "log", "py", "tx", "sh", "yaml",
 
 /// Something that may hold tensors, and that tx could not decode.
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub struct Unread {
     /// What it is, as in "a sparse tensor".
     pub reason: String,
@@ -35,7 +34,6 @@ pub struct Unread {
 
 /// Something that tx cannot represent, and that holds no tensor.
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub struct Opaque {
     pub reason: String,
     pub stored: Option<Stored>,
@@ -43,7 +41,6 @@ pub struct Opaque {
 
 /// Undecoded data. Two of the same form can be compared by their bytes.
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub struct Stored {
     /// How the bytes are to be read, as in `F6_E2M3 [2, 4]`.
     pub form: String,

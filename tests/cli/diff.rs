@@ -36,3 +36,34 @@ fn containers_go_key_by_key_across_formats_and_renamings() {
     assert!(outcome.code == Some(1) && renamed && outcome.out.contains("gone"), "{outcome:?}");
     sandbox.tx(&["diff", "a.safetensors", "b.npz", "--only", "^same$"]).success();
 }
+
+/// A safetensors file of one sound tensor, and one of a dtype that tx lacks.
+fn undecodable(dtype: &str, bytes: [u8; 2], version: u8) -> Vec<u8> {
+    let header = format!(
+        r#"{{"__metadata__":{{"version":"{version}"}},"w":{{"dtype":"U8","shape":[1],"data_offsets":[0,1]}},"s":{{"dtype":"{dtype}","shape":[2],"data_offsets":[1,3]}}}}"#
+    );
+    [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &[7], &bytes].concat()
+}
+
+#[test]
+fn what_is_not_decoded_is_compared_by_its_bytes_or_makes_the_verdict_unknown() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a", undecodable("X8", [1, 2], 1));
+    for (b, code, says) in [
+        (undecodable("X8", [1, 2], 1), 0, "not read"),
+        (undecodable("X8", [1, 2], 2), 0, "metadata differs in version"),
+        (undecodable("X8", [1, 3], 1), 1, "bytes differ"),
+        (undecodable("Y8", [1, 2], 1), 2, "cannot tell"),
+    ] {
+        sandbox.write("b", b);
+        let outcome = sandbox.tx(&["diff", "a", "b", "--equivalent"]);
+        assert!(outcome.code == Some(code) && outcome.out.contains(says), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_dump_with_padding_inside_gets_its_fix() {
+    let sandbox = saved("save(a, 'a.npy'); F.pad(a.T, (0, 2)).tofile('b.bin')");
+    let outcome = sandbox.tx(&["diff", "a.npy", "b.bin"]);
+    assert!(outcome.code == Some(1) && outcome.out.contains("matches  a exactly"), "{outcome:?}");
+}

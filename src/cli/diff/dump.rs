@@ -9,7 +9,7 @@ use crate::dtype::{DType, Family};
 use crate::error::{Error, Result, bail, error};
 use crate::eval::{Array, Rules, dtype_named};
 use crate::formats::{self, Element};
-use crate::inspect::diff::{Options, diff};
+use crate::inspect::diff::{Cause, Options, diff};
 use crate::layout::{Layout, infer_shape};
 use crate::tensor::{Context, Tensor};
 use crate::text;
@@ -63,6 +63,20 @@ impl Format {
     ) -> Result<Array> {
         let offset = self.offset.unwrap_or(0);
         let size = formats::raw::open(path, DType::U8, false, None, offset)?.count();
+        let flat = model.map(|model| Fit { dtype: model.dtype(), shape: vec![size / model.dtype().size()], offset });
+        if let Some((flat, model)) = flat.zip(model).filter(|(_, model)| !self.is_given() && size > model.nbytes())
+            && size.is_multiple_of(flat.dtype.size())
+            && let tensor = flat.open(path, false)?
+            && is_padded(&tensor, model, &context.task)?
+        {
+            let needed = text::grouped(model.nbytes());
+            let (name, has) = (text::path(path), text::grouped(size));
+            context.note(format!(
+                "{name} has no header and {has} bytes, not {needed}, and is read as {}",
+                tensor.summary()
+            ));
+            return Ok(Rules::NumPy.array(tensor));
+        }
         if let Some(failure) = failure.filter(|_| !self.is_given() && model.is_none_or(|model| model.nbytes() != size))
         {
             return Err(failure.clone());
@@ -84,6 +98,12 @@ impl Format {
         context.note(format!("{} has no header, and is read as {}{hint}", text::path(path), tensor.summary()));
         Ok(Rules::NumPy.array(tensor))
     }
+}
+
+/// Whether the dump is the model with padding inside. Extra bytes at an end may as well be a header or a second tensor.
+fn is_padded(dump: &Tensor, model: &Tensor, task: &TaskHandle) -> Result<bool> {
+    let moves = diff(model, dump, Options::default(), task)?.diagnosis.map(|found| found.explanation.moves);
+    Ok(moves.is_some_and(|moves| moves.len() > 1 || moves.iter().any(|step| step.causes == [Cause::Pitch])))
 }
 
 impl Fit {

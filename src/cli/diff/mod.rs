@@ -11,9 +11,11 @@ use itertools::Itertools;
 use regex::Regex;
 
 use crate::error::{Error, ErrorKind, Result, bail};
-use crate::eval::diff::{self, Comparison, Leaves};
+use crate::eval::diff::{Comparison, Leaves, Side};
 use crate::eval::{self, Value, show};
+use crate::formats::Unread;
 use crate::inspect::diff::Options;
+use crate::inspect::diff::model::{Order, Request, Verdict};
 use crate::tensor::Context;
 use crate::workspace::Workspace;
 use crate::{console, formats, text};
@@ -31,12 +33,21 @@ pub struct Arguments {
     /// Absolute tolerance [default: likewise]
     #[arg(long, value_name = "X", value_parser = tolerance, allow_negative_numbers = true)]
     atol: Option<f64>,
-    /// Compare only the entries whose name holds a match
+    /// Report only the entries whose name holds a match
     #[arg(long, value_name = "REGEX")]
     only: Option<Regex>,
     /// Compare names and shapes, and read no data
     #[arg(long)]
     shapes_only: bool,
+    /// Pair by hand: replace a match in A's names to get B's; $1 is the first group. May be repeated
+    #[arg(long, value_name = "REGEX=NAME", value_parser = map)]
+    map: Vec<(Regex, String)>,
+    /// Exit with 0 also if B differs only by conventions, rounding and quantisation
+    #[arg(long)]
+    equivalent: bool,
+    /// List every pair
+    #[arg(long)]
+    all: bool,
 
     #[command(flatten, next_help_heading = "A file with no header")]
     dump: dump::Format,
@@ -46,8 +57,29 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&value| value >= 0.0).ok_or("it must be a number, 0 or more")
 }
 
-/// What one side holds, by name. A lone tensor has the empty name.
-type Side = IndexMap<String, Source>;
+/// A group may be named as in Python or sed, `\1`, and `$1` may be followed by any character.
+fn map(text: &str) -> Result<(Regex, String), String> {
+    let (pattern, name) = text.rsplit_once('=').ok_or("it must be REGEX=NAME")?;
+    let compile = |pattern| Regex::new(pattern).map_err(|error| error.to_string());
+    Ok((compile(pattern)?, compile(r"[\\$](\d+)")?.replace_all(name, "$${$1}").into_owned()))
+}
+
+/// What a file or a folder holds.
+struct Contents {
+    /// A lone tensor has the empty name.
+    sources: IndexMap<String, Source>,
+    /// All but the leaves.
+    side: Side,
+}
+
+impl Contents {
+    fn of(sources: IndexMap<String, Source>) -> Self {
+        Self {
+            sources,
+            side: Side { leaves: Leaves::new(), order: Order::Sorted, metadata: Vec::new(), spare: Leaves::new() },
+        }
+    }
+}
 
 enum Source {
     Value(Value),
@@ -56,18 +88,25 @@ enum Source {
 }
 
 impl Arguments {
-    /// Exits as `cmp` does: 0 if equal, 1 if not, and 2 on trouble.
+    /// Exits as `cmp` does: 0 if equal, 1 if not, and 2 on trouble or if there is no telling.
     pub fn run(&self, mut workspace: Workspace) -> ExitCode {
         let (is_json, task) = (workspace.json, workspace.task());
         let context = workspace.context_mut();
         let compared = console::with_progress(&task, || self.compare(context));
         context.transaction.notes.iter().for_each(|note| console::note(note));
         let printed = compared.and_then(|comparison| {
-            console::print(if is_json { show::json(context, &comparison.fields)? } else { comparison.report });
-            Ok(comparison.is_equal)
+            let labels = [&self.a, &self.b].map(|path| text::path(path));
+            console::print(match is_json {
+                true => show::json(context, &comparison.fields())?,
+                false => comparison.report([&labels[0], &labels[1]], self.all),
+            });
+            Ok(comparison.verdict())
         });
         ExitCode::from(match printed {
-            Ok(is_equal) => u8::from(!is_equal),
+            Ok(Verdict::Equal) => 0,
+            Ok(Verdict::Equivalent) => u8::from(!self.equivalent),
+            Ok(Verdict::Different) => 1,
+            Ok(Verdict::Unknown) => 2,
             Err(error) => {
                 let status = if error.kind() == ErrorKind::Interrupted { 130 } else { 2 };
                 console::report(&error.into());
@@ -77,35 +116,51 @@ impl Arguments {
     }
 
     fn compare(&self, context: &mut Context) -> Result<Comparison> {
-        let [mut a, mut b] = [open(context, &self.a)?, open(context, &self.b)?];
+        let mut both = [open(context, &self.a)?, open(context, &self.b)?];
         if let Some(only) = &self.only {
-            let is_named = |side: &Side| side.keys().any(|name| !name.is_empty());
-            let had_names = is_named(&a) || is_named(&b);
-            [&mut a, &mut b].into_iter().for_each(|side| side.retain(|name, _| name.is_empty() || only.is_match(name)));
-            if had_names && !is_named(&a) && !is_named(&b) {
+            let mut names = both.iter().flat_map(|side| side.sources.keys()).filter(|name| !name.is_empty()).peekable();
+            if names.peek().is_some() && !names.any(|name| only.is_match(name)) {
                 bail!("--only {:?} matches no name on either side", only.as_str());
             }
         }
-        // A lone tensor needs no name to meet the only one on the other side.
-        let is_lone = a.len() == 1 && b.len() == 1 && (a.contains_key("") || b.contains_key(""));
-        if is_lone {
-            [a, b] = [a, b].map(|side| side.into_values().map(|source| (String::new(), source)).collect());
+        // A lone tensor needs no name to meet the only one on the other side, or the one that is picked.
+        let mut only = self.only.clone();
+        if both.iter().any(|side| side.sources.contains_key("")) {
+            if let Some(only) = only.take() {
+                both.iter_mut().for_each(|side| side.sources.retain(|name, _| name.is_empty() || only.is_match(name)));
+            }
+            if both.iter().all(|side| side.sources.len() == 1) {
+                both.iter_mut().for_each(|side| {
+                    side.sources = side.sources.drain(..).map(|(_, source)| (String::new(), source)).collect()
+                });
+            }
         }
         let options = Options { rtol: self.rtol, atol: self.atol, shapes_only: self.shapes_only };
-        let labels = [&self.a, &self.b].map(|path| text::path(path));
-        let labels = [labels[0].as_str(), labels[1].as_str()];
-        let (a, b) = (self.resolve(context, &a, &b)?, self.resolve(context, &b, &a)?);
-        if !a.values().chain(b.values()).any(|leaf| leaf.as_array().is_some()) && self.only.is_none() {
+        let [a, b] = [self.resolve(context, &both[0], &both[1])?, self.resolve(context, &both[1], &both[0])?];
+        let is_comparable = |leaf: &Value| leaf.as_array().is_some() || leaf.as_object::<Unread>().is_some();
+        if !a.values().chain(b.values()).any(is_comparable) && self.only.is_none() {
             bail!("neither holds a tensor that tx can read, so there is nothing to compare");
         }
-        match [&a, &b].map(|leaves| leaves.get("").and_then(Value::as_array)) {
-            [Some(a), Some(b)] => Comparison::of_arrays(context, &a, &b, options, labels),
-            _ => Comparison::of_leaves(context, &named(a, &self.a), &named(b, &self.b), options, labels),
+        if let [Some(a), Some(b)] =
+            [&a, &b].map(|leaves| leaves.get("").filter(|_| leaves.len() == 1).and_then(Value::as_array))
+        {
+            return Comparison::of_arrays(context, &a, &b, options);
         }
+        // A lone tensor among named ones goes by the name of its file, and two by the same.
+        let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let stems = [stem(&self.a), stem(if a.contains_key("") { &self.a } else { &self.b })];
+        let side = |leaves: Leaves, contents: Contents, stem: &String| {
+            let named = |(name, value): (String, Value)| (if name.is_empty() { stem.clone() } else { name }, value);
+            Side { leaves: leaves.into_iter().map(named).collect(), ..contents.side }
+        };
+        let [first, second] = both;
+        let sides = [side(a, first, &stems[0]), side(b, second, &stems[1])];
+        Comparison::of_sides(context, sides, &Request { options, only, maps: self.map.clone() })
     }
 
     /// Reads each dump with the dtype and shape of its namesake on the other side.
-    fn resolve(&self, context: &mut Context, side: &Side, other: &Side) -> Result<Leaves> {
+    fn resolve(&self, context: &mut Context, side: &Contents, other: &Contents) -> Result<Leaves> {
+        let (side, other) = (&side.sources, &other.sources);
         let mut value = |name: &String, source: &Source| match (source, other.get(name)) {
             (Source::Value(value), _) => Ok(value.clone()),
             (Source::Dump(path, _), None) if name.is_empty() && other.len() > 1 && !self.dump.is_given() => {
@@ -120,28 +175,33 @@ impl Arguments {
                 self.dump.read(context, path, model.as_deref(), failure.as_ref()).map(Value::from)
             }
         };
-        side.iter().map(|(name, source)| Ok((name.clone(), value(name, source)?))).try_collect()
+        let is_wanted = |(name, source): &(&String, &Source)| {
+            matches!(source, Source::Value(_))
+                || name.is_empty()
+                || self.only.as_ref().is_none_or(|only| only.is_match(name))
+        };
+        side.iter().filter(is_wanted).map(|(name, source)| Ok((name.clone(), value(name, source)?))).try_collect()
     }
 }
 
-/// A lone tensor among named ones goes by the name of its file.
-fn named(leaves: Leaves, path: &Path) -> Leaves {
-    let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    leaves.into_iter().map(|(name, value)| (if name.is_empty() { stem() } else { name }, value)).collect()
-}
-
-fn open(context: &mut Context, path: &Path) -> Result<Side> {
-    if path.is_dir() {
+fn open(context: &mut Context, path: &Path) -> Result<Contents> {
+    if formats::place::is_folder(path) {
         return folder::open(context, path);
     }
-    let dump = |failure| Ok(Side::from([(String::new(), Source::Dump(path.to_owned(), failure))]));
+    let dump = |failure| Ok(Contents::of([(String::new(), Source::Dump(path.to_owned(), failure))].into()));
     if !formats::has_header(path)? {
         return dump(None);
     }
     load(context, path).or_else(|failure| dump(Some(failure)))
 }
 
-fn load(context: &mut Context, path: &Path) -> Result<Side> {
-    let leaves = diff::leaves(&eval::load(context, path)?).map_err(|error| error.about(text::path(path)))?;
-    Ok(leaves.into_iter().map(|(name, value)| (name, Source::Value(value))).collect())
+fn load(context: &mut Context, path: &Path) -> Result<Contents> {
+    let opened = formats::open(path, &context.task)?;
+    // A lone tensor has no origin to say what else is in its file.
+    let beside = if opened.root.as_tensor().is_some() { opened.unread.clone() } else { Vec::new() };
+    let container = eval::adopt(context, path, opened);
+    let mut side = Side::of(context, &container).map_err(|error| error.about(text::path(path)))?;
+    let leaves = side.leaves.drain(..).chain(beside.into_iter().map(|(name, part)| (name, Value::object(part))));
+    let sources = leaves.map(|(name, value)| (name, Source::Value(value))).collect();
+    Ok(Contents { sources, side })
 }

@@ -4,16 +4,17 @@ use super::Effect::Answers;
 use super::{Builtin, row};
 use crate::error::{Result, bail, error};
 use crate::eval::call::Call;
-use crate::eval::diff::{self, Comparison, Labels};
+use crate::eval::diff::{Comparison, Labels, Side};
 use crate::eval::{Array, Value};
 use crate::inspect::diff::Options;
+use crate::inspect::diff::model::Request;
 use crate::inspect::{self, Tolerance};
 use crate::tensor::{Compared, Context, Exhibit};
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
     row! { spellings: "diff", signature: "a, b, rtol=None, atol=None", effect: Answers,
-        summary: "How b differs from the reference a, with the cause and an expression that undoes it; dicts go key by key.",
+        summary: "How b differs from the reference a, with the cause and an expression that undoes it; for dicts, whether b is the same model, and where it breaks.",
         example: "diff(arange(6).view(2, 3), arange(6).view(2, 3).T)[\"fix\"]", run: diff },
     row! { spellings: "assert_close", signature: "a, b, rtol=None, atol=None", effect: Answers,
         summary: "Fails with the report of `diff` unless b equals the reference a within tolerance.",
@@ -37,12 +38,12 @@ const COST_OF_AN_ELEMENT: usize = 256;
 
 fn diff(call: &mut Call) -> Result<Value> {
     let (options, [a, b]) = (options(call)?, operands(call, ["a", "b"])?);
-    Ok(compare(call.context, &a, &b, options, ["", ""])?.into_value())
+    Ok(compare(call.context, &a, &b, options)?.to_value())
 }
 
 fn assert_close(call: &mut Call) -> Result<Value> {
     let (options, [a, b]) = (options(call)?, operands(call, ["a", "b"])?);
-    compare(call.context, &a, &b, options, ["", ""])?.assert().map(Value::from)
+    compare(call.context, &a, &b, options)?.assert(["", ""]).map(Value::from)
 }
 
 fn torch_assert_close(call: &mut Call) -> Result<Value> {
@@ -50,7 +51,7 @@ fn torch_assert_close(call: &mut Call) -> Result<Value> {
     if options.rtol.is_some() != options.atol.is_some() {
         bail!("PyTorch takes both rtol and atol, or neither");
     }
-    let (expected, actual) = (diff::leaves(&a)?, diff::leaves(&b)?);
+    let (expected, actual) = (Side::as_stored(&a)?.leaves, Side::as_stored(&b)?.leaves);
     let arrays = expected.iter().filter_map(|(name, a)| a.as_array().zip(actual.get(name)?.as_array()));
     for (a, b) in arrays {
         let attributes = [
@@ -99,8 +100,8 @@ fn assert_as_library(
     labels: Labels,
     message_parameter: &str,
 ) -> Result<Value> {
-    let mut outcome = compare(call.context, &a, &b, options, labels)?.assert();
-    for array in diff::leaves(&a)?.values().filter_map(Value::as_array).filter(|_| !equal_nan) {
+    let mut outcome = compare(call.context, &a, &b, options)?.assert(labels);
+    for array in Side::as_stored(&a)?.leaves.values().filter_map(Value::as_array).filter(|_| !equal_nan) {
         if outcome.is_ok() && inspect::health(&array, &call.context.task)?.nan > 0 {
             outcome = Err(error!("both hold NaN, which matches nothing").with_fix("equal_nan=True lets NaN match NaN"));
         }
@@ -132,18 +133,18 @@ fn operands(call: &mut Call, names: [&str; 2]) -> Result<[Value; 2]> {
     }
 }
 
-fn compare(context: &mut Context, a: &Value, b: &Value, options: Options, labels: Labels) -> Result<Comparison> {
+fn compare(context: &mut Context, a: &Value, b: &Value, options: Options) -> Result<Comparison> {
     if let (Some(a), Some(b)) = (a.as_array(), b.as_array()) {
         let Tolerance { rtol, atol } = Tolerance::between(a.dtype(), b.dtype(), options);
         context.exhibit(Exhibit::Compared(Box::new(Compared { a: a.tensor.clone(), b: b.tensor.clone(), rtol, atol })));
     }
-    let (a_leaves, b_leaves) = (diff::leaves(a)?, diff::leaves(b)?);
-    for array in a_leaves.values().chain(b_leaves.values()).filter_map(Value::as_array) {
+    let sides = [Side::of(context, a)?, Side::of(context, b)?];
+    for array in sides.iter().flat_map(|side| side.leaves.values()).filter_map(Value::as_array) {
         context.spend(array.count().saturating_mul(COST_OF_AN_ELEMENT));
         context.may_read(&array)?;
     }
     match (a.as_array(), b.as_array()) {
-        (Some(a), Some(b)) => Comparison::of_arrays(context, &a, &b, options, labels),
-        _ => Comparison::of_leaves(context, &a_leaves, &b_leaves, options, labels),
+        (Some(a), Some(b)) => Comparison::of_arrays(context, &a, &b, options),
+        _ => Comparison::of_sides(context, sides, &Request { options, ..Request::default() }),
     }
 }

@@ -1,12 +1,14 @@
 //! An explanation as two expressions that the user's own library would run.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
 use super::Worded;
-use crate::backend::Binary;
+use crate::backend::{Binary, Device};
 use crate::dtype::DType;
 use crate::eval::{Rules, show};
-use crate::inspect::diff::{Explanation, Motion, Move, Reading, Rounding};
+use crate::inspect::diff::{Explanation, Motion, Move, Operation, Progression, Reading, Rounding, progressions};
 use crate::text;
 
 impl Worded<'_> {
@@ -15,11 +17,24 @@ impl Worded<'_> {
         let mut b = Expression { text: "b".into(), shape: self.diff.b.shape().to_vec(), rules: self.b_rules };
         b.read(*reading, self.diff.b.layout().is_contiguous());
         moves.iter().for_each(|step| b.rearrange(step));
+        if let Some(last) = moves.last() {
+            b.reshape(&last.to);
+        }
         let Some(scale) = scale else { return b.text };
         if scale.dtype != reading.dtype {
             b.cast(scale.dtype);
         }
-        arithmetic(b.text, scale.steps.iter().copied())
+        let trailing = scale.axis.map_or(0, |axis| b.shape.len() - axis - 1);
+        let by_channel = |list: String| {
+            let dtype = b.dtype(scale.dtype.real());
+            let tensor = match (self.b_rules, scale.dtype.real(), self.diff.b.device()) {
+                (Rules::NumPy, ..) => format!("np.array({list}, {dtype})"),
+                (_, DType::F32, Device::Cpu) => format!("torch.tensor({list})"),
+                _ => format!("torch.tensor({list}, dtype={dtype}, device=b.device)"),
+            };
+            if trailing == 0 { tensor } else { format!("{tensor}[:{}]", ", None".repeat(trailing)) }
+        };
+        arithmetic(b.text.clone(), scale.steps.iter().cloned(), by_channel)
     }
 
     pub fn matches(self, explanation: &Explanation) -> String {
@@ -45,16 +60,21 @@ impl Worded<'_> {
     }
 }
 
-/// `operand` after each operation with a constant, in turn.
-pub fn arithmetic(operand: String, steps: impl Iterator<Item = (Binary, f64)>) -> String {
-    let then = |(so_far, is_sum): (String, bool), (op, constant): (Binary, f64)| {
-        let number = show::float(constant);
-        let number = number.strip_suffix(".0").unwrap_or(&number);
+/// `operand` after each operation, in turn. `by_channel` makes an operand of a list of constants.
+pub fn arithmetic(
+    operand: String,
+    steps: impl Iterator<Item = Operation>,
+    by_channel: impl Fn(String) -> String,
+) -> String {
+    let then = |(so_far, is_sum): (String, bool), (op, constants): Operation| {
+        let mut numbers =
+            constants.iter().map(|&constant| show::float(constant + 0.0).trim_end_matches(".0").to_owned());
+        let number = if constants.len() > 1 { by_channel(text::list(numbers)) } else { numbers.join("") };
         let factor = if is_sum { format!("({so_far})") } else { so_far.clone() };
         match op {
             Binary::Add => (format!("{so_far} + {number}"), true),
             Binary::Sub => (format!("{so_far} - {number}"), true),
-            _ if constant == -1.0 => (format!("-{factor}"), false),
+            _ if constants == [-1.0] => (format!("-{factor}"), false),
             Binary::Mul => (format!("{factor} * {number}"), false),
             _ => (format!("{factor} / {number}"), false),
         }
@@ -141,20 +161,39 @@ impl Expression {
 
     fn rearrange(&mut self, step: &Move) {
         let several = |items: Vec<String>| if items.len() == 1 { items.concat() } else { text::tuple(&items) };
+        if !matches!(step.motion, Motion::Unpad { .. }) {
+            self.reshape(&step.on);
+        }
         match &step.motion {
-            Motion::Reorder { split, order, .. } => {
-                self.reshape(split);
-                self.permute(order);
-            }
+            Motion::Permute(order) => self.permute(order),
             Motion::Flip(axes) => self.call("flip", &several(axes.iter().map(usize::to_string).collect())),
             Motion::Roll(shifts) => {
                 let (axes, shifts) = shifts.iter().map(|(axis, shift)| (axis.to_string(), shift.to_string())).unzip();
                 self.call("roll", &format!("{}, {}", several(shifts), several(axes)));
             }
-            Motion::Rotate(shift) => self.call("roll", &shift.to_string()),
+            Motion::Crop(ranges) => self.crop(ranges),
+            Motion::Take(axis, indices) => self.take(*axis, indices),
             &Motion::Unpad { row, pitch } => self.unpad(row, pitch, &step.to),
         }
-        self.reshape(&step.to);
+    }
+
+    fn crop(&mut self, ranges: &[Range<usize>]) {
+        let bound = |at: usize, end: usize| if at == end { String::new() } else { at.to_string() };
+        let slice =
+            |(kept, &size): (&Range<usize>, &usize)| format!("{}:{}", bound(kept.start, 0), bound(kept.end, size));
+        let slices = ranges.iter().zip(&self.shape).map(slice).join(", ");
+        self.then(format!("[{}]", slices.trim_end_matches(", :")));
+        self.shape = ranges.iter().map(Range::len).collect();
+    }
+
+    fn take(&mut self, axis: usize, indices: &[usize]) {
+        let term = |Progression { start, step, count }| match (count, step) {
+            (1, _) => start.to_string(),
+            (_, 1) => format!("*range({start}, {})", start + count),
+            _ => format!("*range({start}, {}, {step})", start + (count - 1) * step + 1),
+        };
+        self.then(format!("[{}{}]", ":, ".repeat(axis), text::list(progressions(indices).into_iter().map(term))));
+        self.shape[axis] = indices.len();
     }
 
     fn permute(&mut self, order: &[usize]) {

@@ -11,7 +11,6 @@ mod gptq;
 mod mlx;
 mod onnx;
 mod parts;
-#[allow(dead_code)]
 mod rounding;
 mod scaled;
 #[cfg(test)]
@@ -26,7 +25,6 @@ use itertools::Itertools;
 
 pub use derivation::{Derivation, Lookup, Meaning, Slot, derivation};
 pub use parts::Surroundings;
-#[allow(unused_imports)]
 pub use rounding::normal_error;
 pub use weight::Op;
 

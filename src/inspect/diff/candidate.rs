@@ -1,139 +1,123 @@
-//! A whole explanation of b, and the evidence that the probes give for it.
+//! A lead completed by a scale and a rounding, and the evidence that the probes give for it.
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 
-use super::probes::Fit;
-use super::search::Lead;
-use super::{Move, Reading, Rounding, Scale};
-use crate::dtype::DType;
+use super::probes::{self, Fit};
+use super::search::{Lead, MOST_UNEXPLAINED, Search};
+use super::values::same;
+use super::{Explanation, Move, Rounding, Scale, moves};
 
-/// In the order in which they are listed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Cause {
-    Permute,
-    Reshape,
-    Reinterpret,
-    Flip,
-    Shift,
-    Interleave,
-    Pitch,
-    DType,
-    Precision,
-    Scale,
-}
+/// The most channels that get a scale each, the fewest elements in one, and how many of those are sampled.
+const MOST_CHANNELS: usize = 1 << 12;
+const SMALLEST_CHANNEL: usize = 6;
+const CHANNEL_SAMPLES: usize = 1 << 12;
 
-impl Cause {
-    /// What one cause adds to how far-fetched an explanation is.
-    pub(super) const WEIGHT: usize = 2;
-
-    pub fn name(self) -> &'static str {
-        self.facts().0
-    }
-
-    /// The name, and the place among causes that fit equally well: the most specific is first.
-    fn facts(self) -> (&'static str, usize) {
-        match self {
-            Self::Reshape => ("reshape", 0),
-            Self::Permute => ("permute", 1),
-            Self::Flip => ("flip", 2),
-            Self::Shift => ("shift", 3),
-            Self::Interleave => ("interleave", 4),
-            Self::Reinterpret => ("reinterpret", 5),
-            Self::Pitch => ("pitch", 6),
-            Self::Precision => ("precision", 7),
-            Self::DType => ("dtype", 8),
-            Self::Scale => ("scale", 9),
-        }
-    }
-}
-
-/// b, after the reading, the moves and the scale, equals the start of a after the rounding.
-#[derive(Clone, Debug)]
-pub struct Explanation {
-    pub reading: Reading,
-    pub moves: Vec<Move>,
-    pub scale: Option<Scale>,
-    pub rounding: Option<Rounding>,
-}
-
-impl Explanation {
-    pub fn causes(&self) -> Vec<Cause> {
-        self.moves.iter().flat_map(|step| step.causes).copied().chain(self.value_causes()).sorted().dedup().collect()
-    }
-
-    fn value_causes(&self) -> impl Iterator<Item = Cause> {
-        let dtype = (!self.reading.is_plain()).then_some(Cause::DType);
-        [dtype, self.rounding.map(|_| Cause::Precision), self.scale.as_ref().map(|_| Cause::Scale)]
-            .into_iter()
-            .flatten()
-    }
-
-    /// Of explanations that fit equally well, the least by this order is given.
-    pub(super) fn complexity(&self) -> (usize, usize) {
-        let weight =
-            self.moves.iter().map(|step| step.weight).sum::<usize>() + self.value_causes().count() * Cause::WEIGHT;
-        (weight, self.causes().iter().map(|cause| cause.facts().1).sum())
-    }
-}
+/// No two values agree by chance more rarely than this.
+const RAREST: f64 = 1e-7;
 
 pub struct Candidate {
     pub explanation: Explanation,
     /// The error on the probes.
     pub estimate: f64,
-    /// How many guesses it took to find.
-    pub tried: usize,
-    /// How many probes speak for it, beyond the constants that were fitted to them.
-    pub witnesses: f64,
+    /// The logarithm of how many guesses could have been made to find it.
+    freedom: f64,
+    /// For each probe that agrees, how often its value comes up among the others.
+    agreements: Vec<f64>,
 }
 
 impl Candidate {
     /// The lead as it is, and with each scale and rounding that at least halves its error.
-    pub fn from_lead(lead: &Lead, reading: Reading, a: DType) -> Vec<Self> {
+    pub fn from_lead(lead: &Lead, search: &Search) -> Vec<Self> {
+        let (a, reading, shape) = (search.a.reading.dtype, search.b.reading, search.a.shape());
         let mut found: Vec<Self> = Vec::new();
-        // A line goes through any two values, so it would make every reading of their bits fit.
-        let values = lead.pairs.iter().map(|(a, _)| a).filter(|a| a.is_finite()).unique_by(|&&a| (a + 0.0).to_bits());
-        let may_scale = reading.is_plain() || values.take(3).count() == 3;
-        let roundings = [None].into_iter().chain(Rounding::of(a).into_iter().map(Some));
-        for (is_scaled, rounding) in [false, true].into_iter().cartesian_product(roundings) {
-            let round = |value| rounding.map_or(value, |rounding| rounding.value(value));
-            let mut pairs = lead.pairs.iter().map(|&(a, b)| (round(a), b)).collect_vec();
-            let scale = match is_scaled {
-                true if !may_scale || Fit::of(pairs.iter().copied()).unexplained() > 0.35 => continue,
-                true => Scale::fit(&pairs, a, reading.dtype),
-                false => None,
-            };
-            if let Some(scale) = &scale {
-                pairs.iter_mut().for_each(|(_, b)| *b = scale.value(*b));
-            }
+        let mut consider = |rounding: Option<Rounding>, scale: Option<Scale>| {
+            let pairs = lead.pairs.iter().map(|&(probe, b)| {
+                let a = rounding.map_or(probe.value, |rounding| rounding.value(probe.value));
+                (a, scale.as_ref().map_or(b, |scale| scale.value(&shape, probe.nth, b)))
+            });
+            let pairs = pairs.collect_vec();
             let estimate = Fit::of(pairs.iter().copied()).error();
             let explanation = Explanation { reading, moves: lead.moves.clone(), scale, rounding };
             let is_simpler = |other: &&Self| other.explanation.complexity().0 < explanation.complexity().0;
-            if is_scaled == explanation.scale.is_some()
-                && found.iter().filter(is_simpler).all(|other| 2.0 * estimate < other.estimate)
+            if found.iter().filter(is_simpler).all(|other| 2.0 * estimate < other.estimate) {
+                let freedom = (lead.tried as f64).ln() + lead.moves.iter().map(Move::freedom).sum::<f64>();
+                found.push(Self { explanation, estimate, freedom, agreements: agreements(&pairs) });
+            }
+            estimate
+        };
+        // A line goes through any two values, so it would make every reading of their bits fit.
+        let may_scale = reading.is_plain() || is_varied(lead.pairs.iter().map(|(probe, _)| probe.value));
+        let roundings = [None].into_iter().chain(Rounding::of(a).into_iter().map(Some));
+        let mut least = f64::INFINITY;
+        for (is_scaled, rounding) in iproduct!([false, true], roundings.collect_vec()) {
+            let round = |value| rounding.map_or(value, |rounding| rounding.value(value));
+            let pairs = || lead.pairs.iter().map(|&(probe, b)| (round(probe.value), b));
+            if !is_scaled {
+                least = least.min(consider(rounding, None));
+            } else if may_scale
+                && Fit::of(pairs()).is_worth_scaling(least)
+                && let Some(scale) = Scale::fit(&[pairs().collect()], None, a, reading.dtype)
             {
-                found.push(Self {
-                    witnesses: witnesses(&pairs, &explanation),
-                    explanation,
-                    estimate,
-                    tried: lead.tried,
-                });
+                least = least.min(consider(rounding, Some(scale)));
+            }
+        }
+        if least > 1e-5 && reading.is_plain() && lead.moves.last().is_none_or(|last| last.to == shape) {
+            for scale in (0..shape.len()).filter_map(|axis| by_channel(lead, search, axis)) {
+                consider(None, Some(scale));
             }
         }
         found
     }
+
+    /// The logarithm of the odds that some guess would agree so well by chance, on a tensor of `count`
+    /// elements. `closeness` is the error as a share of that between unrelated tensors.
+    pub fn luck(&self, closeness: f64, count: usize) -> f64 {
+        let fitted = self.explanation.scale.as_ref().map_or(0, Scale::constants) as f64 / count as f64;
+        let odds = self.agreements.iter().map(|frequency| frequency.max(closeness).clamp(RAREST, 1.0).ln());
+        self.freedom + odds.sum::<f64>() * (1.0 - fitted).max(0.0)
+    }
 }
 
-/// A roll can line up the one outlier that dominates two unrelated tensors, and a scale can then
-/// match it. So once there is such freedom, a probe counts only if it stands apart from the usual
-/// value and b comes close to it; and an explanation that most such probes contradict has none.
-fn witnesses(pairs: &[(f64, f64)], explanation: &Explanation) -> f64 {
-    let constants = explanation.scale.as_ref().map_or(0, |scale| scale.steps.len()) as f64;
-    let is_plain = |step: &Move| step.weight == Cause::WEIGHT && !matches!(step.causes, [Cause::Shift | Cause::Pitch]);
-    if explanation.moves.is_empty() || (constants == 0.0 && explanation.moves.iter().all(is_plain)) {
-        return pairs.len() as f64 - constants;
+fn is_varied(values: impl Iterator<Item = f64>) -> bool {
+    values.filter(|value| value.is_finite()).unique_by(|value| (value + 0.0).to_bits()).take(3).count() == 3
+}
+
+/// A scale for each index of an axis, if a line fits a few of them much better than one fits those together.
+fn by_channel(lead: &Lead, search: &Search, axis: usize) -> Option<Scale> {
+    let shape = search.a.shape();
+    let (size, stride) = (shape[axis], shape[axis + 1..].iter().product::<usize>());
+    let each = shape.iter().product::<usize>() / size;
+    if !(2..=MOST_CHANNELS).contains(&size) || each < SMALLEST_CHANNEL {
+        return None;
     }
-    let usual = pairs.iter().map(|&(a, _)| a).sorted_by(f64::total_cmp).nth(pairs.len() / 2).unwrap_or(0.0);
-    let apart = pairs.iter().filter(|(a, _)| a.total_cmp(&usual).is_ne()).collect_vec();
-    let close = apart.iter().filter(|(a, b)| a.total_cmp(b).is_eq() || (a - b).abs() < 0.3 * (a - usual).abs()).count();
-    if 2 * close > apart.len() { close as f64 - constants } else { 0.0 }
+    let places = probes::anywhere(each).take((CHANNEL_SAMPLES / size).max(32)).collect_vec();
+    let sample = |channel: usize| {
+        let places = places.iter().map(|nth| (nth / stride * size + channel) * stride + nth % stride);
+        places.map(|nth| (search.a.get(nth), search.b.get(moves::source(&lead.moves, nth)))).collect_vec()
+    };
+    let few = probes::anywhere(size).take(8).map(sample).collect_vec();
+    let fits = few.iter().filter(|pairs| is_varied(pairs.iter().map(|&(a, _)| a)));
+    let fits = fits.map(|pairs| Fit::of(pairs.iter().copied())).collect_vec();
+    let (apart, together) = (fits.iter().map(Fit::leftover).sum::<f64>(), Fit::of(few.iter().flatten().copied()));
+    let is_promising = 2 * fits.len() > few.len()
+        && fits.iter().all(|fit| fit.unexplained() < MOST_UNEXPLAINED)
+        && 4.0 * apart < together.leftover();
+    let channels = is_promising.then(|| (0..size).map(sample).collect_vec())?;
+    Scale::fit(&channels, Some(axis), search.a.reading.dtype, search.b.reading.dtype)
+        .filter(|scale| scale.axis.is_some())
+}
+
+/// A mask's `-1e9` or one outlier dominates every norm, so a fix that lines up only those would seem to
+/// fit. Therefore each distinct value has one vote, and no probe agrees unless most of those do.
+fn agreements(pairs: &[(f64, f64)]) -> Vec<f64> {
+    let sorted = pairs.iter().copied().sorted_by(|one, other| one.0.total_cmp(&other.0)).collect_vec();
+    let groups = sorted.chunk_by(|one, other| same(one.0, other.0)).collect_vec();
+    let finite = groups.iter().map(|group| group[0].0).filter(|value| value.is_finite()).collect_vec();
+    let quantile = |share: f64| finite.get((share * finite.len() as f64) as usize).copied().unwrap_or(0.0);
+    let (middle, spread) = (quantile(0.5), quantile(0.7) - quantile(0.3));
+    let agrees = |&&(a, b): &&(f64, f64)| same(a, b) || (a - b).abs() < 0.3 * spread.max(0.5 * (a - middle).abs());
+    let votes = groups.iter().filter(|group| 2 * group.iter().filter(agrees).count() > group.len()).count();
+    let frequency = |group: &[(f64, f64)]| (group.len() - 1) as f64 / (pairs.len() - 1).max(1) as f64;
+    let agreeing = groups.iter().flat_map(|group| group.iter().filter(agrees).map(|_| frequency(group)));
+    if 2 * votes > groups.len() { agreeing.collect() } else { Vec::new() }
 }

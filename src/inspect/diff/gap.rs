@@ -21,6 +21,9 @@ pub struct Gap {
     pub mismatches: usize,
     /// The mismatches where either is NaN or infinite.
     pub not_finite: usize,
+    /// Of those, the ones where b is NaN, and where it is infinite.
+    pub nan: usize,
+    pub inf: usize,
     pub first: Option<Mismatch>,
     /// The farthest mismatch; one that is not finite is farther than any.
     pub worst: Option<Mismatch>,
@@ -66,20 +69,22 @@ impl Gap {
             let index = a.layout().unravel(nth);
             Ok(Mismatch { a: a.value_at(&index)?, b: b.value_at(&index)?, index })
         };
-        let is_exact = sums.squares == 0.0;
-        let lengths = sums.a_squares.sqrt() * sums.b_squares.sqrt();
+        let Lengths { a: a_length, b: b_length, between, cosine } = sums.lengths;
+        let is_exact = between == 0.0;
         Ok(Self {
             count: a.count(),
             mismatches: sums.mismatches,
             not_finite: sums.not_finite,
+            nan: sums.nan,
+            inf: sums.inf,
             first: sums.first.map(mismatch).transpose()?,
             worst: sums.worst.map(|(_, nth)| mismatch(nth)).transpose()?,
             region: (sums.mismatches > 0).then(|| region.describe(sums.mismatches, |axis| a.axis_label(axis))),
             max_abs: sums.max,
             mean_abs: sums.distances / sums.finite.max(1) as f64,
-            rel_l2: if is_exact { 0.0 } else { (sums.squares / sums.a_squares).sqrt() },
-            cosine: if lengths > 0.0 && !is_exact {
-                (sums.products / lengths).clamp(-1.0, 1.0)
+            rel_l2: if is_exact { 0.0 } else { between / a_length },
+            cosine: if a_length > 0.0 && b_length > 0.0 && !is_exact {
+                cosine.clamp(-1.0, 1.0)
             } else {
                 is_exact.into()
             },
@@ -87,7 +92,7 @@ impl Gap {
     }
 
     /// `rel_l2`, where a NaN or an infinity out of place weighs as much as an unrelated value.
-    pub(super) fn error(&self) -> f64 {
+    pub fn error(&self) -> f64 {
         self.rel_l2.hypot((2.0 * self.not_finite as f64 / self.count.max(1) as f64).sqrt())
     }
 
@@ -138,15 +143,54 @@ struct Sums {
     finite: usize,
     mismatches: usize,
     not_finite: usize,
+    nan: usize,
+    inf: usize,
     /// Places count in row-major order.
     first: Option<usize>,
     worst: Option<(f64, usize)>,
     max: f64,
     distances: f64,
-    squares: f64,
-    a_squares: f64,
-    b_squares: f64,
-    products: f64,
+    lengths: Lengths,
+}
+
+/// Norms, which stay in range where their squares would not.
+#[derive(Clone, Copy, Default)]
+struct Lengths {
+    a: f64,
+    b: f64,
+    between: f64,
+    cosine: f64,
+}
+
+impl Lengths {
+    #[inline(always)]
+    fn of(a: &[f64], b: &[f64], distances: &[f64]) -> Self {
+        let [a_length, b_length, between] =
+            [lanes::dot(a, a), lanes::dot(b, b), lanes::dot(distances, distances)].map(f64::sqrt);
+        Self { a: a_length, b: b_length, between, cosine: ratio(lanes::dot(a, b), a_length * b_length) }
+    }
+
+    /// For finite values of any size: each run is divided by its largest first.
+    fn of_scaled(mut runs: [Vec<f64>; 3]) -> Self {
+        let [a, b, between] = runs.each_mut().map(|run| {
+            let peak = run.iter().fold(0.0, |peak, value| value.abs().max(peak));
+            let unit = if peak == 0.0 || (1e-100..1e100).contains(&peak) { 1.0 } else { peak.min(f64::MAX) };
+            run.iter_mut().for_each(|value| *value /= unit);
+            unit
+        });
+        let scaled = Self::of(&runs[0], &runs[1], &runs[2]);
+        Self { a: a * scaled.a, b: b * scaled.b, between: between * scaled.between, ..scaled }
+    }
+
+    fn add(&mut self, other: Self) {
+        let (a, b) = (self.a.hypot(other.a), self.b.hypot(other.b));
+        let cosine = [*self, other].iter().map(|part| part.cosine * ratio(part.a, a) * ratio(part.b, b)).sum();
+        *self = Self { a, b, between: self.between.hypot(other.between), cosine };
+    }
+}
+
+fn ratio(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 0.0 }
 }
 
 impl Sums {
@@ -156,14 +200,18 @@ impl Sums {
         let mut blocks = [[0.0; BLOCK]; 3];
         let [for_a, for_b, distances] = &mut blocks;
         let family = a_dtype.family().max(b_dtype.family());
-        // Below this sum of squares every value is finite, and `f64` holds every integer.
-        let plain = if family <= Family::Integer { 2f64.powi(104) } else { f64::INFINITY };
+        // Below this length every value is finite, no square overflows, and `f64` holds every integer.
+        let longest = if family <= Family::Integer { 2f64.powi(52) } else { 1e100 };
         let pieces = izip!(a.chunks(BLOCK * a_dtype.size()), b.chunks(BLOCK * b_dtype.size()), mask.chunks_mut(BLOCK));
         for (number, (a, b, mask)) in pieces.enumerate() {
             let distances = &mut distances[..mask.len()];
             let (a_values, b_values) = (lanes::widen(a_dtype, a, for_a), lanes::widen(b_dtype, b, for_b));
             let mut block = Self::of_reals(a_values, b_values, tolerance, distances, mask);
-            let is_plain = family != Family::Complex && block.a_squares + block.b_squares < plain;
+            let is_in_range = |length: f64| {
+                length < longest
+                    && (length > 1e-100 || a_dtype.size().max(b_dtype.size()) < 8 || family <= Family::Integer)
+            };
+            let is_plain = family != Family::Complex && is_in_range(block.lengths.a) && is_in_range(block.lengths.b);
             if !is_plain {
                 block = Self::of_scalars((a_dtype, a), (b_dtype, b), tolerance, distances, mask);
             }
@@ -188,52 +236,45 @@ impl Sums {
             finite: a.len(),
             max: lanes::max(distances),
             distances: lanes::sum(distances, |distance| distance),
-            squares: lanes::dot(distances, distances),
-            a_squares: lanes::dot(a, a),
-            b_squares: lanes::dot(b, b),
-            products: lanes::dot(a, b),
+            lengths: Lengths::of(a, b, distances),
             ..Self::default()
         }
     }
 
     fn of_scalars(a: Elements, b: Elements, tolerance: Tolerance, distances: &mut [f64], mask: &mut [bool]) -> Self {
-        let mut sums = Self::default();
+        let (mut sums, mut runs) = (Self::default(), [(); 3].map(|()| Vec::with_capacity(2 * mask.len())));
         let [a, b] = [a, b].map(|(dtype, bytes)| bytes.chunks(dtype.size()).map(move |one| Scalar::read(dtype, one)));
         for (slot, differs, a, b) in izip!(distances, mask, a, b) {
             *differs = !tolerance.accepts(a, b);
             let Some(distance) = distance(a, b) else {
                 *slot = f64::INFINITY;
                 sums.not_finite += usize::from(*differs);
+                sums.nan += usize::from(*differs && b.to_complex().is_nan());
+                sums.inf += usize::from(*differs && b.to_complex().is_infinite());
                 continue;
             };
             let (a, b) = (a.to_complex(), b.to_complex());
             *slot = distance;
-            sums.add(Self {
-                finite: 1,
-                max: distance,
-                distances: distance,
-                squares: distance * distance,
-                a_squares: a.norm_sqr(),
-                b_squares: b.norm_sqr(),
-                products: (a * b.conj()).re,
-                ..Self::default()
-            });
+            (sums.finite, sums.max, sums.distances) =
+                (sums.finite + 1, sums.max.max(distance), sums.distances + distance);
+            runs[0].extend([a.re, a.im]);
+            runs[1].extend([b.re, b.im]);
+            runs[2].push(distance);
         }
-        sums
+        Self { lengths: Lengths::of_scaled(runs), ..sums }
     }
 
     fn add(&mut self, other: Self) {
         self.finite += other.finite;
         self.mismatches += other.mismatches;
         self.not_finite += other.not_finite;
+        self.nan += other.nan;
+        self.inf += other.inf;
         self.first = self.first.into_iter().chain(other.first).min();
         self.worst = self.worst.into_iter().chain(other.worst).reduce(farther);
         self.max = self.max.max(other.max);
         self.distances += other.distances;
-        self.squares += other.squares;
-        self.a_squares += other.a_squares;
-        self.b_squares += other.b_squares;
-        self.products += other.products;
+        self.lengths.add(other.lengths);
     }
 }
 

@@ -1,39 +1,41 @@
 //! How two tensors differ, and why.
 //!
-//! [`Gap`] measures the difference on every element. If there is one, `search` tries many ways to
-//! rearrange b against a few hundred probes of a, `candidate` adds a scale or a rounding to those
-//! that survive, and `diagnosis` measures the best of them on every element again.
+//! [`Gap`] measures the difference on every element. If there is one, `families` lists a few ways to
+//! rearrange b and `recover` works out others from the data. `search` tries them against a few hundred
+//! probes of a, `candidate` adds a scale or a rounding to those that survive, and `diagnosis` measures
+//! the best of them on every element again. `model` does this for all the tensors of two models.
 
 mod candidate;
 mod diagnosis;
+mod explanation;
 mod families;
 mod gap;
-mod keyed;
+mod lazy;
+pub mod model;
 mod moves;
 mod probes;
 mod reading;
+mod recover;
 mod region;
 mod rounding;
 mod scale;
 mod search;
 mod tolerance;
+mod values;
 
-pub use candidate::{Cause, Explanation};
 pub use diagnosis::Diagnosis;
+pub use explanation::{Cause, Explanation};
 pub use gap::{Gap, Mismatch};
-pub use keyed::{Item, KeyedDiff, Pair, PairResult, keyed_diff};
-pub use moves::{Motion, Move};
+pub use moves::{Motion, Move, Progression, progressions};
 pub use reading::Reading;
 pub use rounding::Rounding;
-pub use scale::Scale;
+pub use scale::{Operation, Scale};
 pub use tolerance::Tolerance;
 
 use crate::backend::TaskHandle;
 use crate::error::Result;
 use crate::tensor::Tensor;
-
-/// The arrangements that are tried of each family, when one pair of tensors has all the time.
-const THOROUGH: usize = 1 << 17;
+use diagnosis::Effort;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -55,23 +57,20 @@ pub struct Diff {
 }
 
 pub fn diff(a: &Tensor, b: &Tensor, options: Options, task: &TaskHandle) -> Result<Diff> {
-    Diff::new(a, b, options, THOROUGH, task)
+    let mut diff = Diff::measure(a, b, options, task)?;
+    if !diff.is_equal() && !options.shapes_only {
+        diff.diagnosis = diff.diagnose(Effort::Thorough, 0.0, task)?;
+    }
+    Ok(diff)
 }
 
 impl Diff {
-    fn new(a: &Tensor, b: &Tensor, options: Options, effort: usize, task: &TaskHandle) -> Result<Self> {
+    /// How the two differ, without why.
+    fn measure(a: &Tensor, b: &Tensor, options: Options, task: &TaskHandle) -> Result<Self> {
         let tolerance = Tolerance::between(a.dtype(), b.dtype(), options);
-        let mut diff = Self { a: a.clone(), b: b.clone(), tolerance, gap: None, diagnosis: None };
-        if options.shapes_only {
-            return Ok(diff);
-        }
-        if a.shape() == b.shape() {
-            diff.gap = Some(Gap::measure(a, b, tolerance, task)?);
-        }
-        if !diff.is_equal() {
-            diff.diagnosis = diagnosis::diagnose(&diff, effort, task)?;
-        }
-        Ok(diff)
+        let is_measured = a.shape() == b.shape() && !options.shapes_only;
+        let gap = is_measured.then(|| Gap::measure(a, b, tolerance, task)).transpose()?;
+        Ok(Self { a: a.clone(), b: b.clone(), tolerance, gap, diagnosis: None })
     }
 
     pub fn is_equal(&self) -> bool {

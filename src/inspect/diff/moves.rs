@@ -1,37 +1,35 @@
-//! One rearrangement of a contiguous tensor, which can be followed for one element or run on all.
+//! One rearrangement, which can be followed for one element or applied to a whole tensor.
+
+use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::Cause;
+use super::{Cause, lazy};
 use crate::error::Result;
-use crate::layout::{Layout, row_major};
-use crate::tensor::{Context, Tensor};
+use crate::layout::Layout;
+use crate::tensor::Tensor;
 
-#[derive(Clone, Debug)]
+/// A reshape to `on`, the motion, and a reshape to `to`.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Move {
+    pub on: Vec<usize>,
     pub motion: Motion,
-    /// The shape of the result.
     pub to: Vec<usize>,
-    pub causes: &'static [Cause],
-    /// How far-fetched it is. A plain cause is [`Cause::WEIGHT`].
-    pub(super) weight: usize,
-    /// Walks the input in the order of the result, before any roll.
+    pub causes: Vec<Cause>,
+    /// Walks the input in the order of the result, before any roll or take.
     view: Layout,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Motion {
-    /// `reshape(split).permute(order)`. An interleave names the one axis that is split.
-    Reorder {
-        split: Vec<usize>,
-        order: Vec<usize>,
-        interleaved: Option<usize>,
-    },
+    Permute(Vec<usize>),
     Flip(Vec<usize>),
     /// Axes, each with its shift as `roll` takes it.
     Roll(Vec<(usize, isize)>),
-    /// A roll of the flat order.
-    Rotate(isize),
+    /// What is kept of each axis.
+    Crop(Vec<Range<usize>>),
+    /// The indices of an axis, in their new order.
+    Take(usize, Vec<usize>),
     /// Keeps `row` of every `pitch` elements.
     Unpad {
         row: usize,
@@ -39,53 +37,43 @@ pub enum Motion {
     },
 }
 
+/// Evenly spaced indices.
+#[derive(Clone, Copy)]
+pub struct Progression {
+    pub start: usize,
+    pub step: usize,
+    pub count: usize,
+}
+
 impl Move {
-    fn new(motion: Motion, to: &[usize], causes: &'static [Cause], view: Layout) -> Self {
-        Self { motion, to: to.to_vec(), causes, weight: causes.len() * Cause::WEIGHT, view }
+    /// A move whose result keeps the shape that the motion gives it.
+    pub(super) fn new(on: &[usize], motion: Motion, causes: &[Cause]) -> Option<Self> {
+        let input = Layout::contiguous(on).ok()?;
+        let view = match &motion {
+            Motion::Permute(order) => input.permute(order),
+            Motion::Flip(axes) => axes.iter().fold(input, |view, &axis| view.flip(axis)),
+            Motion::Crop(ranges) => {
+                let slice =
+                    |view: Layout, (axis, kept): (usize, &Range<usize>)| view.slice(axis, kept.start, kept.len(), 1);
+                ranges.iter().enumerate().try_fold(input, slice).ok()?
+            }
+            Motion::Roll(_) | Motion::Take(..) | Motion::Unpad { .. } => input,
+        };
+        let mut to = view.shape().to_vec();
+        if let Motion::Take(axis, indices) = &motion {
+            to[*axis] = indices.len();
+        }
+        Some(Self { on: on.to_vec(), motion, to, causes: causes.to_vec(), view })
     }
 
-    pub(super) fn reorder(
-        split: Vec<usize>,
-        order: Vec<usize>,
-        to: &[usize],
-        causes: &'static [Cause],
-    ) -> Option<Self> {
-        let view = Layout::contiguous(&split).ok()?.permute(&order);
-        Some(Self::new(Motion::Reorder { split, order, interleaved: None }, to, causes, view))
-    }
-
-    /// Transposes each `rows` × `columns` group of indices along `axis`.
-    pub(super) fn interleave(shape: &[usize], axis: usize, rows: usize, columns: usize) -> Option<Self> {
-        let groups = Some(shape[axis] / rows / columns).filter(|&groups| groups > 1);
-        let split = [&shape[..axis], groups.as_slice(), &[rows, columns], &shape[axis + 1..]].concat();
-        let (mut order, first) = (row_major(split.len()), axis + groups.iter().len());
-        order.swap(first, first + 1);
-        let view = Layout::contiguous(&split).ok()?.permute(&order);
-        Some(Self::new(Motion::Reorder { split, order, interleaved: Some(axis) }, shape, &[Cause::Interleave], view))
-    }
-
-    pub(super) fn flip(shape: &[usize], axes: Vec<usize>) -> Option<Self> {
-        let view = axes.iter().fold(Layout::contiguous(shape).ok()?, |view, &axis| view.flip(axis));
-        Some(Self::new(Motion::Flip(axes), shape, &[Cause::Flip], view))
-    }
-
-    pub(super) fn roll(shape: &[usize], shifts: Vec<(usize, isize)>) -> Option<Self> {
-        let extra = shifts.len().checked_sub(1)?;
-        Some(Self::new(Motion::Roll(shifts), shape, &[Cause::Shift], Layout::contiguous(shape).ok()?).heavier(extra))
-    }
-
-    pub(super) fn rotate(shape: &[usize], shift: isize) -> Option<Self> {
-        let flat = Layout::contiguous(&[shape.iter().product()]).ok()?;
-        Some(Self::new(Motion::Rotate(shift), shape, &[Cause::Shift], flat).heavier(1))
-    }
-
-    pub(super) fn unpad(to: &[usize], row: usize, pitch: usize) -> Option<Self> {
+    pub(super) fn unpad(available: usize, to: &[usize], row: usize, pitch: usize) -> Option<Self> {
         let view = Layout::new(&[to.iter().product::<usize>() / row, row], &[pitch as isize, 1], 0).ok()?;
-        Some(Self::new(Motion::Unpad { row, pitch }, to, &[Cause::Pitch], view))
+        let motion = Motion::Unpad { row, pitch };
+        Some(Self { on: vec![available], motion, to: to.to_vec(), causes: vec![Cause::Pitch], view })
     }
 
-    pub(super) fn heavier(self, extra: usize) -> Self {
-        Self { weight: self.weight + extra, ..self }
+    pub(super) fn ending_in(self, to: &[usize]) -> Self {
+        Self { to: to.to_vec(), ..self }
     }
 
     /// How many elements it drops between rows.
@@ -95,48 +83,104 @@ impl Move {
     }
 
     pub fn count(&self) -> usize {
-        self.view.count()
+        self.to.iter().product()
     }
 
-    fn shifts(&self) -> impl Iterator<Item = (usize, usize)> {
-        let (along_axes, flat) = match &self.motion {
-            Motion::Roll(shifts) => (&shifts[..], None),
-            Motion::Rotate(shift) => (&[][..], Some((0, *shift))),
-            _ => (&[][..], None),
-        };
-        let forwards =
-            |(axis, shift): (usize, isize)| (axis, shift.rem_euclid(self.view.shape()[axis] as isize) as usize);
-        along_axes.iter().copied().chain(flat).map(forwards)
+    /// The logarithm of how many moves like this one the search could have come up with.
+    pub(super) fn freedom(&self) -> f64 {
+        let ln = |count: usize| (count as f64).ln();
+        match &self.motion {
+            Motion::Permute(_) if matches!(self.causes[..], [Cause::Reshape] | [Cause::Permute]) => 0.0,
+            Motion::Flip(_) | Motion::Unpad { .. } => 0.0,
+            Motion::Permute(order) => 2.0 * order.len() as f64 * ln(order.len()),
+            Motion::Roll(_) | Motion::Crop(_) => ln(self.view.count()),
+            Motion::Take(axis, indices) => 2.0 * progressions(indices).len() as f64 * ln(self.on[*axis]),
+        }
     }
 
     /// Where in the input the result's `nth` element comes from.
     pub(super) fn source(&self, nth: usize) -> usize {
-        if let Motion::Roll(_) | Motion::Rotate(_) = self.motion {
-            return self.shifts().fold(nth, |nth, (axis, shift)| {
-                let (size, stride) = (self.view.shape()[axis], self.view.strides()[axis] as usize);
-                nth + if nth / stride % size < shift { size * stride } else { 0 } - shift * stride
-            });
+        self.run(nth).0
+    }
+
+    /// The source of the `nth` element, and how many elements from it on are sure to stay neighbours.
+    fn run(&self, nth: usize) -> (usize, usize) {
+        let stride = |axis: usize| self.view.strides()[axis] as usize;
+        match &self.motion {
+            Motion::Roll(shifts) => shifts.iter().fold((nth, usize::MAX), |(nth, length), &(axis, shift)| {
+                let span = self.on[axis] * stride(axis);
+                let within = nth % span;
+                let from = (within as isize - shift * stride(axis) as isize).rem_euclid(span as isize) as usize;
+                (nth - within + from, length.min(span - from.max(within)))
+            }),
+            Motion::Take(axis, indices) => {
+                let (block, within) = (nth / stride(*axis), nth % stride(*axis));
+                let from = block / indices.len() * self.on[*axis] + indices[block % indices.len()];
+                (from * stride(*axis) + within, stride(*axis) - within)
+            }
+            _ => {
+                let step = |(position, left): (isize, usize), (size, stride)| {
+                    (position + (left % size) as isize * stride, left / size)
+                };
+                (self.view.axes().rfold((self.view.offset(), nth), step).0 as usize, 1)
+            }
         }
-        let step = |(position, left): (isize, usize), (size, stride)| {
-            (position + (left % size) as isize * stride, left / size)
-        };
-        self.view.axes().rfold((self.view.offset(), nth), step).0 as usize
     }
 
     /// A tensor whose row-major order is the result's. Its shape may be finer than [`Self::to`].
-    pub(super) fn apply(&self, context: &mut Context, input: &Tensor) -> Result<Tensor> {
-        let input = input.packed(context, &row_major(input.rank()))?;
-        let start = input.layout().offset() + self.view.offset();
-        let moved = input.window(Layout::new(self.view.shape(), self.view.strides(), start)?)?;
-        self.shifts().try_fold(moved, |moved, (axis, shift)| {
-            let kept = moved.shape()[axis] - shift;
-            let parts = [moved.narrow(axis, kept, shift)?, moved.narrow(axis, 0, kept)?];
-            Tensor::concatenate(context, &parts, axis, moved.dtype(), &row_major(moved.rank()))
-        })
+    pub(super) fn apply(&self, input: &Tensor) -> Result<Tensor> {
+        let input = lazy::reshaped(input, &self.on)?;
+        let (layout, size) = (input.layout(), input.dtype().size());
+        match &self.motion {
+            Motion::Permute(order) => input.window(layout.permute(order)),
+            Motion::Flip(axes) => input.window(axes.iter().fold(layout.clone(), |view, &axis| view.flip(axis))),
+            Motion::Crop(ranges) => {
+                let corner = ranges.iter().map(|kept| kept.start).collect_vec();
+                input.window(Layout::new(self.view.shape(), layout.strides(), layout.position(&corner))?)
+            }
+            Motion::Unpad { .. } => {
+                let strides = self.view.strides().iter().map(|stride| stride * layout.strides()[0]).collect_vec();
+                input.window(Layout::new(self.view.shape(), &strides, layout.offset())?)
+            }
+            Motion::Roll(_) | Motion::Take(..) => {
+                let step = self.clone();
+                lazy::computed(input.dtype(), &self.to, move |mut nth, mut out| {
+                    while !out.is_empty() {
+                        let (source, length) = step.run(nth);
+                        let (filled, rest) = out.split_at_mut(out.len().min(length * size));
+                        lazy::read(&input, source, filled)?;
+                        (nth, out) = (nth + length, rest);
+                    }
+                    Ok(())
+                })
+            }
+        }
     }
+}
+
+/// Where the `nth` element comes from after all of `moves`.
+pub fn source(moves: &[Move], nth: usize) -> usize {
+    moves.iter().rfold(nth, |nth, step| step.source(nth))
+}
+
+/// The indices as they are written: long rising progressions whole, and the others one by one.
+pub fn progressions(mut indices: &[usize]) -> Vec<Progression> {
+    let mut found = Vec::new();
+    while let Some(&start) = indices.first() {
+        let step = indices.get(1).map_or(0, |next| next.saturating_sub(start));
+        let count = (0..).zip(indices).take_while(|&(nth, &index)| index == start + nth * step).count();
+        let count = if count > 5 { count } else { 1 };
+        found.push(Progression { start, step, count });
+        indices = &indices[count..];
+    }
+    found
 }
 
 /// The axes that are longer than 1.
 pub fn long_axes(shape: &[usize]) -> Vec<usize> {
     shape.iter().positions(|&size| size > 1).collect_vec()
+}
+
+pub fn pick(items: &[usize], places: &[usize]) -> Vec<usize> {
+    places.iter().map(|&place| items[place]).collect()
 }

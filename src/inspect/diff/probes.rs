@@ -7,9 +7,12 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
-use super::Reading;
-use crate::dtype::DType;
+use super::lazy;
+use super::values::{Values, same};
+use crate::backend::TaskHandle;
+use crate::error::Result;
 use crate::inspect::lanes::{self, BLOCK};
+use crate::tensor::Tensor;
 
 const SEGMENTS: usize = 64;
 const AT_RANDOM: usize = 192;
@@ -22,21 +25,51 @@ pub struct Probe {
 }
 
 /// A high and a low value from all over the tensor, so that even a sparse one shows its content,
-/// and then values at random.
-pub fn choose(dtype: DType, bytes: &[u8]) -> Vec<Probe> {
-    let count = bytes.len() / dtype.size();
-    let mut random = Pcg64::seed_from_u64(0);
+/// and then values at random. They come times a power of two that keeps their squares in range.
+pub fn choose(values: Values, task: &TaskHandle) -> Result<(Vec<Probe>, f64)> {
+    let tensor = values.bytes.tensor;
+    let (count, mut random, mut telling) = (tensor.count(), Pcg64::seed_from_u64(0), Vec::new());
     let segments = SEGMENTS.min(count.div_ceil(4));
-    let varied_block = |segment: usize| {
+    for segment in 0..segments {
         let (start, end) = (count * segment / segments, count * (segment + 1) / segments);
-        let middle = random.random_range(start..end);
-        let blocks = (middle..end).step_by(BLOCK).chain((start..=middle).step_by(BLOCK));
-        blocks.map(|from| landmarks(dtype, bytes, from..end.min(from + BLOCK))).find(|found| found.len() > 1)
-    };
-    let mut telling = (0..segments).filter_map(varied_block).collect_vec();
+        let middle = if end - start > BLOCK { random.random_range(start..end) } else { start };
+        for from in (middle..end).step_by(BLOCK).chain((start..middle).step_by(BLOCK)) {
+            let mut found = Vec::new();
+            for_each_block(tensor, from..end.min(from + BLOCK), task, |start, block| found = landmarks(start, block))?;
+            if found.len() > 1 {
+                telling.push(found);
+                break;
+            }
+        }
+    }
     telling.shuffle(&mut random);
-    let places = telling.into_iter().flatten().chain(anywhere(count)).unique();
-    places.map(|nth| Probe { nth, value: Reading::plain(dtype).value(bytes, nth) }).collect()
+    let places = telling.into_iter().flatten().chain(anywhere(count)).unique().collect_vec();
+    let sizes = places.iter().map(|&nth| values.get(nth).abs()).filter(|size| size.is_normal());
+    let factor = match sizes.max_by(f64::total_cmp) {
+        None | Some(1e-100..1e100) => 1.0,
+        Some(peak) => (-peak.log2().round()).exp2(),
+    };
+    Ok((places.into_iter().map(|nth| Probe { nth, value: values.get(nth) * factor }).collect(), factor))
+}
+
+/// Shows `visit` the values at these places, a block at a time, with the place of each block.
+pub fn for_each_block(
+    tensor: &Tensor,
+    places: Range<usize>,
+    task: &TaskHandle,
+    mut visit: impl FnMut(usize, &[f64]),
+) -> Result<()> {
+    const CHUNK: usize = 64 * BLOCK;
+    let (dtype, mut bytes, mut block) = (tensor.dtype(), Vec::new(), [0.0; BLOCK]);
+    for first in places.clone().step_by(CHUNK) {
+        task.check()?;
+        bytes.resize(CHUNK.min(places.end - first) * dtype.size(), 0);
+        lazy::read(tensor, first, &mut bytes)?;
+        for (start, piece) in (first..).step_by(BLOCK).zip(bytes.chunks(BLOCK * dtype.size())) {
+            visit(start, lanes::widen(dtype, piece, &mut block));
+        }
+    }
+    Ok(())
 }
 
 /// The same places every time, and all of them if they are few.
@@ -45,21 +78,12 @@ pub fn anywhere(count: usize) -> impl Iterator<Item = usize> {
 }
 
 /// The distinct places of the least and the greatest finite value, and of one that is not finite.
-pub fn landmarks(dtype: DType, bytes: &[u8], places: Range<usize>) -> Vec<usize> {
-    let (mut least, mut greatest, mut odd) = ((f64::INFINITY, None), (f64::NEG_INFINITY, None), None);
-    let mut block = [0.0; BLOCK];
-    let pieces = bytes[places.start * dtype.size()..places.end * dtype.size()].chunks(BLOCK * dtype.size());
-    for (start, piece) in places.step_by(BLOCK).zip(pieces) {
-        for (nth, &mut value) in (start..).zip(lanes::widen(dtype, piece, &mut block)) {
-            if !value.is_finite() {
-                odd = Some(nth);
-                continue;
-            }
-            least = if value < least.0 { (value, Some(nth)) } else { least };
-            greatest = if value > greatest.0 { (value, Some(nth)) } else { greatest };
-        }
-    }
-    [least.1, greatest.1, odd].into_iter().flatten().dedup().collect()
+fn landmarks(start: usize, block: &[f64]) -> Vec<usize> {
+    let finite = (start..).zip(block).filter(|(_, value)| value.is_finite());
+    let ends = finite.minmax_by(|one, other| one.1.total_cmp(other.1)).into_option();
+    let ends = ends.into_iter().flat_map(|(least, greatest)| [least, greatest]).dedup_by(|one, other| one.1 == other.1);
+    let odd = block.iter().position(|value| !value.is_finite()).map(|place| start + place);
+    ends.map(|(nth, _)| nth).chain(odd).collect()
 }
 
 /// How well one run of values follows another, as it is and on the best straight line.
@@ -88,7 +112,7 @@ impl Fit {
     pub fn add(&mut self, a: f64, b: f64) {
         self.count += 1;
         if !(a.is_finite() && b.is_finite()) {
-            self.misses += usize::from(a != b && !(a.is_nan() && b.is_nan()));
+            self.misses += usize::from(!same(a, b));
             return;
         }
         self.finite += 1.0;
@@ -118,6 +142,16 @@ impl Fit {
     /// Whether the best line does much better than the values as they are.
     pub fn wants_scale(&self) -> bool {
         self.squares > 4.0 * self.leftover()
+    }
+
+    /// Whether the best line fits, and could halve an error of this size.
+    pub fn is_worth_scaling(&self, error: f64) -> bool {
+        self.unexplained() <= super::search::MOST_UNEXPLAINED && 3.0 * self.leftover() < error * error * self.a_squares
+    }
+
+    /// Of a.
+    pub fn variance(&self) -> f64 {
+        self.a_spread / self.finite.max(1.0)
     }
 
     /// The factor of the best line from a to b, if a varies.

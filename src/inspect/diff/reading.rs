@@ -2,10 +2,11 @@
 
 use itertools::iproduct;
 
+use super::lazy;
+use super::values::{Bytes, same};
 use crate::backend::TaskHandle;
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::Result;
-use crate::layout::Layout;
 use crate::tensor::Tensor;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,56 +67,53 @@ impl Reading {
         shape
     }
 
-    /// The real part of an element of contiguous `bytes`.
-    pub(super) fn value(self, bytes: &[u8], nth: usize) -> f64 {
-        if self.is_plain() {
-            return Scalar::read(self.dtype, &bytes[nth * self.dtype.size()..]).to_f64();
-        }
+    /// The real part of an element.
+    pub(super) fn value(self, bytes: &Bytes, nth: usize) -> f64 {
         let mut element = [0; 16];
-        self.recode(bytes, nth, &mut element[..self.dtype.size()]);
+        let size = if self.mistaken == self.stored { self.dtype.size() } else { self.stored.size() };
+        bytes.read(nth, &mut element[..size]);
+        if self.mistaken != self.stored {
+            Scalar::read(self.stored, &element).write(self.mistaken, &mut element);
+        }
+        self.unswap(&mut element[..self.dtype.size()]);
         Scalar::read(self.dtype, &element).to_f64()
     }
 
     /// Whether all of b's values, and not only the sample, could have come from the mistaken dtype.
-    pub(super) fn keeps_all(self, bytes: &[u8], task: &TaskHandle) -> Result<bool> {
+    pub(super) fn keeps_all(self, b: &Tensor, task: &TaskHandle) -> Result<bool> {
+        let mut keeps_all = true;
         if self.mistaken != self.stored {
-            for element in bytes.chunks(self.stored.size()) {
-                task.check()?;
-                if !survives(Scalar::read(self.stored, element).to_f64(), self.mistaken) {
-                    return Ok(false);
-                }
-            }
+            b.for_each_value(task, |value| {
+                keeps_all &= survives(value.to_f64(), self.mistaken);
+                Ok(())
+            })?;
         }
-        Ok(true)
+        Ok(keeps_all)
     }
 
-    /// Reads all of b, which is contiguous and has these `bytes`.
-    pub(super) fn apply(self, b: &Tensor, bytes: &[u8], task: &TaskHandle) -> Result<Tensor> {
+    pub(super) fn apply(self, b: &Tensor) -> Result<Tensor> {
         if self.is_plain() {
             return Ok(b.clone());
         }
-        let layout = Layout::contiguous(&self.shape(b.shape()))?;
-        let mut recoded = vec![0; layout.count() * self.dtype.size()];
-        for (nth, element) in recoded.chunks_mut(self.dtype.size()).enumerate() {
-            task.check()?;
-            self.recode(bytes, nth, element);
-        }
-        Tensor::wrap(recoded, self.dtype, layout)
+        let input = if self.mistaken == self.stored { b.clone() } else { lazy::mapped(b, self.mistaken, |_, _| ())? };
+        lazy::computed(self.dtype, &self.shape(b.shape()), move |first, out| {
+            let (start, size) = (first * self.dtype.size(), self.mistaken.size());
+            let mut bytes = vec![0; (start % size + out.len()).next_multiple_of(size)];
+            lazy::read(&input, start / size, &mut bytes)?;
+            out.copy_from_slice(&bytes[start % size..][..out.len()]);
+            self.unswap(out);
+            Ok(())
+        })
     }
 
-    fn recode(self, bytes: &[u8], nth: usize, element: &mut [u8]) {
-        if self.mistaken == self.stored {
-            element.copy_from_slice(&bytes[nth * element.len()..][..element.len()]);
-        } else {
-            Scalar::read(self.stored, &bytes[nth * self.stored.size()..]).write(self.mistaken, element);
-        }
+    fn unswap(self, elements: &mut [u8]) {
         if self.swapped {
-            element.chunks_mut(self.dtype.real().size()).for_each(<[u8]>::reverse);
+            elements.chunks_mut(self.dtype.real().size()).for_each(<[u8]>::reverse);
         }
     }
 }
 
-fn survives(value: f64, dtype: DType) -> bool {
-    let converted = Scalar::Float(value).cast(dtype).to_f64();
-    converted == value || (converted.is_nan() && value.is_nan())
+/// Whether the dtype holds this very value.
+pub fn survives(value: f64, dtype: DType) -> bool {
+    same(Scalar::Float(value).cast(dtype).to_f64(), value)
 }

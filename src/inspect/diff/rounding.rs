@@ -1,10 +1,9 @@
 //! Narrower floats that a may have passed through on its way to b.
 
-use crate::backend::{Binary, Lane, MapOp};
+use super::lazy;
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::Result;
-use crate::layout::row_major;
-use crate::tensor::{Context, Tensor};
+use crate::tensor::Tensor;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rounding {
@@ -33,12 +32,12 @@ impl Rounding {
         }
     }
 
-    pub(super) fn apply(self, context: &mut Context, a: &Tensor) -> Result<Tensor> {
-        if let Self::To(dtype) = self {
-            return a.converted(context, dtype);
+    pub(super) fn apply(self, a: &Tensor) -> Result<Tensor> {
+        match self {
+            Self::To(dtype) => lazy::mapped(a, dtype, |_, _| ()),
+            Self::Truncated => {
+                lazy::mapped(a, DType::F32, |_, bytes| bytes.chunks_mut(4).for_each(|one| one[..2].fill(0)))
+            }
         }
-        let inputs = [&a.reinterpret(DType::I32)?, &Tensor::scalar(Scalar::Int(Self::UPPER_HALF.into()), DType::I32)?];
-        let and = MapOp::Binary(Binary::And);
-        Tensor::map(context, and, Lane::I64, DType::I32, &inputs, &row_major(a.rank()))?.reinterpret(DType::F32)
     }
 }
