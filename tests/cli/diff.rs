@@ -37,6 +37,40 @@ fn containers_go_key_by_key_across_formats_and_renamings() {
     sandbox.tx(&["diff", "a.safetensors", "b.npz", "--only", "^same$"]).success();
 }
 
+/// Twelve layers as `a`, and as `b` under other names.
+const LAYERS: &str =
+    "a = {f'h.{n}.w': randn(8, 8) for n in range(12)}; b = {k.replace('h.', 'blk_'): w for k, w in a.items()}";
+
+#[test]
+fn an_equivalent_model_exits_0_only_if_that_is_asked_for() {
+    let sandbox = saved(&format!("{LAYERS}; save(a, 'a.npz'); save(b, 'b.npz')"));
+    assert_eq!(sandbox.tx(&["diff", "a.npz", "b.npz"]).code, Some(1));
+    sandbox.tx(&["diff", "a.npz", "b.npz", "--equivalent"]).success();
+    let all = sandbox.tx(&["diff", "a.npz", "b.npz", "--all"]);
+    assert_eq!(all.out.matches("equal exactly").count(), 12, "{all:?}");
+}
+
+#[test]
+fn only_picks_from_the_pairs_and_map_pairs_by_hand() {
+    let broken = "b['blk_7.w'] = randn(8, 8); c = {k: -w.abs() for k, w in b.items()}";
+    let sandbox = saved(&format!("{LAYERS}; {broken}; save(a, 'a.npz'); save(b, 'b.npz'); save(c, 'c.npz')"));
+    sandbox.tx(&["diff", "a.npz", "b.npz", "--equivalent", "--only", r"h\.3"]).success();
+    let picked = sandbox.tx(&["diff", "a.npz", "b.npz", "--json", "--only", r"h\.7"]);
+    assert!(picked.out.contains(r#""renamed":{"h.7.w":"blk_7.w"},"only_a":[],"only_b":[]"#), "{picked:?}");
+    let mapped = sandbox.tx(&["diff", "a.npz", "c.npz", "--json", "--map", r"h\.(\d+)=blk_\1"]);
+    assert!(mapped.out.contains(r#""only_a":[],"only_b":[]"#), "{mapped:?}");
+    sandbox.tx(&["diff", "a.npz", "c.npz", "--map", "x=y"]).failure(2, "no name");
+}
+
+#[test]
+fn where_no_order_is_stored_numbers_in_names_count_as_numbers() {
+    let later = "b = {k: w + 1 if k in ['h.7.w', 'h.10.w'] else w for k, w in sorted(a.items())}";
+    let sandbox =
+        saved(&format!("{LAYERS}; {later}; save(dict(sorted(a.items())), 'a.safetensors'); save(b, 'b.safetensors')"));
+    let outcome = sandbox.tx(&["diff", "a.safetensors", "b.safetensors", "--json"]);
+    assert!(outcome.out.contains(r#""first":"h.7.w""#), "{outcome:?}");
+}
+
 /// A safetensors file of one sound tensor, and one of a dtype that tx lacks.
 fn undecodable(dtype: &str, bytes: [u8; 2], version: u8) -> Vec<u8> {
     let header = format!(

@@ -1,3 +1,5 @@
+mod models;
+
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
@@ -57,6 +59,7 @@ fn any_split_and_permute_is_recovered_under_noise() {
         let b = format!("a.view({split:?}).permute({order:?}).reshape(18, 40) + randn(18, 40) / 20");
         assert_ne!(causes("torch.manual_seed(2); a = randn(24, 30)", &b), "[]", "{b}");
     }
+    assert_eq!(causes("a = randn(8, 384)", "a.view(8, 8, 48).swapaxes(0, 1).reshape(8, 384)"), "['regroup']");
 }
 
 #[test]

@@ -64,6 +64,14 @@ impl Link {
         Anchor { a: point.a - old.0 + new.0, b: point.b - old.1 + new.1 }
     }
 
+    fn fits_with(self, other: Self) -> bool {
+        self.a.fits_with(other.a) && self.b.fits_with(other.b)
+    }
+
+    fn resized(self, size: usize) -> Self {
+        Self { a: Digit { size, ..self.a }, b: Digit { size, ..self.b }, ..self }
+    }
+
     fn is_plain(self) -> bool {
         self.twist == Twist::None && self.a.size == self.b.size
     }
@@ -123,12 +131,30 @@ pub fn grow(sides: &Sides, anchor: Anchor, task: &TaskHandle) -> Result<Option<G
         else {
             break;
         };
+        let link = whole_digit(sides, link, trial, &known, &grown.links);
         grown.links.push(link);
         (grown.noise, evidence) = (grown.noise.max(trial.distance), evidence + trial.evidence);
-        let fits = |other: &Link| link.a.fits_with(other.a) && link.b.fits_with(other.b);
-        open = trials.into_iter().map(|(other, _)| other).filter(fits).collect();
+        open = trials.into_iter().map(|(other, _)| other).filter(|&other| link.fits_with(other)).collect();
     }
     Ok((evidence >= LEAST_EVIDENCE).then_some(grown))
+}
+
+/// The first 32 steps of a digit of 48 agree too, but are no digit. So a link is taken as far as it holds,
+/// unless it divides that length.
+fn whole_digit(sides: &Sides, link: Link, trial: Trial, known: &[Anchor], others: &[Link]) -> Link {
+    if !link.is_plain() {
+        return link;
+    }
+    let room = num_integer::gcd(sides.a.count / link.a.stride, sides.b.count / link.b.stride);
+    let mut longer =
+        divisors(room).into_iter().rev().take_while(|&size| size > link.a.size).map(|size| link.resized(size));
+    let holds = |&longer: &Link| {
+        longer.a.of(known[0].a) == longer.b.of(known[0].b)
+            && others.iter().all(|&other| longer.fits_with(other))
+            && try_link(sides, longer, known)
+                .is_some_and(|own| own.evidence > 0.0 && own.distance <= 4.0 * trial.distance + 1e-12)
+    };
+    longer.find(holds).filter(|longest| !longest.a.size.is_multiple_of(link.a.size)).unwrap_or(link)
 }
 
 /// The evidence for an anchor along whole axes, which is quick to get.
@@ -185,7 +211,14 @@ fn try_link(sides: &Sides, link: Link, known: &[Anchor]) -> Option<Trial> {
     let mut previous = None;
     for nth in 0..samples {
         let (round, place) = (nth / known.len(), nth % known.len());
-        let index = (link.a.of(known[place].a) + 1 + (round + place) * PRIME % others) % link.a.size;
+        let own = link.a.of(known[place].a);
+        // A link that is too long fails at its ends first, so every eighth point starts with one of them.
+        let first = match place % 8 {
+            0 => others - own + others - 1,
+            4 => 2 * others - own,
+            _ => place * PRIME,
+        };
+        let index = (own + 1 + (first + round * PRIME) % others) % link.a.size;
         let point = link.moved(known[place], index);
         let value = sides.a.values.get(point.a);
         errors += sides.distance(value, sides.b.values.get(point.b));
@@ -212,14 +245,12 @@ pub fn retreats(links: &[Link]) -> Vec<Vec<Link>> {
         {
             return Err((inner, outer));
         }
-        let size = inner.a.size * outer.a.size;
-        Ok(Link { a: Digit { size, ..inner.a }, b: Digit { size, ..inner.b }, ..inner })
+        Ok(inner.resized(inner.a.size * outer.a.size))
     });
     let boxes = merged.fold(vec![(1, Vec::new())], |boxes: Vec<(usize, Vec<Link>)>, link| {
         let cuts = if link.is_plain() { divisors(link.a.size) } else { vec![1, link.a.size] };
         let smaller = iproduct!(boxes, cuts).map(|((lost, mut kept), cut)| {
-            let [a, b] = [link.a, link.b].map(|digit| Digit { size: digit.size / cut, ..digit });
-            kept.extend((a.size > 1).then_some(Link { a, b, ..link }));
+            kept.extend((cut < link.a.size).then(|| if cut > 1 { link.resized(link.a.size / cut) } else { link }));
             (lost * cut, kept)
         });
         smaller.sorted_by_key(|&(lost, _)| lost).take(MOST_RETREATS).collect()
