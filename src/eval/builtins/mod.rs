@@ -1,5 +1,7 @@
 //! The one table of builtins, which feeds dispatch, help, completion and the reference page.
 
+#[cfg(test)]
+pub mod answers;
 mod compute;
 pub mod cute;
 mod devices;

@@ -1,4 +1,4 @@
-//! What the recorded answers of the libraries cannot show: wording, accounting and layers as values.
+//! What the recorded answers of the libraries cannot show: wording, accounting and edge cases.
 
 use crate::eval::testing::{assert_refused, assert_shown, notes};
 
@@ -7,34 +7,10 @@ fn a_product_that_does_not_fit_names_the_shapes() {
     assert_refused(&[
         ("ones(2, 3) @ ones(4, 3)", "rows of 3 meet columns of 4"),
         ("torch.bmm(ones(2, 2, 2), ones(1, 2, 2))", "two stacks of as many matrices"),
-        ("nn.Linear(4, 2)(ones(5, 3))", "f32 [5, 3] does not fit a weight of f32 [2, 4]"),
-        ("nn.Linear(3, 2)(ones(3).half())", "one dtype"),
         ("einsum('ij,jk', ones(2, 3), ones(4, 5))", "j is 3 long in one operand, and 4 in another"),
         ("einsum('ij->ik', ones(2, 3))", "an axis k, which no operand has"),
         ("einsum('ijk', ones(2, 3))", "names 3 axes"),
-        ("F.embedding(tensor([-1]), ones(3, 2))", "no negative index"),
     ]);
-}
-
-#[test]
-fn a_layer_is_one_step_and_shows_its_settings_and_weights() {
-    assert_shown(&[
-        ("nn.Linear(3, 4, bias=False)", "Linear(in_features=3, out_features=4)"),
-        (
-            "l = nn.Linear(3, 4); l.weight.shape, l.out_features, list(l.state_dict())",
-            "((4, 3), 4, ['weight', 'bias'])",
-        ),
-        ("e = explain(nn.LayerNorm(3)(ones(2, 3))); e.op, e.kind, e.bytes", "('LayerNorm', 'compute', 24)"),
-        ("x = ones(3); nn.Dropout(0.9)(x) is x, nn.Identity(5, a=1)(x) is x", "(True, True)"),
-        ("nn.Linear(3, 4).to('sim:0')(ones(3, device='sim:0')).device.type", "'sim'"),
-        ("nn.Linear(10**6, 10**6, device='meta')(empty(7, 10**6, device='meta')).shape", "(7, 1000000)"),
-    ]);
-}
-
-#[test]
-fn a_layer_takes_new_weights() {
-    let code = "l = nn.Linear(2, 2); l.weight = nn.Parameter(eye(2)); l.bias.data = ones(2); l(ones(2)).tolist()";
-    assert_shown(&[(code, "[2.0, 2.0]")]);
 }
 
 #[test]
@@ -64,13 +40,27 @@ fn sorting_is_stable_and_puts_nan_last() {
 }
 
 #[test]
-fn a_default_that_surprises_gets_a_note() {
-    assert!(notes("F.softmax(ones(2, 2, 2))")[0].contains("along axis 0"));
-    assert!(notes("F.dropout(ones(4))")[0].contains("training=False"));
-}
-
-#[test]
 fn einops_keeps_the_steps_that_it_stands_for() {
     let steps = "h = history(rearrange(ones(2, 6), 'a (b c) -> (c a) b', c=2)); h[-2].op, h[-1].op, h[-1].kind";
     assert_shown(&[(steps, "('permute', 'reshape', 'copy')")]);
+}
+
+#[test]
+fn edge_values_are_those_of_each_library() {
+    assert_shown(&[
+        ("torch.sign(tensor(nan)).item(), np.sign(np.nan).item()", "(0.0, nan)"),
+        ("np.angle(np.array(-0.0)).item(), tensor(-0.0).angle().item()", "(3.141592653589793, 0.0)"),
+        ("tensor([1000 + 1j]).tanh().real.tolist(), tensor([1 - 1000j]).tan().imag.tolist()", "([1.0], [-1.0])"),
+    ]);
+}
+
+#[test]
+fn a_string_cannot_change_how_many_axes_were_given() {
+    assert_refused(&[
+        ("np.expand_dims(np.zeros((2, 3)), ('', -1))", "expected an int"),
+        ("np.expand_dims(np.zeros((2, 3)).named('ab'), 'ab')", "expected an int"),
+        ("torch.diag_embed(ones(2, 3), dim1='')", "does not name one axis"),
+        ("torch.diag_embed(ones(2, 3).named('ab'), dim1='ab')", "does not name one axis"),
+        ("ones(2, 3).sum(' ')", "names no axis"),
+    ]);
 }

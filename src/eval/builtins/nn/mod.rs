@@ -11,6 +11,8 @@ pub mod losses;
 pub mod normalisation;
 pub mod pooling;
 mod resample;
+#[cfg(test)]
+mod tests;
 pub mod weighted;
 mod window;
 

@@ -19,8 +19,6 @@ pub mod scatters;
 pub mod shorthands;
 pub mod splits;
 pub mod strided;
-#[cfg(test)]
-mod tests;
 pub mod triangles;
 pub mod writes;
 

@@ -178,7 +178,7 @@ fn to_list(call: &mut Call) -> Result<Value> {
     Ok(nest(x.shape(), &x.values(&call.context.task)?))
 }
 
-pub(super) fn nest(shape: &[usize], values: &[Scalar]) -> Value {
+pub fn nest(shape: &[usize], values: &[Scalar]) -> Value {
     let Some((&size, inner)) = shape.split_first() else { return values[0].into() };
     let step = values.len() / size.max(1);
     Value::list((0..size).map(|index| nest(inner, &values[index * step..][..step])))
