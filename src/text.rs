@@ -42,6 +42,9 @@ pub fn counted(count: usize, one: &str, many: &str) -> String {
 
 /// The text on one line of at most `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
+    if text.len() <= limit && !text.contains('\n') {
+        return text.trim().to_owned();
+    }
     let start: String = text.chars().take(8 * limit).collect();
     let line = start.lines().map(str::trim).join(" ");
     match line.char_indices().nth(limit - 1).filter(|_| line.chars().count() > limit) {

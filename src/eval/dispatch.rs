@@ -154,7 +154,7 @@ pub fn run_with_attributes(
     let mark = Step::mark();
     let result = (builtin.run)(&mut call)?;
     #[cfg(test)]
-    builtins::answers::ANSWERED.with_borrow_mut(|rows| rows.insert(builtin.spellings));
+    super::builtins::answers::ANSWERED.with_borrow_mut(|rows| rows.insert(builtin.spellings));
     let related = |result| map_tensors(result, |tensor| tensor.related_to(&inputs, mark));
     Ok(match builtin.effect {
         Effect::Handles | Effect::Iterates | Effect::Lists | Effect::Acts => result,

@@ -10,6 +10,8 @@ mod views;
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use smallvec::{SmallVec, smallvec};
+
 pub(crate) use mismatch::{aligned, by_reordering};
 pub(crate) use provenance::{Input, Location, Provenance};
 pub(crate) use reshape::{ReshapeRule, Unmergeable, infer_shape};
@@ -23,14 +25,28 @@ pub(crate) const MAX_RANK: usize = 64;
 /// Bounds element counts and positions, so that their sums and byte sizes cannot overflow.
 const MAX_ELEMENTS: usize = isize::MAX as usize / 64;
 
+/// A value for each axis. Few tensors have so many axes that this allocates.
+type PerAxis<T> = SmallVec<[T; 4]>;
+
 /// A shape, signed strides and an offset, all counted in elements.
 ///
 /// The element at `index` lies at `offset + Σ index[axis] × strides[axis]`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
-    shape: Vec<usize>,
-    strides: Vec<isize>,
+    shape: PerAxis<usize>,
+    strides: PerAxis<isize>,
     offset: isize,
+}
+
+/// The derived one would clone item by item.
+impl Clone for Layout {
+    fn clone(&self) -> Self {
+        Self {
+            shape: PerAxis::from_slice(&self.shape),
+            strides: PerAxis::from_slice(&self.strides),
+            offset: self.offset,
+        }
+    }
 }
 
 impl Layout {
@@ -46,28 +62,28 @@ impl Layout {
         if reach > MAX_ELEMENTS || strides.iter().any(|stride| stride.unsigned_abs() > MAX_ELEMENTS) {
             bail!("strides {} from offset {offset} reach past the limit of 2^57 elements", text::list(strides));
         }
-        Ok(Self { shape: shape.to_vec(), strides: strides.to_vec(), offset })
+        Ok(Self { shape: PerAxis::from_slice(shape), strides: PerAxis::from_slice(strides), offset })
     }
 
     /// The row-major (C order) layout of `shape`.
     pub fn contiguous(shape: &[usize]) -> Result<Self> {
-        Self::dense(shape, &row_major(shape.len()))
+        Self::dense(shape, &(0..shape.len()).collect::<PerAxis<_>>())
     }
 
     /// The gapless layout whose axes lie in memory in `order`, outermost first.
     pub(crate) fn dense(shape: &[usize], order: &[usize]) -> Result<Self> {
         check_shape(shape)?;
-        let mut strides = vec![0; shape.len()];
+        let mut strides = smallvec![0; shape.len()];
         let mut stride = 1;
         for &axis in order.iter().rev() {
             strides[axis] = stride;
             stride *= shape[axis].max(1) as isize;
         }
-        Ok(Self { shape: shape.to_vec(), strides, offset: 0 })
+        Ok(Self { shape: PerAxis::from_slice(shape), strides, offset: 0 })
     }
 
     pub(crate) fn scalar() -> Self {
-        Self { shape: Vec::new(), strides: Vec::new(), offset: 0 }
+        Self { shape: PerAxis::new(), strides: PerAxis::new(), offset: 0 }
     }
 
     /// The size of each axis.
@@ -141,7 +157,7 @@ impl Layout {
 
     /// Every element's position, in row-major order.
     pub(crate) fn positions(&self) -> impl Iterator<Item = isize> {
-        let mut index = vec![0; self.rank()];
+        let mut index: PerAxis<usize> = smallvec![0; self.rank()];
         let mut next = self.offset;
         (0..self.count()).map(move |_| {
             let position = next;
@@ -159,19 +175,23 @@ impl Layout {
 
     /// Whether row-major order visits memory without a gap or a step back.
     pub fn is_contiguous(&self) -> bool {
-        self.is_dense_in(&row_major(self.rank()))
+        self.is_dense_outwards((0..self.rank()).rev())
     }
 
     /// Whether it is contiguous in Fortran's order.
     pub(crate) fn is_column_major(&self) -> bool {
-        self.is_dense_in(&column_major(self.rank()))
+        self.is_dense_outwards(0..self.rank())
     }
 
     /// Whether the axes lie in `order`, outermost first, without gaps. Axes of length 1 are free.
     pub(crate) fn is_dense_in(&self, order: &[usize]) -> bool {
+        self.is_dense_outwards(order.iter().rev().copied())
+    }
+
+    fn is_dense_outwards(&self, mut innermost_first: impl Iterator<Item = usize>) -> bool {
         let mut expected = 1;
         self.count() == 0
-            || order.iter().rev().all(|&axis| {
+            || innermost_first.all(|axis| {
                 let fits = self.shape[axis] == 1 || self.strides[axis] == expected;
                 expected *= self.shape[axis] as isize;
                 fits
@@ -180,7 +200,7 @@ impl Layout {
 
     /// Whether some order of the axes is contiguous.
     pub(crate) fn is_dense(&self) -> bool {
-        self.is_dense_in(&self.memory_order())
+        self.is_contiguous() || self.is_dense_in(&self.memory_order())
     }
 
     /// The axes from the longest stride to the shortest.

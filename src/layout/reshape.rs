@@ -6,7 +6,7 @@
 
 use itertools::Itertools;
 
-use super::{Layout, column_major};
+use super::{Layout, PerAxis, column_major};
 use crate::error::{Result, bail, error};
 use crate::text;
 
@@ -53,23 +53,27 @@ impl Layout {
 
     fn reshape_rows(&self, shape: &[usize], last_stride: isize) -> Result<Self, Unmergeable> {
         let (old_cuts, new_cuts) = (cuts(&self.shape), cuts(shape));
-        let long_axes = (0..self.rank()).filter(|&axis| self.shape[axis] > 1).collect_vec();
-        for (&outer, &inner) in long_axes.iter().tuple_windows() {
+        let long_axes = (0..self.rank()).filter(|&axis| self.shape[axis] > 1);
+        for (outer, inner) in long_axes.tuple_windows() {
             if !new_cuts.contains(&old_cuts[outer]) && !self.can_merge(outer, inner) {
                 return Err(Unmergeable { outer, inner });
             }
         }
-        let mut strides = vec![0; shape.len()];
+        let mut strides = PerAxis::from_elem(0, shape.len());
         let mut next_outward = last_stride;
         for axis in (0..shape.len()).rev() {
             // A long axis starts at the distance between flat elements 0 and `new_cuts[axis]`.
             strides[axis] = match shape[axis] {
                 1 => next_outward,
-                _ => self.position(&self.unravel(new_cuts[axis])) - self.offset,
+                _ => self
+                    .axes()
+                    .zip(&old_cuts)
+                    .map(|((size, stride), cut)| (new_cuts[axis] / cut % size) as isize * stride)
+                    .sum(),
             };
             next_outward = strides[axis] * shape[axis] as isize;
         }
-        Ok(Self { shape: shape.to_vec(), strides, offset: self.offset })
+        Ok(Self { shape: PerAxis::from_slice(shape), strides, offset: self.offset })
     }
 
     fn reshape_columns(&self, shape: &[usize]) -> Result<Self, Unmergeable> {
@@ -90,7 +94,7 @@ impl Layout {
 }
 
 /// For each axis, how many elements one step along it passes in flat order.
-fn cuts(shape: &[usize]) -> Vec<usize> {
+fn cuts(shape: &[usize]) -> PerAxis<usize> {
     (1..=shape.len()).map(|axis| shape[axis..].iter().product()).collect()
 }
 

@@ -32,7 +32,7 @@ struct Model {
 
 impl Model {
     fn of(layout: &Layout) -> Self {
-        Self { shape: layout.shape.clone(), positions: layout.positions().collect() }
+        Self { shape: layout.shape.to_vec(), positions: layout.positions().collect() }
     }
 
     /// The tensor of `shape` whose element at each index is this one's at `source(index)`.

@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 
-use super::{Layout, mismatch};
+use super::{Layout, PerAxis, mismatch};
 use crate::error::{Result, bail, error};
 use crate::text;
 
@@ -16,7 +16,7 @@ impl Layout {
 
     /// `length` indices of `axis`, from `start` by `step`.
     pub(crate) fn slice(&self, axis: usize, start: usize, length: usize, step: isize) -> Result<Self> {
-        let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
+        let Self { mut shape, mut strides, .. } = self.clone();
         let offset = self.offset.saturating_add(strides[axis].saturating_mul(start as isize));
         shape[axis] = length;
         // A step too large to count with selects one index at most, where the stride is idle.
@@ -39,7 +39,7 @@ impl Layout {
     }
 
     pub(crate) fn insert_axis(&self, axis: usize, size: usize, stride: isize) -> Result<Self> {
-        let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
+        let Self { mut shape, mut strides, .. } = self.clone();
         shape.insert(axis, size);
         strides.insert(axis, stride);
         Self::new(&shape, &strides, self.offset)
@@ -58,7 +58,7 @@ impl Layout {
             return Err(error!("shape {} cannot be broadcast to {}", text::list(&self.shape), text::list(shape))
                 .with_detail("broadcasting adds axes, and never removes one"));
         };
-        let mut strides = vec![0; added];
+        let mut strides = PerAxis::from_elem(0, added);
         for (axis, ((size, stride), &wanted)) in self.axes().zip(&shape[added..]).enumerate() {
             if size != wanted && size != 1 {
                 return Err(mismatch::cannot_stretch(&self.shape, shape, self.rank() - axis));
@@ -129,7 +129,11 @@ fn in_elements(what: &str, bytes: isize, item_size: usize) -> Result<isize> {
 
 /// The shape that all of `shapes` stretch to.
 pub fn broadcast_shapes(shapes: &[&[usize]]) -> Result<Vec<usize>> {
-    let rank = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0);
+    let longest = shapes.iter().copied().max_by_key(|shape| shape.len()).unwrap_or_default();
+    if shapes.iter().all(|shape| longest.ends_with(shape)) {
+        return Ok(longest.to_vec());
+    }
+    let rank = longest.len();
     let size_at = |from_end: usize| {
         let sizes = shapes.iter().filter_map(|shape| shape.iter().rev().nth(from_end - 1));
         let size = sizes.filter(|&&size| size != 1).dedup().at_most_one();

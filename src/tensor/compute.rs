@@ -31,7 +31,9 @@ impl Tensor {
         let origins = (0..shape.len()).map(|axis| (axis + inputs[0].rank()).checked_sub(shape.len()));
         let record = Record::new(StepKind::Compute, "map", reason).with_origins(origins);
         let result = Self::allocate(context, device, dtype, layout, record, inputs)?.named_after_any(context, inputs);
-        if result.has_data() {
+        if inputs.iter().all(|input| input.shape() == shape && input.device() == device) && result.has_data() {
+            result.run(context, Kernel::Map(op, lane), inputs)?;
+        } else if result.has_data() {
             let stretch = |input: &&Self| {
                 input.on_device(context, device).and_then(|input| input.window(input.layout.broadcast_to(&shape)?))
             };

@@ -1,5 +1,6 @@
 //! Axis names. They follow each axis through the steps that keep it.
 
+use std::fmt;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -21,14 +22,29 @@ impl Names {
     }
 }
 
+#[derive(Clone, Copy)]
+struct AxisLabel<'a> {
+    axis: usize,
+    name: Option<&'a str>,
+}
+
+impl fmt::Display for AxisLabel<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name {
+            Some(name) => f.pad(&format!("{} ({name})", self.axis)),
+            None => self.axis.fmt(f),
+        }
+    }
+}
+
 impl Tensor {
     pub(crate) fn axis_name(&self, axis: usize) -> Option<&str> {
         self.names.0.get(axis)?.as_deref()
     }
 
     /// `1`, or `1 (seq)` if the axis has a name.
-    pub(crate) fn axis_label(&self, axis: usize) -> String {
-        self.axis_name(axis).map_or_else(|| axis.to_string(), |name| format!("{axis} ({name})"))
+    pub(crate) fn axis_label(&self, axis: usize) -> impl fmt::Display + Copy {
+        AxisLabel { axis, name: self.axis_name(axis) }
     }
 
     pub(crate) fn with_names(&self, names: &[Option<&str>]) -> Result<Self> {
@@ -66,6 +82,9 @@ impl Tensor {
     /// Takes each axis's name from the first input that has one there, counting from the right.
     /// Axes are paired by place and never by name, so names that disagree get a note.
     pub(super) fn named_after_any(self, context: &mut Context, inputs: &[&Self]) -> Self {
+        if inputs.iter().all(|input| input.names.0.is_empty()) {
+            return self;
+        }
         let mut names = Vec::new();
         for (axis, from_end) in (0..self.rank()).rev().enumerate() {
             let mut given = inputs.iter().filter_map(|input| input.names.0.iter().rev().nth(from_end)?.clone());

@@ -25,6 +25,7 @@ mod narrow;
 mod ops;
 mod reduce;
 mod scan;
+mod small;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -97,7 +98,10 @@ impl<'a> Cpu<'a> {
     }
 }
 
-pub fn run(kernel: Kernel, out: Target, inputs: &[Source], task: &TaskHandle) -> Result<()> {
+pub fn run(kernel: Kernel, mut out: Target, inputs: &[Source], task: &TaskHandle) -> Result<()> {
+    if small::run(kernel, &mut out, inputs).is_some() {
+        return task.check();
+    }
     Cpu::for_result(&out, task).run(kernel, out, inputs)
 }
 

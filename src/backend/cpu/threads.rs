@@ -64,6 +64,12 @@ impl Work {
     /// Each thread starts in a stretch of its own, so that two seldom fault on one huge page, and
     /// then helps with the others'.
     pub fn run(self, handle: &TaskHandle, worker: &(dyn Fn(Tasks) + Sync)) -> Result<()> {
+        if self.tasks == 1 {
+            handle.check()?;
+            worker(&mut (0..1));
+            super::mover::finish_streaming();
+            return handle.check();
+        }
         let worth = (self.tasks.saturating_mul(self.bytes_each) / WORTH_A_THREAD).min(self.tasks);
         let pool = if worth > 1 && !self.in_order && !IS_SHARING.get() { HELPERS.as_ref() } else { None };
         let threads = pool.map_or(1, |pool| worth.min(pool.current_num_threads() + 1));

@@ -98,15 +98,19 @@ impl Math<'_> {
     /// Runs a kernel on the operands as values of `common`, and stores what it gives as `result`.
     pub fn map(&mut self, op: MapOp, common: DType, result: DType, operands: &[&Operand]) -> Result<Tensor> {
         let inputs: Vec<_> = operands.iter().map(|operand| self.rounded(operand, common)).try_collect()?;
-        let shape = broadcast_shapes(&inputs.iter().map(Tensor::shape).collect_vec())?;
-        let layouts: Vec<_> = operands
-            .iter()
-            .filter_map(|operand| operand.as_tensor())
-            .map(|input| self.layout_after_cast(input, op, common)?.broadcast_to(&shape))
-            .try_collect()?;
-        let order = match layouts.iter().all(Layout::is_contiguous) {
-            true => row_major(shape.len()),
-            false => self.rules.result_order(&layouts),
+        let tensors = || operands.iter().filter_map(|operand| operand.as_tensor());
+        let order = match tensors().map(Tensor::shape).all_equal_value() {
+            Ok(shape) if tensors().all(|input| input.layout().is_contiguous()) => row_major(shape.len()),
+            _ => {
+                let shape = broadcast_shapes(&inputs.iter().map(Tensor::shape).collect_vec())?;
+                let layouts = tensors().map(|input| self.layout_after_cast(input, op, common)?.broadcast_to(&shape));
+                let layouts: Vec<_> = layouts.try_collect()?;
+                if layouts.iter().all(Layout::is_contiguous) {
+                    row_major(shape.len())
+                } else {
+                    self.rules.result_order(&layouts)
+                }
+            }
         };
         Tensor::map(self.context, op, Lane::of(common), result, &inputs.iter().collect_vec(), &order)
     }

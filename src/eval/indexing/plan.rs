@@ -1,5 +1,7 @@
 //! From a subscript to the view that it makes, and the elements that it picks from that view.
 
+use std::fmt::{self, Write};
+
 use itertools::Itertools;
 
 use super::items::{self, Item};
@@ -99,7 +101,8 @@ struct Walk<'a> {
     origins: Vec<Option<usize>>,
     /// The axes that no item stands for, which `...` takes.
     spare: usize,
-    changes: Vec<String>,
+    /// What has been done so far, between semicolons.
+    reason: String,
     picks: Vec<(usize, Tensor)>,
 }
 
@@ -114,7 +117,15 @@ impl<'a> Walk<'a> {
             bail!("a subscript can hold only one ...");
         }
         let layout = x.layout().clone();
-        Ok(Self { x, layout, axis: 0, origins: Vec::new(), spare, changes: Vec::new(), picks: Vec::new() })
+        Ok(Self {
+            x,
+            layout,
+            axis: 0,
+            origins: Vec::new(),
+            spare,
+            reason: String::with_capacity(96),
+            picks: Vec::new(),
+        })
     }
 
     fn apply(&mut self, context: &mut Context, item: &Item) -> Result<()> {
@@ -151,20 +162,20 @@ impl<'a> Walk<'a> {
         let at = self.origins.len();
         self.layout = self.layout.insert_axis(at, 1, self.x.rules.new_axis_stride(&self.layout, at))?;
         self.origins.push(None);
-        self.changes.push(format!("None adds axis {at}, of length 1"));
+        describe(&mut self.reason, format_args!("None adds axis {at}, of length 1"));
         Ok(())
     }
 
     fn select(&mut self, index: i128) -> Result<()> {
         let index = self.x.index_along(self.axis, index)?;
         self.layout = self.layout.select(self.origins.len(), index);
-        self.changes.push(format!("axis {} is fixed at {index}", self.x.axis_label(self.axis)));
+        describe(&mut self.reason, format_args!("axis {} is fixed at {index}", self.x.axis_label(self.axis)));
         self.axis += 1;
         Ok(())
     }
 
     fn slice(&mut self, slice: Slice) -> Result<()> {
-        let (at, size, label) = (self.origins.len(), self.x.shape()[self.axis], self.x.axis_label(self.axis));
+        let (at, size) = (self.origins.len(), self.x.shape()[self.axis]);
         let (start, length, step) = match (self.x.rules, slice.resolve(size)?) {
             (rules, (.., ..=0)) if !rules.has_negative_strides() => {
                 return Err(error!("PyTorch has no negative strides, so a slice's step must be positive")
@@ -175,14 +186,19 @@ impl<'a> Walk<'a> {
         };
         let before = self.layout.strides()[at];
         self.layout = self.layout.slice(at, start, length, step)?;
-        let restrided = format!("stride {before} → {}", self.layout.strides()[at]);
-        self.changes.extend(match step {
-            1 if length == size => None,
-            1 => Some(format!("axis {label} keeps indices {start}:{}", start + length)),
-            -1 => Some(format!("axis {label} runs backwards: {restrided}")),
-            ..=0 => Some(format!("axis {label} takes every {} index backwards: {restrided}", ordinal(step))),
-            _ => Some(format!("axis {label} takes every {} index: {restrided}", ordinal(step))),
-        });
+        let (label, after) = (self.x.axis_label(self.axis), self.layout.strides()[at]);
+        let restrided = format_args!("stride {before} → {after}");
+        let reason = &mut self.reason;
+        match step {
+            1 if length == size => {}
+            1 => describe(reason, format_args!("axis {label} keeps indices {start}:{}", start + length)),
+            -1 => describe(reason, format_args!("axis {label} runs backwards: {restrided}")),
+            ..=0 => describe(
+                reason,
+                format_args!("axis {label} takes every {} index backwards: {restrided}", ordinal(step)),
+            ),
+            _ => describe(reason, format_args!("axis {label} takes every {} index: {restrided}", ordinal(step))),
+        }
         self.pass(1);
         Ok(())
     }
@@ -198,11 +214,18 @@ impl<'a> Walk<'a> {
     fn finish(mut self) -> Result<(Tensor, Vec<(usize, Tensor)>)> {
         self.pass(self.x.rank() - self.axis);
         let (before, after) = (self.x.layout().offset(), self.layout.offset());
-        self.changes.extend((before != after).then(|| format!("offset {before} → {after}")));
-        let reason = if self.changes.is_empty() { "every index is kept".to_owned() } else { self.changes.join("; ") };
+        if before != after {
+            describe(&mut self.reason, format_args!("offset {before} → {after}"));
+        }
+        let reason = if self.reason.is_empty() { "every index is kept".to_owned() } else { self.reason };
         let record = Record::new(StepKind::View, "index", reason).with_origins(self.origins);
         Ok((self.x.view(self.layout, record)?, self.picks))
     }
+}
+
+fn describe(reason: &mut String, change: fmt::Arguments) {
+    reason.push_str(if reason.is_empty() { "" } else { "; " });
+    _ = reason.write_fmt(change);
 }
 
 fn ordinal(step: isize) -> String {

@@ -79,7 +79,8 @@ impl Gap {
             inf: sums.inf,
             first: sums.first.map(mismatch).transpose()?,
             worst: sums.worst.map(|(_, nth)| mismatch(nth)).transpose()?,
-            region: (sums.mismatches > 0).then(|| region.describe(sums.mismatches, |axis| a.axis_label(axis))),
+            region: (sums.mismatches > 0)
+                .then(|| region.describe(sums.mismatches, |axis| a.axis_label(axis).to_string())),
             max_abs: sums.max,
             mean_abs: sums.distances / sums.finite.max(1) as f64,
             rel_l2: if is_exact { 0.0 } else { between / a_length },

@@ -1,7 +1,7 @@
 //! Functions of elements that meet by broadcasting: the operators by name, and their neighbours.
 
 use crate::backend::Binary::{self, *};
-use crate::backend::Unary::{Abs, Cos, Exp, IsInf, IsNan, Log1p, Sin, Sqrt};
+use crate::backend::Unary::{Abs, Cos, Exp, IsInf, IsNan, Log, Log1p, Sin, Sqrt};
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Result, bail, error};
 use crate::eval::arithmetic::{Formula, Math, Operand, term};
@@ -60,6 +60,11 @@ pub const ROWS: &[Builtin] = &[
     pair!("less_equal" "torch.le Tensor.le", "x <= other.", |call| apply(call, Le)),
     pair!("greater" "torch.gt Tensor.gt", "x > other.", |call| apply(call, Gt)),
     pair!("greater_equal" "torch.ge Tensor.ge", "x >= other.", |call| apply(call, Ge)),
+    row! { spellings: "torch.xlogy Tensor.xlogy torch.special.xlogy", signature: "x|input, other, *, out=None",
+        effect: Computes,
+        summary: "x * log(other), and 0 where x is 0.",
+        example: "torch.xlogy(torch.arange(3), torch.arange(3.0))",
+        run: |call| in_floats(call, |x, y| (term(x).with(Eq, 0) & !term(y).apply(IsNan)).choose(0, term(x) * term(y).apply(Log))) },
     row! { spellings: "torch.lerp Tensor.lerp", signature: "x|input, end, weight", effect: Computes,
         summary: "x + weight * (end - x).",
         example: "torch.lerp(torch.zeros(3), torch.ones(3), 0.25)", run: |call| {

@@ -1,8 +1,10 @@
 //! Distinct values, counts and searches. The host does them, on integers that are ordered as the values are.
 
+use std::cmp::Ordering;
+
 use itertools::Itertools;
 
-use super::sorting::{NAN_KEY, sort_keys};
+use super::sorting::{NAN_KEY, sort_keys, values_and_indices};
 use crate::backend::Device;
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Result, bail, error};
@@ -12,7 +14,7 @@ use crate::eval::builtins::shaping::with_rank;
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::{Rules, Value};
-use crate::layout::{Layout, row_major};
+use crate::layout::{Layout, inverse, row_major};
 use crate::tensor::{Selection, Tensor, common_device};
 use crate::text;
 
@@ -46,6 +48,12 @@ pub const ROWS: &[Builtin] = &[
     row! { spellings: "*.isin", signature: "x|elements|element, other|test_elements, assume_unique=False, invert=False",
         effect: Computes,
         summary: "Which elements are among some values.", example: "np.isin([1, 2, 3], [3, 1])", run: is_in },
+    row! { spellings: "torch.cummax Tensor.cummax", signature: "x|input, dim", effect: Computes,
+        summary: "The greatest value so far along an axis, as (values, indices). NaN wins.",
+        example: "torch.tensor([[3, 1, 4, 1]]).cummax(1)", run: |call| running_extreme(call, Ordering::is_ge) },
+    row! { spellings: "torch.cummin Tensor.cummin", signature: "x|input, dim", effect: Computes,
+        summary: "The least value so far along an axis, as (values, indices). NaN wins.",
+        example: "torch.tensor([[3, 1, 4, 1]]).cummin(1)", run: |call| running_extreme(call, Ordering::is_le) },
 ];
 
 /// A result that the host worked out from `sources`, on the device of the first.
@@ -228,4 +236,28 @@ fn is_in(call: &mut Call) -> Result<Value> {
     looked_up(call, ["x", "other"], DType::Bool, true, |known, key| {
         Scalar::Bool((known.binary_search(&key).is_ok() && !(has_nan && key == NAN_KEY)) != inverts)
     })
+}
+
+/// An element takes the lead if it `beats` the leader.
+fn running_extreme(call: &mut Call, beats: fn(Ordering) -> bool) -> Result<Value> {
+    let given = call.tensor("x")?;
+    let (x, axis) = call.along(&given)?;
+    let (mut axis_last, length) = (row_major(x.rank()), x.shape()[axis].max(1));
+    axis_last[axis..].rotate_left(1);
+    let lanes = x.permute(&axis_last)?;
+    let keys = if x.device() == Device::Meta { Vec::new() } else { sort_keys(call.context, &lanes)? };
+    let is_nan = |key: u64| x.dtype().is_inexact() && key == NAN_KEY;
+    let leaders = keys.chunks(length).flat_map(|lane| {
+        (0..length).scan(0, |leader, n| {
+            if is_nan(lane[n]) || (!is_nan(lane[*leader]) && beats(lane[n].cmp(&lane[*leader]))) {
+                *leader = n;
+            }
+            Some(*leader)
+        })
+    });
+    let indices = integers(call, &x, lanes.shape(), &leaders.collect_vec())?.permute(&inverse(&axis_last))?;
+    let indices = call.math().laid_out(indices, &row_major(x.rank()))?;
+    let values = Selection::along(call.context, &x, axis, &indices)?.gather(call.context, &row_major(x.rank()))?;
+    let [values, indices] = [values, indices].map(|result| result.reshape_view(given.shape(), call.rules.reshape()));
+    Ok(values_and_indices(call, values?, indices?))
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use crate::backend::Binary::{Div, Eq, Gt, Lt, Mul, Pow};
+use crate::backend::Binary::{Div, Eq, Gt, Lt, Max, Min, Mul, Pow};
 use crate::backend::Unary::{self, *};
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Result, bail};
@@ -11,6 +11,7 @@ use crate::eval::builtins::Effect::{Computes, ViewsOrCopies};
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
 use crate::eval::{Rules, Value};
+use crate::tensor::Tensor;
 
 /// A row for a function of `owner` that is also a method of PyTorch's, with any other spellings.
 macro_rules! each {
@@ -107,6 +108,16 @@ pub const ROWS: &[Builtin] = &[
         effect: Computes,
         summary: "Replaces NaN by a number, and infinities by the largest finite values.",
         example: "torch.nan_to_num(torch.tensor([1.0, 0.0]) / 0)", run: nan_to_num },
+    row! { spellings: "torch.logit Tensor.logit torch.special.logit", signature: "x|input, eps=None",
+        effect: Computes,
+        summary: "The inverse of sigmoid, with x kept eps away from 0 and 1.",
+        example: "torch.logit(torch.tensor([0.0, 0.75]), 0.1)", run: |call| {
+        let eps = call.optional::<f64>("eps")?;
+        let share = |x: &Tensor| eps.iter().fold(term(x), |x, eps| x.with(Max, *eps).with(Min, 1.0 - eps));
+        call.evaluates_widely(|x| (share(x) / (term(1) - share(x))).apply(Log))
+    } },
+    each!("*" "sinc", "sin(πx) / πx, and 1 at 0.",
+        |call| call.evaluates_widely(|x| term(x).with(Eq, 0).choose(1, (term(x) * PI).apply(Sin) / (term(x) * PI)))),
 ];
 
 fn apply(call: &mut Call, op: Unary) -> Result<Value> {

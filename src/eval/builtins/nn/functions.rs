@@ -18,7 +18,9 @@ use crate::tensor::{Selection, Tensor};
 pub const ROWS: &[Builtin] = &[
     row! { spellings: "F.linear", signature: "x|input, weight, bias=None", effect: Computes,
         summary: "x @ weight.T + bias.", example: "F.linear(torch.ones(2, 3), torch.ones(4, 3))", run: linear },
-    row! { spellings: "F.embedding", signature: "x|input, weight, padding_idx=None", effect: Copies,
+    row! { spellings: "F.embedding",
+        signature: "x|input, weight, padding_idx=None, max_norm=None, norm_type=2.0, scale_grad_by_freq=False, sparse=False",
+        effect: Copies,
         summary: "The row of weight for each index in x.",
         example: "F.embedding(torch.tensor([2, 0]), torch.arange(6.0).view(3, 2))", run: embedding },
     row! { spellings: "F.one_hot", signature: "x|tensor, num_classes=-1", effect: Computes,
@@ -65,6 +67,9 @@ fn class_numbers(call: &mut Call) -> Result<Tensor> {
 
 pub fn embedding(call: &mut Call) -> Result<Value> {
     let (x, weight) = (class_numbers(call)?, call.tensor("weight")?);
+    if call.given("max_norm").is_some() {
+        bail!("tx's embedding takes no max_norm");
+    }
     if weight.rank() != 2 {
         bail!("the weight of an embedding is a matrix, not {}", weight.summary());
     }

@@ -32,6 +32,10 @@ pub const ROWS: &[Builtin] = &[
     row! { spellings: "nn.ModuleList nn.ParameterList", signature: "layers|modules|values=()", effect: Handles,
         summary: "A list of layers, with a layer's methods.", example: "len(nn.ModuleList([nn.ReLU(), nn.Tanh()]))",
         run: |call| sequence::items(call.context, &call.value("layers")).map(|items| Layer::container(call, Forward::None, numbered(items))) },
+    row! { spellings: "nn.ModuleDict nn.ParameterDict", signature: "layers|modules|parameters=None", effect: Handles,
+        summary: "A dict of layers.",
+        example: "nn.ModuleDict({\"act\": nn.ReLU()})[\"act\"](torch.arange(-1, 2))",
+        run: module_dict },
     row! { spellings: "nn.Parameter nn.Buffer", signature: "x|data, requires_grad|persistent=True", effect: Answers,
         summary: "The tensor itself, since there are no gradients.",
         example: "nn.Parameter(torch.ones(3))", run: |call| call.get("x") },
@@ -218,6 +222,11 @@ fn sequential(call: &mut Call) -> Result<Value> {
             .with_fix("unpack a list: nn.Sequential(*layers)"));
     }
     Ok(Layer::container(call, Forward::Chain, layers))
+}
+
+fn module_dict(call: &mut Call) -> Result<Value> {
+    let arguments = Arguments { positional: Vec::from_iter(call.given("layers")), keywords: Vec::new() };
+    call_member(call, "", "dict", arguments)
 }
 
 fn append(call: &mut Call) -> Result<Value> {

@@ -20,7 +20,7 @@ macro_rules! typed {
     ($name:literal, $dtype:ident) => {
         row! { spellings: concat!("torch.", $name), signature: "*data", effect: Creates,
         summary: "A tensor of the named type, from a list of values or from sizes.",
-        example: concat!("torch.", $name, "([0, 1, 2])"), run: |call| typed(call, DType::$dtype) }
+        example: concat!("torch.", $name, "([0, 1, 2])"), run: |call| typed(call, DType::$dtype, call.context.default_device()) }
     };
 }
 
@@ -96,6 +96,10 @@ pub const ROWS: &[Builtin] = &[
         effect: Creates,
         summary: "As tensor, with the dtype and device of x.",
         example: "torch.ones(1).new_tensor([1, 2])", run: |call| from_data(call, call.rules, Some(true)) },
+    row! { spellings: "Tensor.new", signature: "x, *data", effect: Creates,
+        summary: "A tensor with the dtype and device of x, from a list of values or from sizes.",
+        example: "torch.arange(3).new([7, 8])",
+        run: |call| call.x().and_then(|x| typed(call, x.dtype(), x.device())) },
     row! { spellings: "torch.empty_strided",
         signature: "shape|size, strides|stride, *, dtype=None, device=None, layout=None, pin_memory=False",
         effect: Creates,
@@ -165,8 +169,8 @@ fn from_data(call: &mut Call, rules: Rules, copy: Option<bool>) -> Result<Value>
     call.returns_new(result)
 }
 
-fn typed(call: &mut Call, dtype: DType) -> Result<Value> {
-    let (given, device) = (call.given("data").unwrap_or(Value::tuple([0usize])), call.context.default_device());
+fn typed(call: &mut Call, dtype: DType, device: Device) -> Result<Value> {
+    let given = call.given("data").unwrap_or(Value::tuple([0usize]));
     let tensor = match &given.as_sequence().unwrap_or_default()[..] {
         [data] if data.as_scalar().is_none() => {
             Array::from_data(call.context, data, Rules::Torch, Some(dtype), device)?.tensor
