@@ -182,7 +182,9 @@ class Blanks:
 
     def classes(self) -> str:
         """A class for each sample of the scores x."""
-        return self.indices(self.sizes[:1] + self.sizes[2:] if len(self.sizes) > 1 else [], self.sizes[:2][-1] if self.sizes else 1)
+        return self.indices(
+            self.sizes[:1] + self.sizes[2:] if len(self.sizes) > 1 else [], self.sizes[:2][-1] if self.sizes else 1
+        )
 
     def dtype(self) -> str:
         names = ["bool", "uint8", "int8", "int32", "int64", "float16", "float32", "float64"]
