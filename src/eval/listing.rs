@@ -122,7 +122,9 @@ impl Row {
 
     /// `f32`, or the quantisation. Like the shape, it is empty for what is no tensor.
     pub fn dtype(&self) -> &'static str {
-        self.quantisation().or(self.array().map(|array| array.dtype().short_name())).unwrap_or_default()
+        self.quantisation()
+            .or(self.array().map(|array| if array.is_layout() { "layout" } else { array.dtype().short_name() }))
+            .unwrap_or_default()
     }
 
     pub fn shape(&self) -> String {
@@ -155,7 +157,7 @@ impl Row {
             Sharing::ViewOf(name) => format!("view of {}", shortened(name)),
             Sharing::Beside(name) => format!("shares a storage with {}", shortened(name)),
         });
-        let layout = array.layout();
+        let Ok(layout) = array.strided() else { return array.address_map().to_string() };
         let strides = (!layout.is_contiguous()).then(|| format!("strides {}", text::list(layout.strides())));
         let offset = (layout.offset() != 0).then(|| format!("offset {}", layout.offset()));
         let bits = self.bits().map(|bits| format!("{bits:.2} bits"));
@@ -182,7 +184,7 @@ fn collect(value: &Value, keys: &mut Vec<Key>, rows: &mut Vec<Row>) {
                 keys: keys.clone(),
                 name: keys.iter().join("."),
                 value: value.clone(),
-                array: value.as_array(),
+                array: value.shown_as(),
                 sharing: None,
                 own,
             });

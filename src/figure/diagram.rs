@@ -152,9 +152,9 @@ fn with_gaps(places: Vec<Place>) -> Abridged<Place> {
     strip
 }
 
-fn memory_caption(Drawn { tensor, is_layout, .. }: &Drawn) -> String {
+fn memory_caption(Drawn { tensor, .. }: &Drawn) -> String {
     let (elements, bytes) = (storage_elements(tensor), text::bytes(tensor.storage().len()));
-    match is_layout {
+    match tensor.is_layout() {
         true => text::counted(elements, "element", "elements"),
         false => format!("{elements} × {}, {bytes} on {}", tensor.dtype().short_name(), tensor.device().labelled()),
     }

@@ -30,8 +30,6 @@ pub enum Property {
 pub struct Drawn {
     pub name: String,
     pub tensor: Tensor,
-    /// Whether it stands for a layout, and so has neither a dtype nor a device to speak of.
-    pub is_layout: bool,
     pub colour: Property,
     pub label: Property,
     pub highlight: Option<Highlight>,
@@ -106,6 +104,10 @@ impl Holders {
                 .with_fix("give the tile's own shape; an mma's A is m×k, its B n×k, and its C m×n"));
         }
         Ok(Self { offsets: AddressMap::new(&remap.whole()?, Some(&remap)), tile: tile.to_vec() })
+    }
+
+    pub fn tile(&self) -> &[usize] {
+        &self.tile
     }
 
     /// The first thread that holds the element at `index`, and which of its values that is.

@@ -124,6 +124,9 @@ pub fn address_sum(tensor: &Tensor, index: &[usize]) -> String {
         None => format!("{}{} = ", layout.offset(), terms(index.iter().copied().zip(layout.strides().iter().copied()))),
     };
     let address = map.address(index);
+    if tensor.is_layout() {
+        return format!("{sum}{address}");
+    }
     format!("{sum}element {address}, byte {}", address * tensor.dtype().size() as isize)
 }
 

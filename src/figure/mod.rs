@@ -17,7 +17,7 @@ mod wrapped;
 
 pub use colour::{HeatScale, Rgb, Shading};
 pub use diagram::{Memory, WIDEST_WRAP, check_count, diagrams};
-pub use grid::{Cell, Grid, Plane, Run};
+pub use grid::{Cell, Grid, Plane, Run, tile_borders};
 pub use marking::{Drawn, Highlight, Holders, Property};
 pub use memory::{Coverage, Slot, Usage, address_sum, coverage, slots, storage_elements};
 pub use numbers::{Notation, exact};

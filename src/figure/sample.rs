@@ -8,6 +8,7 @@ use super::marking::{Drawn, Element, Property, Scales};
 use super::{Cell, Grid, Plane};
 use crate::dtype::Scalar;
 use crate::error::Result;
+use crate::inspect::warp::Warp;
 use crate::text;
 
 /// A view is drawn whole, with large cells, up to this many elements, planes, and indices along an axis.
@@ -129,12 +130,12 @@ impl<'a> Sample<'a> {
     }
 
     fn captions(&self) -> Vec<String> {
-        let Drawn { tensor, is_layout, colour, highlight, threads, .. } = self.drawn;
+        let Drawn { tensor, colour, highlight, threads, .. } = self.drawn;
         let (map, layout, dtype) = (tensor.address_map(), tensor.layout(), tensor.dtype().short_name());
         let sizes = tensor.shape().iter().enumerate();
         let sizes =
             sizes.map(|(axis, size)| self.axis_name(axis).map_or(size.to_string(), |name| format!("{name}: {size}")));
-        let mut captions = Vec::from_iter((!is_layout).then(|| format!("{dtype} {}", text::list(sizes))));
+        let mut captions = Vec::from_iter((!tensor.is_layout()).then(|| format!("{dtype} {}", text::list(sizes))));
         captions.push(match tensor.is_remapped() {
             true => map.to_string(),
             false => format!("strides {}, offset {}", text::tuple(layout.strides()), layout.offset()),
@@ -142,8 +143,7 @@ impl<'a> Sample<'a> {
         captions.extend(threads.iter().map(ToString::to_string));
         if matches!(colour, Property::Bank) {
             captions.push(format!("coloured by bank, for elements of {} B", tensor.dtype().size()));
-            captions
-                .extend(highlight.as_ref().and_then(|highlight| highlight.warp.as_ref()).map(|warp| warp.verdict()));
+            captions.extend(highlight.as_ref().and_then(|highlight| highlight.warp.as_ref()).map(Warp::bank_verdict));
         }
         captions
     }

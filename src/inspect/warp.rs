@@ -86,11 +86,6 @@ impl Warp {
         self.starts.len()
     }
 
-    #[allow(dead_code)]
-    pub fn width(&self) -> usize {
-        self.width
-    }
-
     pub fn bytes(&self, thread: usize) -> Range<usize> {
         self.starts[thread]..self.starts[thread] + self.width
     }
@@ -102,7 +97,6 @@ impl Warp {
     }
 
     /// The threads that read some of `bytes`.
-    #[allow(dead_code)]
     pub fn readers(&self, bytes: Range<usize>) -> impl Iterator<Item = usize> {
         self.starts.iter().positions(move |&start| start < bytes.end && bytes.start < start + self.width)
     }
@@ -130,14 +124,13 @@ impl Warp {
         self.phases().iter().map(Phase::turns).sum()
     }
 
-    /// `8-way bank conflict, 32 wavefronts, 32 sectors`.
-    pub fn verdict(&self) -> String {
-        let conflict = match self.bank_conflicts() {
-            0 | 1 => "no bank conflict".to_owned(),
-            ways => format!("{ways}-way bank conflict"),
-        };
+    /// `8-way bank conflict, 32 wavefronts`.
+    pub fn bank_verdict(&self) -> String {
         let wavefronts = text::counted(self.wavefronts(), "wavefront", "wavefronts");
-        format!("{conflict}, {wavefronts}, {}", text::counted(self.sectors().len(), "sector", "sectors"))
+        match self.bank_conflicts() {
+            0 | 1 => format!("no bank conflict, {wavefronts}"),
+            ways => format!("{ways}-way bank conflict, {wavefronts}"),
+        }
     }
 
     /// The distinct sectors, in the order of the threads that first touch them.
@@ -146,7 +139,6 @@ impl Warp {
     }
 
     /// The distinct bytes that are read. Aligned reads of one width are equal or apart.
-    #[allow(dead_code)]
     pub fn bytes_used(&self) -> usize {
         self.starts.iter().unique().count() * self.width
     }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::placement::Transfer;
-use super::{Journal, Step, Streams, Tensor};
+use super::{Journal, Step, Streams, Tensor, WarpRead};
 use crate::backend::{self, Device, Stamps, Storage, TaskHandle, Wait};
 use crate::error::{Error, Result};
 
@@ -84,7 +84,7 @@ pub enum Exhibit {
     /// What was given to `diff` or `assert_close`.
     Compared(Box<Compared>),
     /// What was given to `access`.
-    Read(#[expect(dead_code)] Box<super::WarpRead>),
+    Read(Box<WarpRead>),
 }
 
 /// b and its reference a, which may differ in shape, with the tolerance between them.

@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Context, Record, Selection, Step, Tensor};
+use super::{Context, Record, Selection, Step, StepKind, Tensor};
 use crate::backend::{Device, Storage, TaskHandle};
 use crate::dtype::DType;
 use crate::error::{Result, error};
-use crate::layout::nested::{AddressMap, ComposedLayout, NestedLayout, Remap};
+use crate::layout::nested::{AddressMap, ComposedLayout, NestedLayout, Remap, Role};
 use crate::layout::{Layout, row_major};
 
 /// The most elements whose addresses are compared one by one.
@@ -69,11 +69,41 @@ impl Tensor {
     }
 
     /// A layout as a tensor without data, so that whatever shows or explains tensors can show it.
-    pub(crate) fn of_layout(layout: ComposedLayout, dtype: DType, record: Record, sources: &[&Self]) -> Result<Self> {
+    /// One that `record` calls a view shares the offsets of its source, if it stays among them.
+    pub(crate) fn of_layout(
+        layout: ComposedLayout,
+        role: Role,
+        dtype: DType,
+        record: Record,
+        sources: &[&Self],
+    ) -> Result<Self> {
         let Range { start, end } = layout.extent()?;
-        let remap = Remap::new(-start.min(0), layout)?;
-        let storage = Storage::absent(Device::Meta, (remap.origin + end) as usize * dtype.size());
-        Self::bind_with(Arc::new(storage), dtype, remap.whole()?, Some(Arc::new(remap)), record, sources)
+        let mut remap = Remap::new(-start.min(0), layout)?;
+        remap.role = role;
+        let bytes = (remap.origin + end) as usize * dtype.size();
+        let holds_it = |source: &&&Self| {
+            let has_origin = source.remap.as_ref().is_some_and(|own| own.origin == remap.origin);
+            record.kind == StepKind::View && source.is_layout() && has_origin && bytes <= source.storage.len()
+        };
+        let (storage, kind) = match sources.first().filter(holds_it) {
+            Some(source) => (Arc::clone(&source.storage), StepKind::View),
+            None => (
+                Arc::new(Storage::absent(Device::Meta, bytes)),
+                if sources.is_empty() { StepKind::Source } else { StepKind::Compute },
+            ),
+        };
+        let record = Record { kind, bytes: Some(0), ..record };
+        Self::bind_with(storage, dtype, remap.whole()?, Some(Arc::new(remap)), record, sources)
+    }
+
+    /// Whether it only stands for a layout, and so has neither a dtype nor a device to speak of.
+    pub(crate) fn is_layout(&self) -> bool {
+        self.step.is_layout()
+    }
+
+    /// If it stands for a thread-value layout, the shape of the tile.
+    pub(crate) fn fragment_tile(&self) -> Option<&[usize]> {
+        if let Role::Fragment(tile) = &self.remap.as_ref()?.role { Some(tile) } else { None }
     }
 
     /// This shape without data, where each element's position is its place in row-major order.
@@ -99,6 +129,10 @@ impl Tensor {
     /// The element of the storage at which the tensor starts.
     pub(crate) fn first_address(&self) -> isize {
         self.address_of(self.layout.offset())
+    }
+
+    pub(crate) fn is_swizzled(&self) -> bool {
+        self.remap.as_ref().is_some_and(|remap| remap.lowered().is_none())
     }
 
     /// The strides and offset in the storage, unless none give these addresses.
@@ -186,6 +220,10 @@ impl Tensor {
 }
 
 impl Step {
+    pub fn is_layout(&self) -> bool {
+        self.remap.as_ref().is_some_and(|remap| remap.role != Role::Data)
+    }
+
     pub fn address_map(&self) -> AddressMap {
         AddressMap::new(&self.layout, self.remap.as_deref())
     }

@@ -39,6 +39,8 @@ pub struct Needs<'a> {
     /// The rows that each would fill of so many columns and rows. Without a tensor there is no memory.
     pub values: &'a dyn Fn([usize; 2]) -> usize,
     pub memory: Option<&'a dyn Fn([usize; 2]) -> usize>,
+    /// Whether the memory is what matters most, and so gets the larger share of the rows.
+    pub memory_leads: bool,
     /// The rows to take in any case, so that the panes hold still while a line is typed.
     pub least_rows: usize,
 }
@@ -77,7 +79,7 @@ pub fn arrange(mut area: Rect, needs: &Needs) -> Vec<(Pane, Rect)> {
 fn one_column(area: Rect, needs: &Needs) -> Vec<(Pane, Rect)> {
     let mut wanted = vec![Need::new(Pane::Values, 5, 5)];
     wanted.extend(needs.stack.iter().find(|need| need.pane == needs.focus).or(needs.stack.first()));
-    wanted.extend(needs.memory.map(|_| Need::new(Pane::Memory, 3, 4)));
+    wanted.extend(needs.memory.map(|_| Need::new(Pane::Memory, 3, if needs.memory_leads { 10 } else { 4 })));
     let mut shown = admitted(&wanted, needs.focus, usize::from(area.height) - 1);
     shown.sort();
     stacked(area, shown, 0)
@@ -94,7 +96,8 @@ fn two_columns(area: Rect, needs: &Needs, memory: &dyn Fn([usize; 2]) -> usize) 
     let room = height - 3;
     let beside = needs.stack.iter().find(|need| need.pane == needs.focus).or(needs.stack.first());
     let beside = beside.filter(|_| !is_stack_tall).map_or(0, |need| need.most);
-    let share = memory([memory_width, (room * 2 / 5).min(room.saturating_sub(beside)).max(2)]).min(room - 1);
+    let offered = if needs.memory_leads { room * 3 / 5 } else { (room * 2 / 5).min(room.saturating_sub(beside)) };
+    let share = memory([memory_width, offered.max(2)]).min(room - 1);
     let values = (needs.values)([values_width, room - share]).max(beside).min(room - share);
     let memory = memory([memory_width, room - values]).min(room - 1);
 

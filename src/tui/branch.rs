@@ -91,7 +91,7 @@ impl Branch {
             self.code == self.name
                 || self.listing.rows.iter().filter_map(|row| row.array()).all(|array| array.storage().check().is_ok())
         };
-        let step = |value: &Value| value.as_array().map(|array| array.step().id);
+        let step = |value: &Value| value.shown_as().map(|array| array.step().id);
         is_same(&self.value, value)
             && self.revision == value.revision()
             && is_whole()
@@ -196,5 +196,5 @@ pub fn is_listed(value: &Value) -> bool {
     if !matches!(value, Value::Object(_)) {
         value.for_each_array(&mut |_| holds_tensor = true);
     }
-    holds_tensor || value.origin().is_some()
+    holds_tensor || value.origin().is_some() || value.shown_as().is_some()
 }

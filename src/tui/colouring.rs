@@ -14,6 +14,7 @@ use super::screen::{Screen, shortened};
 use super::theme;
 use crate::dtype::Scalar;
 use crate::figure::{HeatScale, Notation, Rgb, Shading};
+use crate::inspect::warp::{BANKS, WORD};
 use crate::layout::{Location, Provenance};
 
 /// The most origins that a legend names.
@@ -25,6 +26,8 @@ pub enum Scheme {
     Origin,
     /// By the address that it has now.
     Address,
+    /// By the bank of shared memory that it would lie in.
+    Bank,
     Value,
 }
 
@@ -48,10 +51,11 @@ pub struct Origin {
 }
 
 impl Scheme {
-    pub fn next(self) -> Self {
+    pub fn next(self, offers_banks: bool) -> Self {
         match self {
             Self::Origin => Self::Address,
-            Self::Address => Self::Value,
+            Self::Address if offers_banks => Self::Bank,
+            Self::Address | Self::Bank => Self::Value,
             Self::Value => Self::Origin,
         }
     }
@@ -60,6 +64,7 @@ impl Scheme {
         match self {
             Self::Origin => "origin",
             Self::Address => "address",
+            Self::Bank => "bank",
             Self::Value => "value",
         }
     }
@@ -69,6 +74,7 @@ impl Scheme {
         let swatches = std::mem::take(&mut screen.swatches);
         let (colours, keys) = match self {
             Self::Value => by_value(screen, &swatches),
+            Self::Bank => by_bank(&swatches),
             Self::Address => (by_address(&swatches, |location| Some((location.clone(), 0))), vec![ramp(0, 6)]),
             Self::Origin => {
                 let tone = |id| origins.iter().position(|origin| origin.provenance.storage_id == id);
@@ -131,6 +137,13 @@ fn by_address(swatches: &[Swatch], place: impl Fn(&Location) -> Option<(Location
         Shading::new(location.provenance.storage_bytes / size, shown).colour_in(*tone, location.position())
     };
     places.iter().map(|place| place.as_ref().map_or(Rgb::NEUTRAL, colour)).collect()
+}
+
+fn by_bank(swatches: &[Swatch]) -> (Vec<Rgb>, Vec<Vec<Span<'static>>>) {
+    let colour =
+        |swatch: &Swatch| swatch.element().map_or(Rgb::NEUTRAL, |(location, _)| Rgb::of_lane(location.byte / WORD));
+    let hues = (0..BANKS).step_by(4).map(|bank| Span::styled(" ", theme::filled(Rgb::of_lane(bank))));
+    (swatches.iter().map(colour).collect(), vec![["0 ".into()].into_iter().chain(hues).chain([" 31".into()]).collect()])
 }
 
 fn ramp(tone: usize, steps: isize) -> Vec<Span<'static>> {

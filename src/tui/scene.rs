@@ -11,7 +11,7 @@ use super::tree::Tree;
 use crate::error::Error;
 use crate::eval::{Array, Rules};
 use crate::inspect::Tolerance;
-use crate::tensor::{Compared, Step, Tensor};
+use crate::tensor::{Compared, Exhibit, Step, Tensor, WarpRead};
 use crate::workspace::Outcome;
 
 pub struct Scene {
@@ -21,6 +21,8 @@ pub struct Scene {
     result: (String, Array),
     reference: Option<Reference>,
     refusal: Option<Refusal>,
+    /// What a warp reads of the result.
+    read: Option<WarpRead>,
 }
 
 /// An operation that was refused. Its last operand is the tensor on show.
@@ -35,6 +37,11 @@ const MAX_OPERANDS: usize = 4;
 
 impl Scene {
     pub fn new(label: String, array: &Array, earlier: Option<&Self>) -> Self {
+        // A new layout for the tile is most likely meant to cure its read, so that stays on show.
+        let is_relaid = array.is_remapped() || matches!(&*array.step().record.op, "as_strided" | "make_tensor");
+        let is_alike = |read: &&WarpRead| read.tensor.shape() == array.shape() && read.tensor.dtype() == array.dtype();
+        let read = earlier.and_then(Self::read).filter(|read| is_relaid && is_alike(read));
+        let read = read.map(|read| WarpRead { tensor: array.tensor.clone(), ..read.clone() });
         let earlier = earlier.map(|scene| &scene.subject);
         let mut subject = Subject::new(&label, array.clone()).succeeding(earlier);
         // The cursor stays on its element, unless it was never moved from the corner.
@@ -42,7 +49,7 @@ impl Scene {
             subject.cursor.index = index;
         }
         let (steps, result) = (lineage::recent_steps(array), (label, array.clone()));
-        Self { subject, steps, result, reference: None, refusal: None }
+        Self { subject, steps, result, reference: None, refusal: None, read }
     }
 
     /// The operands of the operation that `error` refuses, if it has any that are tensors.
@@ -69,14 +76,41 @@ impl Scene {
         self.refusal.as_ref().filter(|_| self.is_at_result())
     }
 
-    /// The second of two tensors that were compared, beside the first.
-    pub fn comparing(Compared { a, b, rtol, atol }: Compared, tree: &Tree) -> Self {
-        let [a, b] = [a, b].map(|tensor| {
+    /// For what takes the place of a statement's result: the tensor that a warp reads, or the second
+    /// of two that were compared, beside the first.
+    pub fn exhibiting(exhibit: &Exhibit, tree: &Tree) -> Option<Self> {
+        let subject = |tensor: &Tensor| {
             let holder = tree.holders(tensor.storage().id()).next();
             let rules = holder.map_or(Rules::Torch, |(_, array)| array.rules);
-            Subject::new(lineage::label(tensor.step(), |step| tree.name_of(step)), rules.array(tensor))
-        });
-        Self { reference: Some(Reference::new(a, Tolerance { rtol, atol })), ..Self::new(b.label, &b.array, None) }
+            Subject::new(lineage::label(tensor.step(), |step| tree.name_of(step)), rules.array(tensor.clone()))
+        };
+        let of = |tensor: &Tensor| {
+            let Subject { label, array, .. } = subject(tensor);
+            Self::new(label, &array, None)
+        };
+        match exhibit {
+            Exhibit::Compared(compared) => {
+                let Compared { a, b, rtol, atol } = &**compared;
+                Some(Self {
+                    reference: Some(Reference::new(subject(a), Tolerance { rtol: *rtol, atol: *atol })),
+                    ..of(b)
+                })
+            }
+            Exhibit::Read(read) => {
+                let mut scene = Self { read: Some(WarpRead::clone(read)), ..of(&read.tensor) };
+                scene.subject.bring_into_view(read.tensor.layout().unravel(*read.elements.first()?));
+                Some(scene)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn read(&self) -> Option<&WarpRead> {
+        self.read.as_ref().filter(|_| self.is_at_result())
+    }
+
+    pub fn drop_read(&mut self) {
+        self.read = None;
     }
 
     pub fn is_comparison(&self) -> bool {
@@ -95,8 +129,8 @@ impl Scene {
         let code = outcome.code.strip_prefix("return ").unwrap_or(&outcome.code).lines().map(str::trim).join(" ");
         let code = outcome.target.clone().unwrap_or(code);
         let (label, array) = match value.as_sequence() {
-            Some(items) => (format!("{}[0]", operand(&code)), items.first()?.as_array()?),
-            None => (code, value.as_array()?),
+            Some(items) => (format!("{}[0]", operand(&code)), items.first()?.shown_as()?),
+            None => (code, value.shown_as()?),
         };
         let is_bound = |name: &String| tree.holders(array.storage().id()).any(|(holder, _)| holder == *name);
         let name = outcome.target.is_none().then(|| tree.name_of(array.step())).flatten();

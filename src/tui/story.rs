@@ -6,6 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::colouring::{Origin, Scheme};
+use super::lens::Lens;
 use super::lineage;
 use super::panes::cells::{Fill, Look};
 use super::panes::numbers;
@@ -13,6 +14,7 @@ use super::scene::Scene;
 use super::subject::Subject;
 use super::tree::Tree;
 use crate::figure::{Rgb, storage_elements};
+use crate::inspect::warp::BANKS;
 use crate::layout::Provenance;
 use crate::tensor::{Step, StepKind};
 
@@ -45,6 +47,7 @@ pub struct Story {
     pub is_refusal: bool,
     /// While a walk plays, the place in row-major order that it has reached.
     pub played: Option<usize>,
+    pub lens: Option<Lens>,
     /// The storage and byte of each element that went into the cursor's, and into any of the result's.
     marked: HashSet<(u64, usize)>,
     used: HashSet<(u64, usize)>,
@@ -62,10 +65,10 @@ impl Panel {
 }
 
 impl Story {
-    pub fn new(scene: &Scene, tree: &Tree, shows_before: bool, played: Option<usize>) -> Self {
+    pub fn new(scene: &Scene, tree: &Tree, shows_before: bool, played: Option<usize>, lens: Option<Lens>) -> Self {
         let result = Panel { is_traced: true, ..Panel::new(scene.subject.clone(), 0) };
         let (marked, used) = Default::default();
-        let mut story = Self { panels: vec![result], is_refusal: false, played, marked, used };
+        let mut story = Self { panels: vec![result], is_refusal: false, played, lens, marked, used };
         if let Some(refusal) = scene.refusal() {
             let others = refusal.others.iter().map(|other| Panel::new(other.clone(), 1));
             story.panels.splice(..0, others);
@@ -73,7 +76,7 @@ impl Story {
                 panel.clashing.clone_from(clashing);
             }
             story.is_refusal = true;
-        } else if shows_before {
+        } else if shows_before && story.lens.is_none() {
             story.add_inputs(scene, tree);
             story.link();
         }
@@ -154,6 +157,7 @@ impl Story {
         let key = (panel.step().storage_id, position as usize * tensor.dtype().size());
         let is_ahead = panel.stage == 0 && self.played.is_some_and(|nth| tensor.layout().ravel(index) > nth);
         let fill = match () {
+            () if let Some(lens) = &self.lens => lens.fill(&panel.subject, index),
             () if is_ahead && self.is_copying() => Fill::Blank,
             () if is_ahead || (panel.is_thinned && !self.used.contains(&key)) => Fill::Faint,
             () if self.has_no_partner(panel, index) => Fill::Solid(Rgb::MISMATCH),
@@ -178,6 +182,7 @@ impl Story {
         let subject = &self.result().subject;
         match chosen {
             _ if subject.is_map() => Scheme::Value,
+            None if subject.array.is_swizzled() && storage_elements(&subject.array) > BANKS => Scheme::Bank,
             Some(Scheme::Value) | None if !subject.array.has_data() => Scheme::Origin,
             Some(scheme) => scheme,
             None if scene.steps.iter().any(|step| step.record.op == "load") => Scheme::Value,

@@ -1,13 +1,19 @@
 //! A tensor on show, with the cursor in it.
 
+use itertools::Itertools;
+
 use super::keys::Motion;
 use crate::error::{Result, bail, error};
 use crate::eval::Array;
 use crate::figure::Plane;
+use crate::layout::nested::{AddressMap, ComposedLayout};
 use crate::layout::{Layout, Location};
 use crate::syntax::{self, Token};
 use crate::tensor::{Record, Tensor};
 use crate::text;
+
+/// A swizzled layout's gaps are crossed step by step, up to this length.
+const LONGEST_SWIZZLED_GAP: isize = 8192;
 
 #[derive(Clone)]
 pub struct Subject {
@@ -137,10 +143,16 @@ impl Subject {
         self.array.count() == 0
     }
 
+    /// The tensor's nested layout, if it was made from one and still has one.
+    pub fn nested(&self) -> Option<ComposedLayout> {
+        self.array.address_map().nested().map(|remap| remap.layout.clone())
+    }
+
     /// The expression for the cursor's element.
     pub fn element(&self) -> String {
         match &self.cursor.index[..] {
             [] => self.label.clone(),
+            index if self.array.is_layout() => format!("{}({})", operand(&self.label), index.iter().join(", ")),
             index => format!("{}{}", operand(&self.label), text::list(index)),
         }
     }
@@ -231,20 +243,19 @@ impl Subject {
         if self.is_empty() {
             return;
         }
-        let (extent, here) = (self.array.layout().extent(), self.position());
+        let map = self.array.address_map();
+        let (extent, here) = (map.bounds(), self.position());
         let position = match motion {
             Motion::Up => return self.go_to_nth(self.nth().saturating_sub(1)),
             Motion::Down => return self.go_to_nth(self.nth() + 1),
-            Motion::Left => nearest_used(&self.array, here, -1),
-            Motion::Right => nearest_used(&self.array, here, 1),
-            Motion::PageUp => nearest_used(&self.array, here - extent.len() as isize / 16, -1).or(Some(extent.start)),
-            Motion::PageDown => {
-                nearest_used(&self.array, here + extent.len() as isize / 16, 1).or(Some(extent.end - 1))
-            }
+            Motion::Left => nearest_used(&map, here, -1),
+            Motion::Right => nearest_used(&map, here, 1),
+            Motion::PageUp => nearest_used(&map, here - extent.len() as isize / 16, -1).or(Some(extent.start)),
+            Motion::PageDown => nearest_used(&map, here + extent.len() as isize / 16, 1).or(Some(extent.end - 1)),
             Motion::First | Motion::RowStart => Some(extent.start),
             Motion::Last | Motion::RowEnd => Some(extent.end - 1),
         };
-        if let Some(index) = position.and_then(|position| self.array.layout().indices_at(position, 1).pop()) {
+        if let Some(index) = position.and_then(|position| map.indices_at(position, 1).pop()) {
             self.cursor.index = index;
         }
     }
@@ -292,8 +303,11 @@ pub fn operand(code: &str) -> String {
 
 /// The first position past `from`, in a direction, that holds an element. A gap of any length is
 /// crossed by bisection.
-fn nearest_used(tensor: &Tensor, from: isize, direction: isize) -> Option<isize> {
-    let layout = tensor.layout();
+fn nearest_used(map: &AddressMap, from: isize, direction: isize) -> Option<isize> {
+    let Some(layout) = map.lowered() else {
+        let mut onwards = (1..=LONGEST_SWIZZLED_GAP).map(|distance| from + direction * distance);
+        return onwards.find(|&address| !map.indices_at(address, 1).is_empty());
+    };
     let reaches =
         |distance: usize| layout.overlaps(1, &Layout::new(&[distance], &[direction], from + direction).ok()?, 1);
     let (mut short, mut enough) = (0, layout.extent().len());

@@ -89,7 +89,7 @@ impl Outcome {
 
     /// Whether the value is a layout, which has no bytes to view or copy.
     pub fn is_layout(&self) -> bool {
-        self.value.as_ref().is_some_and(|value| value.as_array().is_none() && value.shown_as().is_some())
+        self.value.as_ref().is_some_and(|value| value.shown_as().is_some_and(|shown| shown.is_layout()))
     }
 
     /// The step that says most about the statement: its last copy, or else whatever did most.

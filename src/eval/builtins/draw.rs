@@ -8,14 +8,14 @@ use itertools::Itertools;
 
 use super::Effect::Acts;
 use super::cute::access::selected;
-use super::cute::{LayoutValue, as_tensor};
+use super::cute::as_tensor;
 use super::{Builtin, row};
 use crate::error::{Result, bail, error};
 use crate::eval::call::Call;
 use crate::eval::{Array, Value, convert};
 use crate::figure::{Drawn, Highlight, Holders, Memory, Property, WIDEST_WRAP};
 use crate::inspect::warp::{WARP, Warp};
-use crate::layout::nested::{ComposedLayout, NestedLayout};
+use crate::layout::nested::{ComposedLayout, NestedLayout, Role};
 use crate::tensor::{Tensor, WarpRead};
 use crate::{figure, formats, text};
 
@@ -55,7 +55,7 @@ fn draw(call: &mut Call) -> Result<Value> {
         (Some(false), _) => Memory::Hidden,
         (_, Some(wrap @ 1..=WIDEST_WRAP)) => Memory::Wrapped(wrap),
         (_, Some(wrap)) => bail!("a row of memory holds 1 to {WIDEST_WRAP} cells, not {wrap}"),
-        (None, None) if drawn.iter().all(|drawn| drawn.is_layout && drawn.threads.is_some()) => Memory::Hidden,
+        (None, None) if drawn.iter().all(|drawn| drawn.tensor.is_layout() && drawn.threads.is_some()) => Memory::Hidden,
         _ => Memory::Fitting,
     };
     let diagrams = figure::diagrams(&drawn, memory)?;
@@ -74,20 +74,19 @@ fn draw(call: &mut Call) -> Result<Value> {
 
 fn drawn(call: &mut Call, name: Option<String>, value: &Value) -> Result<Drawn> {
     let Some(shown) = value.shown_as() else { bail!("draw takes layouts and tensors, not {}", value.type_name()) };
-    let (layout, mut x) = (value.as_object::<LayoutValue>(), as_tensor(call, value)?);
+    let mut x = as_tensor(call, value)?;
     let mut threads = call.optional::<ComposedLayout>("threads")?;
     // A thread-value layout that knows its tile is drawn as that tile.
-    if let (Some(LayoutValue { layout, tile: Some(tile), .. }), None) = (layout, &threads) {
+    if let (Some(tile), None) = (shown.fragment_tile(), &threads) {
         let tile = NestedLayout::column_major(&tile.iter().map(|&size| size as isize).collect())?;
-        x.tensor = Tensor::of_layout(tile.into(), x.dtype(), x.step().record.clone(), &[])?;
-        threads = Some(layout.clone());
+        x.tensor = Tensor::of_layout(tile.into(), Role::Layout, x.dtype(), x.step().record.clone(), &[])?;
+        threads = Some(shown.nested()?.layout);
     }
     let highlight = call.given("highlight").map(|index| highlight(call, &x, &index)).transpose()?;
-    let is_swizzled = x.nested().is_ok_and(|nested| nested.layout.swizzle.is_some());
     let [colour, label] = match () {
         () if threads.is_some() => [Property::Thread, Property::Thread],
         () => [
-            if is_swizzled { Property::Bank } else { Property::Address },
+            if x.is_swizzled() { Property::Bank } else { Property::Address },
             if x.has_data() { Property::Value } else { Property::Address },
         ],
     };
@@ -107,7 +106,6 @@ fn drawn(call: &mut Call, name: Option<String>, value: &Value) -> Result<Drawn> 
     }
     Ok(Drawn {
         name: name.unwrap_or_else(|| name_of(&shown)),
-        is_layout: layout.is_some(),
         threads: threads.map(|threads| Holders::new(&threads, x.shape())).transpose()?,
         tensor: x.tensor,
         colour,

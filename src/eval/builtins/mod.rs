@@ -3,7 +3,7 @@
 #[cfg(test)]
 pub mod answers;
 mod compute;
-pub mod cute;
+mod cute;
 mod devices;
 mod diff;
 mod draw;

@@ -173,9 +173,7 @@ fn follow(outer: &[Leaf], leaf: Leaf) -> Result<Vec<(usize, Leaf)>> {
             let taken = digit.size / step;
             if count % taken != 0 {
                 return Err(refusal(
-                    error!(
-                        "size {count} is not divisible by the {taken} steps that fit: {taken} does not divide {count}"
-                    ),
+                    error!("size {count} is not divisible by the {taken} steps that fit in size {}", digit.size),
                     digit,
                 ));
             }

@@ -17,7 +17,7 @@ use std::fmt;
 use itertools::Itertools;
 
 pub use mma::Mma;
-pub use remap::{AddressMap, Remap};
+pub use remap::{AddressMap, Remap, Role};
 pub use swizzle::{ComposedLayout, Swizzle};
 pub use tiling::{Grouping, Tiler};
 pub use tree::Tree;

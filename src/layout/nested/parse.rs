@@ -47,7 +47,9 @@ impl Reader<'_> {
         self.take("_");
         let rest = self.rest.trim_start();
         let (digits, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '-').unwrap_or(rest.len()));
-        let number = digits.parse().map_err(|_| self.refusal("a number below 2^63"))?;
+        let number = digits
+            .parse()
+            .map_err(|_| self.refusal(if digits.len() > 18 { "a smaller number" } else { "a number" }))?;
         self.rest = rest;
         Ok(number)
     }

@@ -22,14 +22,31 @@ pub struct Remap {
     /// The address of offset 0. The swizzle does not see it.
     pub origin: isize,
     pub layout: ComposedLayout,
+    pub role: Role,
     unswizzled: Layout,
     extent: Range<isize>,
+}
+
+/// What a remapped tensor stands for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    Data,
+    /// Only its layout, which is a value of its own.
+    Layout,
+    /// A thread-value layout, over a tile of this shape.
+    Fragment(Vec<usize>),
 }
 
 impl Remap {
     pub fn new(origin: isize, layout: ComposedLayout) -> Result<Self> {
         let Range { start, end } = layout.extent()?;
-        Ok(Self { origin, unswizzled: layout.unswizzled(), layout, extent: origin + start..origin + end })
+        Ok(Self {
+            origin,
+            role: Role::Data,
+            unswizzled: layout.unswizzled(),
+            layout,
+            extent: origin + start..origin + end,
+        })
     }
 
     /// The flat layout that shows every element, with one axis for each top-level mode.
@@ -144,6 +161,15 @@ impl AddressMap {
             None => self.view.extent(),
             Some(remap) if self.nested().is_some() || self.view.count() > MOST_VISITED => remap.extent(),
             Some(_) => self.addresses().minmax().into_option().map_or(0..0, |(lowest, highest)| lowest..highest + 1),
+        }
+    }
+
+    /// Whether two indices name one element; `None` if that is not known.
+    pub fn overlaps_itself(&self) -> Option<bool> {
+        match (self.nested(), &self.remap) {
+            (Some(remap), _) => remap.unswizzled.overlaps_itself(),
+            (_, Some(remap)) if remap.unswizzled.overlaps_itself() != Some(false) => None,
+            _ => self.view.overlaps_itself(),
         }
     }
 

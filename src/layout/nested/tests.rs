@@ -158,7 +158,7 @@ fn the_examples_of_the_manual() {
 fn refusals_name_the_numbers() {
     let cases = [
         (parsed("(4,6):(1,10)").compose(&parsed("4:3")), "stride 3 does not divide size 4"),
-        (parsed("(4,6):(1,10)").compose(&parsed("6:1")), "4 does not divide 6"),
+        (parsed("(4,6):(1,10)").compose(&parsed("6:1")), "size 6 is not divisible by the 4 steps"),
         (parsed("(4,6):(1,10)").compose(&parsed("(3,3):(1,1)")), "together they reach its index 4"),
         (parsed("(4,2):(1,2)").complement(16), "mode 2:2 steps by less than the 4 offsets"),
         (parsed("(2,2):(2,5)").left_inverse(), "stride 2 does not divide stride 5"),
@@ -190,7 +190,7 @@ fn every_printed_form_reads_back() {
 #[test]
 fn text_that_is_no_layout_is_refused_with_the_place() {
     for (text, words) in [
-        ("", "a number below 2^63 is expected at character 1"),
+        ("", "a number is expected at character 1"),
         ("(4,8):(1;4)", "\",\" or \")\" is expected at character 9"),
         ("(4,8)", "\":\" is expected at character 6"),
         ("4:1 é", "the end is expected at character 5"),

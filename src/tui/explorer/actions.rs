@@ -8,12 +8,12 @@ use super::input::PAGE;
 use super::{Explorer, Overlay, Question, shown};
 use crate::error::{Result, bail};
 use crate::lesson::Turn;
-use crate::tui::colouring::Scheme;
 use crate::tui::editor::{Edit, Editor};
 use crate::tui::keys::{Action, Motion};
-use crate::tui::panes::layout::Nudged;
+use crate::tui::lens::Lens;
+use crate::tui::nudge::Nudged;
 use crate::tui::panes::transcript::Transcript;
-use crate::tui::panes::{Pane, faint};
+use crate::tui::panes::{Pane, faint, fragment};
 use crate::tui::play::Play;
 use crate::tui::seek::{self, Sought};
 use crate::tui::theme;
@@ -79,6 +79,7 @@ impl Explorer {
     fn act_on_tensor(&mut self, action: Action) -> Result<()> {
         self.update_preview();
         let scheme = self.story().zip(self.scene()).map(|(story, scene)| story.scheme(self.view.scheme, scene));
+        let turns = if let Some(Lens::Warp(view)) = self.lens() { Some(view.turns()) } else { None };
         let Some(scene) = shown(&mut self.preview, &mut self.selected) else { bail!("no tensor is selected") };
         let (subject, view) = (&mut scene.subject, &mut self.view);
         match action {
@@ -86,14 +87,16 @@ impl Explorer {
             Action::Inputs if subject.array.step().sources.is_empty() => bail!("nothing came before this tensor"),
             Action::Inputs => view.hides_inputs ^= true,
             Action::NextScheme if subject.is_map() => bail!("a map is coloured by value; v shows the numbers"),
-            Action::NextScheme => view.scheme = scheme.map(Scheme::next),
+            Action::NextScheme => view.scheme = scheme.map(|scheme| scheme.next(subject.array.is_remapped())),
             Action::Nudge(by) => {
                 let earlier = view.nudged.take().filter(|nudged| nudged.line() == self.prompt.editor.text());
-                let nudged = view.nudged.insert(earlier.unwrap_or_else(|| Nudged::new(subject)));
+                let nudged = view.nudged.insert(earlier.map_or_else(|| Nudged::new(subject), Ok)?);
                 nudged.nudge(view.field, by);
                 self.prompt.edited().set(&nudged.line());
             }
             _ if subject.is_empty() => bail!("this tensor has no elements"),
+            Action::NextUnit => view.lens.next_unit(scene),
+            Action::TurnWarp => view.lens.turn_warp(scene),
             Action::Step(by) => subject.step(by),
             Action::NextSteppedAxis => subject.cursor.next_stepped_axis(),
             Action::NextRowAxis => subject.cursor.next_axis(|plane| &mut plane.rows),
@@ -102,7 +105,7 @@ impl Explorer {
             Action::GoTo => self.overlay = Some(Overlay::Question(Question::Index, Editor::default())),
             Action::Play => match &mut view.play {
                 Some(play) => play.toggle(subject, Instant::now()),
-                None => view.play = Some(Play::start(subject, Instant::now())),
+                None => view.play = Some(Play::start(subject, turns, Instant::now())),
             },
             Action::Copy => {
                 self.reply = Some(vec![faint("copied "), subject.element().into()].into());
@@ -130,7 +133,7 @@ impl Explorer {
     pub(super) fn travel(&mut self, pane: Pane, motion: Motion) {
         self.update_preview();
         self.view.play = None;
-        let rows = motion.rows(PAGE);
+        let (rows, lens) = (motion.rows(PAGE), self.lens());
         match (&mut self.overlay, pane, shown(&mut self.preview, &mut self.selected)) {
             (Some(Overlay::Help(scroll)), ..) => *scroll = scroll.saturating_add_signed(rows),
             (_, Pane::Prompt, _) => self.transcript.scroll(motion),
@@ -139,8 +142,11 @@ impl Explorer {
                 self.select_from_tree();
             }
             (_, Pane::Values, Some(scene)) => scene.subject.move_in_plane(motion),
+            (_, Pane::Memory, Some(scene)) if let Some(Lens::Fragment(holders)) = &lens => {
+                fragment::travel(holders, &mut scene.subject, motion)
+            }
             (_, Pane::Memory, Some(scene)) => scene.subject.move_in_memory(motion),
-            (_, Pane::Layout, Some(scene)) => self.view.field.travel(motion, scene.subject.array.rank()),
+            (_, Pane::Layout, Some(scene)) => self.view.field.travel(motion, &scene.subject),
             (_, Pane::History, Some(scene)) => scene.walk_to(scene.at().saturating_add_signed(rows), &self.tree),
             _ => self.view.scroll = self.view.scroll.saturating_add_signed(rows),
         }

@@ -22,8 +22,9 @@ use super::colouring::Scheme;
 use super::editor::Editor;
 use super::fetching::Fetching;
 use super::graphics::Graphics;
+use super::lens;
+use super::nudge::{Field, Nudged};
 use super::panes::Pane;
-use super::panes::layout::{Field, Nudged};
 use super::panes::map::Maps;
 use super::panes::stats::Statistics;
 use super::panes::transcript::Transcript;
@@ -87,6 +88,7 @@ struct View {
     hides_inputs: bool,
     /// `None` leaves the choice to the tensor.
     scheme: Option<Scheme>,
+    lens: lens::Settings,
     field: Field,
     nudged: Option<Nudged>,
     play: Option<Play>,

@@ -11,10 +11,12 @@ use crate::backend::Device;
 use crate::text;
 use crate::tui::arrange::{Need, Needs, WIDE, arrange};
 use crate::tui::colouring::Scheme;
+use crate::tui::lens::Lens;
 use crate::tui::panes::{
     self, Pane, bits, comparison, derivation, devices, faint, history, inside, layout, memory, stages, stats, tensors,
     values,
 };
+use crate::tui::play::Play;
 use crate::tui::scene::Scene;
 use crate::tui::screen::{Screen, Target, below, part};
 use crate::tui::story::Story;
@@ -53,11 +55,14 @@ impl Explorer {
             screen.target(frame, Target::Pane(pane));
             titles.push(self.draw_pane(screen, frame, pane, pane == focus, story.as_ref()));
         }
+        let has_lens = story.as_ref().is_some_and(|story| story.lens.is_some());
         let mut legends = story.zip(self.scene()).map_or_else(Vec::new, |(story, scene)| {
             story.scheme(self.view.scheme, scene).paint(screen, &story.origins(scene, &self.tree))
         });
         if self.scene().is_some_and(Scene::is_comparison) {
             legends.clear();
+        } else if has_lens && screen.has_colour {
+            legends = vec![faint(" colour by thread ").into()];
         }
         for (&(pane, frame), title) in frames.iter().zip(titles) {
             let legends = if pane == Pane::Values { &legends } else { &title.legends };
@@ -70,8 +75,12 @@ impl Explorer {
 
     pub(super) fn story(&self) -> Option<Story> {
         let scene = self.scene()?;
-        let played = self.view.play.as_ref().map(|_| scene.subject.nth());
-        Some(Story::new(scene, &self.tree, !self.view.hides_inputs && !scene.is_comparison(), played))
+        let played = self.view.play.as_ref().filter(|play| play.turn().is_none()).map(|_| scene.subject.nth());
+        Some(Story::new(scene, &self.tree, !self.view.hides_inputs && !scene.is_comparison(), played, self.lens()))
+    }
+
+    pub(super) fn lens(&self) -> Option<Lens> {
+        Lens::of(self.scene()?, self.view.lens, self.view.play.as_ref().and_then(Play::turn))
     }
 
     fn frames(&mut self, area: Rect, focus: Pane, story: Option<&Story>, has_colour: bool) -> Vec<(Pane, Rect)> {
@@ -82,10 +91,16 @@ impl Explorer {
             None => height,
         };
         let touched = self.view.play.as_ref().map(|play| &play.touched);
-        let memory = story.map(|story| move |room| memory::Plan::new(story, touched, room, has_colour).rows);
+        let memory = story.map(|story| {
+            move |room: [usize; 2]| match &story.lens {
+                Some(lens) => lens.rows(room[1]),
+                None => memory::Plan::new(story, touched, room, has_colour).rows,
+            }
+        });
+        let memory_leads = story.is_some_and(|story| story.lens.is_some());
         let memory = memory.as_ref().map(|memory| memory as _);
         let least_rows = if self.preview.is_some() { self.view.pane_rows } else { 0 };
-        arrange(area, &Needs { focus, list, stack, values: &values, memory, least_rows })
+        arrange(area, &Needs { focus, list, stack, values: &values, memory, memory_leads, least_rows })
     }
 
     /// The pane that gets a column of its own, and the smaller ones from the most important to the least.
@@ -179,6 +194,7 @@ impl Explorer {
                 return bits::lines(subject).unwrap_or_else(|error| panes::report(&error));
             }
             _ if subject.array.has_data() => return derivation::lines(subject),
+            _ if subject.array.is_layout() => return Vec::new(),
             Device::Meta => "meta has no data",
             _ if self.is_previewing() => "values after Enter",
             _ => "this memory was freed",
@@ -208,6 +224,13 @@ impl Explorer {
     }
 
     fn draw_memory(&mut self, screen: &mut Screen, frame: Rect, story: &Story) -> Title {
+        if let Some(lens) = &story.lens {
+            let (detail, legends) = lens.draw(screen, inside(frame), &story.result().subject);
+            return Title {
+                detail,
+                legends: legends.iter().map(|legend| faint(format!(" {legend} ")).into()).collect(),
+            };
+        }
         let (area, touched) = (inside(frame), self.view.play.as_ref().map(|play| play.touched.clone()));
         let plan =
             memory::Plan::new(story, touched.as_ref(), [area.width.into(), area.height.into()], screen.has_colour);
@@ -221,6 +244,9 @@ impl Explorer {
     /// `buffer #1 · cpu · 192 B · shared by x, y`.
     fn buffer_name(&mut self, subject: &Subject) -> String {
         let (storage, step) = (subject.array.storage(), subject.array.step());
+        if step.is_layout() {
+            return format!("the index at each offset of {}", subject.label);
+        }
         let sharers = self.tree.holders(storage.id()).take(MAX_SHARERS).map(|(name, _)| name).collect_vec();
         let is_result = self.scene().is_some_and(|scene| scene.subject.array.step().id == step.id);
         // A working buffer that no variable ever held does not use up a number.

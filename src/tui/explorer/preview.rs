@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 
 use super::{Explorer, Overlay, Question};
 use crate::error::{Error, ErrorKind};
-use crate::tensor::Context;
+use crate::tensor::{Context, Exhibit};
 use crate::text;
 use crate::tui::panes::{self, Pane, explanation, faint};
 use crate::tui::scene::Scene;
@@ -45,9 +45,11 @@ impl Explorer {
         let refusal = result.as_ref().err().filter(|error| {
             error.kind() == ErrorKind::Refused && (!error.clashes().is_empty() || line.trim_end().ends_with(')'))
         });
+        let read = context.transaction.exhibits.iter().rfind(|exhibit| matches!(exhibit, Exhibit::Read(_)));
+        let read = read.filter(|_| outcome.is_some()).and_then(|read| Scene::exhibiting(read, &self.tree));
         let scene = match refusal {
             Some(error) => Scene::refusing(error, &self.tree),
-            None => outcome.and_then(|outcome| Scene::of(outcome, &self.tree, self.scene())),
+            None => read.or_else(|| Scene::of(outcome?, &self.tree, self.scene())),
         };
         let mut words = match &result {
             _ if line.trim_start().starts_with(':') => self.on_command(line.trim_start()),

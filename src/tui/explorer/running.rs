@@ -4,7 +4,7 @@ use super::Explorer;
 use crate::eval::Value;
 use crate::eval::listing::Listing;
 use crate::syntax;
-use crate::tensor::{Compared, Exhibit};
+use crate::tensor::Exhibit;
 use crate::tui::branch::is_listed;
 use crate::tui::panes::explanation;
 use crate::tui::scene::Scene;
@@ -49,13 +49,15 @@ impl Explorer {
     ) -> Option<Failure> {
         self.transcript.begin();
         let (transcript, has_quit, exhibits) = (&mut self.transcript, &mut self.has_quit, &mut self.exhibits);
-        let (mut compared, mut has_ended) = (None, false);
+        let (mut featured, mut has_ended) = (None, false);
         let (mut last, mut has_run) = (None, false);
         let result = work(&mut self.workspace, &mut |event| match event {
             Event::Value { value: Value::Array(array), .. } if array.get().rank() > 0 => {}
             Event::Value { value: Value::Array(_), text } => {
                 transcript.text(text.lines().next().unwrap_or_default(), theme::PLAIN)
             }
+            // Its statement says what it is.
+            Event::Value { value, .. } if value.shown_as().is_some() => {}
             Event::Value { value, .. } if value.origin().is_some() => {
                 transcript.text(&Listing::of(&value).headline(), theme::PLAIN)
             }
@@ -64,11 +66,13 @@ impl Explorer {
             Event::Ran(outcome) => {
                 transcript.statement(&outcome.code, explanation::of_statement(&outcome));
                 has_run = true;
-                // Only the last statement's comparison is shown.
-                compared.take_if(|_| std::mem::replace(&mut has_ended, true));
+                // Only the last statement's comparison or read is shown.
+                featured.take_if(|_| std::mem::replace(&mut has_ended, true));
                 last = Some(outcome).filter(|outcome| outcome.value.as_ref().is_some_and(is_listed)).or(last.take());
             }
-            Event::Exhibit(Exhibit::Compared(pair)) => (compared, has_ended) = (Some(*pair), false),
+            Event::Exhibit(exhibit @ (Exhibit::Compared(_) | Exhibit::Read(_))) => {
+                (featured, has_ended) = (Some(exhibit), false)
+            }
             Event::Exhibit(exhibit) => exhibits.push(exhibit),
             Event::Traced(_) => {}
             Event::Quit => *has_quit = true,
@@ -78,18 +82,18 @@ impl Explorer {
             Ok(()) if !has_run => self.transcript.statement(source.trim(), None),
             Ok(()) => {}
         }
-        self.select_result(last.as_ref(), compared);
+        self.select_result(last.as_ref(), featured);
         result.err()
     }
 
-    fn select_result(&mut self, outcome: Option<&Outcome>, compared: Option<Compared>) {
-        let unnamed = self.workspace.get("_").filter(|value| value.as_array().is_none() && !self.is_bound(value));
+    fn select_result(&mut self, outcome: Option<&Outcome>, featured: Option<Exhibit>) {
+        let unnamed = self.workspace.get("_").filter(|value| value.shown_as().is_none() && !self.is_bound(value));
         let mut context = self.workspace.context().unaccounted();
         let has_changed =
             self.tree.update(self.workspace.bindings().chain(unnamed.map(|value| ("_", value))), &mut context);
         context.take_notes().iter().for_each(|note| self.transcript.note(note));
-        let compared = compared.map(|compared| Scene::comparing(compared, &self.tree));
-        let scene = compared.or_else(|| Scene::of(outcome?, &self.tree, self.scene()));
+        let featured = featured.and_then(|featured| Scene::exhibiting(&featured, &self.tree));
+        let scene = featured.or_else(|| Scene::of(outcome?, &self.tree, self.scene()));
         (self.preview, self.view.play) = (None, None);
         if let Some(scene) = scene {
             self.tree.point_at(&scene.subject.label);

@@ -31,7 +31,9 @@ pub struct Cells {
 pub enum Fill {
     /// The colour that the frame's scheme gives the element.
     Element,
+    /// Underlined too, so that it stands out without colour.
     Solid(Rgb),
+    Tint(Rgb),
     Plain,
     Faint,
     /// A dot in place of the text.
@@ -98,12 +100,12 @@ impl Cells {
                 Fill::Faint => (text, theme::FAINT),
                 _ if value.is_some_and(|value| !value.is_finite()) => (text, theme::STRONG.underlined()),
                 Fill::Solid(_) => (text, theme::PLAIN.underlined()),
-                Fill::Element | Fill::Plain => (text, theme::PLAIN),
+                Fill::Element | Fill::Tint(_) | Fill::Plain => (text, theme::PLAIN),
             };
             screen.line(area, 0, Span::styled(self.padded(text), if is_marked(nth) { style.bold() } else { style }));
             let paint = match fill {
                 Fill::Element => Paint::Element(tensor.location(cell.position), value),
-                Fill::Solid(colour) => Paint::Solid(colour),
+                Fill::Solid(colour) | Fill::Tint(colour) => Paint::Solid(colour),
                 Fill::Plain | Fill::Faint | Fill::Blank => continue,
             };
             screen.swatches.push(Swatch { area, is_tall: self.spacing == Spacing::Tall, paint });

@@ -18,7 +18,11 @@ pub struct Explanation {
 }
 
 /// `copy, 128 B`.
-pub fn verdict(kind: StepKind, bytes: usize) -> Span<'static> {
+pub fn verdict(step: &Step, bytes: usize) -> Span<'static> {
+    if step.is_layout() {
+        return Span::styled("layout", theme::ACCENT);
+    }
+    let kind = step.record.kind;
     Span::styled(format!("{}, {}", kind.name(), text::bytes(bytes)), theme::kind(kind))
 }
 
@@ -28,7 +32,7 @@ fn verdict_on(outcome: &Outcome) -> Option<Span<'static>> {
         return Some(Span::styled(format!("write in place, {}", text::bytes(bytes)), theme::SPECIAL));
     }
     let step = outcome.telling_step()?;
-    Some(verdict(step.record.kind, step.bytes().max(outcome.bytes_copied)))
+    Some(verdict(&step, step.bytes().max(outcome.bytes_copied)))
 }
 
 pub fn of_outcome(outcome: &Outcome) -> Vec<Line<'static>> {
@@ -50,11 +54,8 @@ pub fn of_scene(scene: &Scene, tree: &Tree) -> Vec<Line<'static>> {
         true => String::new(),
         false => format!("step {} of {}  ", scene.at() + 1, scene.steps.len()),
     };
-    let mut head = vec![
-        Span::styled(place, theme::ACCENT),
-        faint(format!("{}  ", step.title())),
-        verdict(step.record.kind, step.bytes()),
-    ];
+    let mut head =
+        vec![Span::styled(place, theme::ACCENT), faint(format!("{}  ", step.title())), verdict(step, step.bytes())];
     let base = scene.steps[..scene.at()].iter().filter(|earlier| earlier.storage_id == step.storage_id);
     head.extend(base.rev().find_map(|earlier| tree.name_of(earlier)).map(|name| Span::raw(format!(", of {name}"))));
     reasoned(head, Some(step))

@@ -34,13 +34,13 @@ pub fn draw(screen: &mut Screen, area: Rect, scene: &Scene, tree: &Tree) {
         let mut line = Line::from(Span::styled(number, if nth == at { theme::ACCENT.bold() } else { theme::FAINT }));
         line.extend(step.name.get().map(|name| Span::styled(format!("{name} = "), theme::STRONG)));
         line.extend(screen::code(step.title()));
-        screen.ends(area, row * rows_each, line, verdict(step.record.kind, step.bytes()));
+        screen.ends(area, row * rows_each, line, verdict(step, step.bytes()));
         item(screen, area, row * rows_each, Pane::History, nth);
         if rows_each == 2 {
             screen.line(
                 area,
                 row * 2 + 1,
-                faint(format!("    {} strides {}", text::list(step.layout.shape()), text::list(step.layout.strides()))),
+                faint(format!("    {} {}", text::list(step.layout.shape()), step.address_map())),
             );
         }
     }

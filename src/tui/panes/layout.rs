@@ -1,75 +1,25 @@
-//! Sizes, strides and offset, with what they cost to read. Each can be nudged.
+//! Sizes, strides and offset, with what they cost to read.
 
 use itertools::Itertools;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::{Pane, faint, item};
+use super::{Pane, faint, item, modes};
+use crate::layout::nested::AddressMap;
 use crate::layout::{Layout, channels_last, column_major};
 use crate::tui::arrange::Need;
-use crate::tui::keys::Motion;
+use crate::tui::nudge::{Field, fields};
 use crate::tui::screen::{Screen, below, padded, scrolled};
 use crate::tui::story::Panel;
-use crate::tui::subject::{Subject, operand};
+use crate::tui::subject::Subject;
 use crate::tui::theme;
 use crate::{inspect, text};
 
-/// The number that `+` and `-` change: an axis's size or stride, or past the last axis the offset.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Field {
-    pub row: usize,
-    pub is_stride: bool,
-}
-
-/// A layout being nudged. It may be one that will be refused, so it is no [`Layout`].
-#[derive(Clone, Debug)]
-pub struct Nudged {
-    base: String,
-    shape: Vec<usize>,
-    strides: Vec<isize>,
-    offset: isize,
-}
-
-impl Field {
-    pub fn travel(&mut self, motion: Motion, rank: usize) {
-        match motion {
-            Motion::Left | Motion::RowStart => self.is_stride = false,
-            Motion::Right | Motion::RowEnd => self.is_stride = true,
-            Motion::Up => self.row = self.row.min(rank).saturating_sub(1),
-            Motion::Down => self.row = (self.row + 1).min(rank),
-            Motion::PageUp | Motion::First => self.row = 0,
-            Motion::PageDown | Motion::Last => self.row = rank,
-        }
-    }
-}
-
-impl Nudged {
-    pub fn new(subject: &Subject) -> Self {
-        let layout = subject.array.layout();
-        Self {
-            base: operand(&subject.label),
-            shape: layout.shape().into(),
-            strides: layout.strides().into(),
-            offset: layout.offset(),
-        }
-    }
-
-    pub fn nudge(&mut self, field: Field, by: isize) {
-        match self.shape.get_mut(field.row) {
-            None => self.offset += by,
-            Some(_) if field.is_stride => self.strides[field.row] += by,
-            Some(size) => *size = size.saturating_add_signed(by),
-        }
-    }
-
-    pub fn line(&self) -> String {
-        format!(
-            "{}.as_strided({}, {}, {})",
-            self.base,
-            text::tuple(&self.shape),
-            text::tuple(&self.strides),
-            self.offset
-        )
+/// A number that can be chosen.
+pub fn field(text: &str, width: usize, is_chosen: bool) -> Span<'static> {
+    match is_chosen {
+        true => Span::styled(format!("[{text:>width$}]"), theme::CHOSEN),
+        false => Span::raw(format!(" {text:>width$} ")),
     }
 }
 
@@ -105,6 +55,9 @@ fn table(subject: &Subject) -> (Vec<String>, Vec<[String; 3]>, [usize; 3]) {
 }
 
 pub fn need(subject: &Subject) -> Need {
+    if let Some(nested) = subject.nested() {
+        return modes::need(&nested);
+    }
     let ((names, _, widths), rank) = (table(subject), subject.array.rank());
     let columns = names.iter().map(|name| name.chars().count()).max().unwrap_or(0) + widths.iter().sum::<usize>() + 4;
     let cost_rows = if subject.is_empty() { 0 } else { 4 };
@@ -113,6 +66,9 @@ pub fn need(subject: &Subject) -> Need {
 
 /// What the title adds, in a pane of this width.
 pub fn detail(subject: &Subject, width: usize) -> String {
+    if let Some(nested) = subject.nested().filter(|_| subject.array.is_layout()) {
+        return nested.layout.to_string();
+    }
     let (array, library) = (&subject.array, subject.array.rules.library());
     let whole = format!("{} · {library}", array.summary());
     if whole.chars().count() + 7 <= width { whole } else { format!("{} · {library}", array.dtype().short_name()) }
@@ -123,14 +79,20 @@ pub fn draw(screen: &mut Screen, area: Rect, panel: &Panel, chosen: Option<Field
     let subject = &panel.subject;
     let (tensor, cursor) = (&subject.array, &subject.cursor);
     let (layout, item_size) = (tensor.layout(), tensor.dtype().size());
-    let chosen = chosen.map(|field| Field { row: field.row.min(tensor.rank()), ..field });
+    let (chosen, map) = (chosen.map(|field| field.within(&fields(subject))), tensor.address_map());
+    if let Some(nested) = subject.nested() {
+        let rest = below(area, modes::draw(screen, area, subject, &nested, chosen));
+        // A bare layout has no dtype, and so no cost.
+        return screen.lines(
+            rest,
+            (rest.height > 0 && !tensor.is_layout()).then(|| cost(&map, item_size)).into_iter().flatten(),
+        );
+    } else if tensor.is_remapped() {
+        return screen.paragraphs(area, [faint(format!("This view has {map}, but no layout of its own."))]);
+    }
     let (names, numbers, widths) = table(subject);
     let room = usize::from(area.width).saturating_sub(widths.iter().sum::<usize>() + 4);
     let name_width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(room).max(4);
-    let field = |text: &str, width: usize, is_chosen: bool| match is_chosen {
-        true => Span::styled(format!("[{text:>width$}]"), theme::CHOSEN),
-        false => Span::raw(format!(" {text:>width$} ")),
-    };
 
     let visible = usize::from(area.height).saturating_sub(2).clamp(1, tensor.rank().max(1));
     let in_sight =
@@ -143,10 +105,10 @@ pub fn draw(screen: &mut Screen, area: Rect, panel: &Panel, chosen: Option<Field
     )))];
     for (axis, row) in numbers.iter().enumerate().skip(first).take(visible) {
         item(screen, area, lines.len(), Pane::Layout, axis);
-        let is_chosen = |is_stride| chosen == Some(Field { row: axis, is_stride });
+        let is_chosen = |column| chosen == Some(Field { row: axis, column });
         let is_blamed = panel.clashing.contains(&axis);
         let name = Span::styled(padded(&names[axis], name_width), if is_blamed { theme::BAD } else { theme::ACCENT });
-        let fields = [field(&row[0], size, is_chosen(false)), field(&row[1], stride, is_chosen(true))];
+        let fields = [field(&row[0], size, is_chosen(0)), field(&row[1], stride, is_chosen(1))];
         let line = Line::from_iter([name].into_iter().chain(fields).chain([faint(format!("{:>bytes$}", row[2]))]));
         lines.push(line.style(if is_blamed { theme::BAD.bold() } else { theme::PLAIN }));
     }
@@ -161,13 +123,13 @@ pub fn draw(screen: &mut Screen, area: Rect, panel: &Panel, chosen: Option<Field
     let rest = below(area, lines.len());
     screen.lines(area, lines);
     if rest.height > 0 && !subject.is_empty() {
-        screen.lines(rest, cost(layout, item_size));
+        screen.lines(rest, cost(&map, item_size));
     }
 }
 
 /// What reading the tensor in index order costs.
-fn cost(layout: &Layout, item_size: usize) -> [Line<'static>; 4] {
-    let cost = inspect::cost(&crate::layout::nested::AddressMap::new(layout, None), item_size);
+fn cost(map: &AddressMap, item_size: usize) -> [Line<'static>; 4] {
+    let cost = inspect::cost(map, item_size);
     let about = if cost.estimated { "≈" } else { "" };
     let figure = |count: usize, about: &str| {
         Span::raw(format!("{about}{}", if count < 10_000 { text::grouped(count) } else { text::rounded(count) }))

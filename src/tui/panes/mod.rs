@@ -1,5 +1,6 @@
 //! What each part of the screen shows. A pane reads only what it has room for, and changes no tensor.
 
+pub mod banks;
 pub mod bits;
 pub mod card;
 pub mod cells;
@@ -7,12 +8,15 @@ pub mod comparison;
 pub mod derivation;
 pub mod devices;
 pub mod explanation;
+mod fences;
 pub mod footer;
+pub mod fragment;
 pub mod help;
 pub mod history;
 pub mod layout;
 pub mod map;
 pub mod memory;
+pub mod modes;
 pub mod numbers;
 pub mod prompt;
 pub mod stages;

@@ -7,9 +7,10 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use super::cells::{Cells, Spacing, digits};
+use super::fences::{self, Fences};
 use super::values::Options;
 use crate::error::Result;
-use crate::figure::{Cell, Grid, Notation, Run};
+use crate::figure::{Cell, Grid, Notation, Run, tile_borders};
 use crate::tui::screen::{Screen, Target, below, part, scrolled};
 use crate::tui::subject::{Mode, Subject};
 use crate::tui::theme;
@@ -29,6 +30,8 @@ struct Tile {
     columns: usize,
     /// How many planes the tensor has.
     planes: usize,
+    /// Between its rows, and between its columns.
+    fences: [Fences; 2],
 }
 
 /// What is in sight.
@@ -57,12 +60,16 @@ impl Tile {
             let wrapped = [20, 16, 10, 8, 5, 4].into_iter().find(|&round| round <= fitting).unwrap_or(fitting);
             (rows, columns) = (columns.div_ceil(wrapped), wrapped);
         }
-        Self { cells, gutter, rows, columns, planes }
+        let [down, across] = if is_vector { Default::default() } else { tile_borders(&subject.array, cursor.plane) };
+        let fences = [Fences::new(&down, 1), Fences::new(&across, 1 + usize::from(spacing == Spacing::Tall))];
+        Self { cells, gutter, rows, columns, planes, fences }
     }
 
     fn size(&self) -> [usize; 2] {
         let headings = 1 + usize::from(self.planes > 1);
-        [self.cells.span(self.columns).saturating_add(self.gutter), self.cells.row(self.rows).saturating_add(headings)]
+        let beside = self.gutter + self.fences[1].room(0..self.columns);
+        let above = headings + self.fences[0].room(0..self.rows);
+        [self.cells.span(self.columns).saturating_add(beside), self.cells.row(self.rows).saturating_add(above)]
     }
 
     /// Between planes that lie side by side.
@@ -127,11 +134,15 @@ impl Fit {
         }
         cursor.page =
             if spacing == Spacing::Tall { height.saturating_sub(2) / 2 } else { height.saturating_sub(1) }.max(1);
+        cursor.page =
+            tile.fences[0].fitting(cursor.page, tile.rows, height.saturating_sub(1), |rows| tile.cells.row(rows));
         let sight = |axis: usize, visible: usize, total: usize| {
             let first = scrolled(cursor.corner[axis], place[axis], visible, total);
             first..total.min(first + visible)
         };
-        let fitting = tile.cells.within(width.saturating_sub(tile.gutter));
+        let room = width.saturating_sub(tile.gutter);
+        let fitting =
+            tile.fences[1].fitting(tile.cells.within(room), tile.columns, room, |columns| tile.cells.span(columns));
         let (rows, columns) = (sight(0, cursor.page, tile.rows), sight(1, fitting, tile.columns));
         cursor.corner = [rows.start, columns.start];
         Self { planes: first_plane..tile.planes.min(first_plane + tiles), tile, rows, columns, across }
@@ -165,12 +176,16 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &mut Subject, options: &Op
         }
         subject.cursor.digits = widest;
     };
-    let (plane, mut texts, Tile { cells, gutter, .. }) = (subject.cursor.plane, texts.iter(), fit.tile);
+    let (plane, mut texts, Tile { cells, gutter, fences, .. }) = (subject.cursor.plane, texts.iter(), fit.tile);
     let [width, height] = fit.tile.size().map(|length| length.min(u16::MAX.into()));
     let label_style = |axis: Option<usize>| match axis.is_some_and(|axis| options.clashing.contains(&axis)) {
         true => theme::BAD.bold(),
         false => theme::FAINT,
     };
+    let x_of =
+        |column: usize| column * cells.width() + fences[1].room(fit.columns.start..fit.columns.start + column + 1);
+    let y_of = |row: usize| cells.row(row) + fences[0].room(fit.rows.start..fit.rows.start + row + 1);
+    let runs = fences[1].runs(fit.columns.clone());
     for (nth, (through, grid)) in planes.iter().enumerate() {
         let (x, y) = (nth % fit.across * (width + fit.tile.gap()), nth / fit.across * height);
         let mut area = part(area, x, y, width, height);
@@ -182,10 +197,13 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &mut Subject, options: &Op
             area = below(area, 1);
         }
         if plane.columns.is_some() && area.height > 1 {
-            let heads = cells.labels(fit.columns.clone().map(|column| column.to_string()), label_style(plane.columns));
-            screen.line(part(area, gutter, 0, usize::MAX, 1), 0, heads);
+            for run in &runs {
+                let heads = cells.labels(run.clone().map(|column| column.to_string()), label_style(plane.columns));
+                screen.line(part(area, gutter + x_of(run.start - fit.columns.start), 0, usize::MAX, 1), 0, heads);
+            }
             area = below(area, 1);
         }
+        fences::draw(screen, part(area, gutter, 0, usize::MAX, usize::MAX), cells, fences, [&fit.rows, &fit.columns]);
         for (row, elements) in grid.cells.chunks(fit.columns.len()).enumerate() {
             let first = match plane.rows {
                 Some(_) => [grid.rows.at(row), grid.columns.start],
@@ -194,16 +212,19 @@ pub fn draw(screen: &mut Screen, area: Rect, subject: &mut Subject, options: &Op
             if gutter > 0 {
                 let (label, width) =
                     (first[usize::from(plane.rows.is_none())], gutter - usize::from(cells.spacing > Spacing::Tight));
-                screen.line(area, cells.row(row), Span::styled(format!("{label:>width$}"), label_style(plane.rows)));
+                screen.line(area, y_of(row), Span::styled(format!("{label:>width$}"), label_style(plane.rows)));
             }
-            let area = part(area, gutter, cells.row(row), usize::MAX, 1);
+            let area = part(area, gutter, y_of(row), usize::MAX, 1);
             let mut drawn = Vec::new();
             for (column, (&cell, text)) in elements.iter().zip(texts.by_ref()).enumerate() {
                 let index = plane.index_at(through, [first[0], first[1] + column]);
                 drawn.push((cell, text.as_str(), (options.look)(&index, cell.position)));
-                screen.target(part(area, column * cells.width(), 0, cells.width(), 1), Target::Index(index));
+                screen.target(part(area, x_of(column), 0, cells.width(), 1), Target::Index(index));
             }
-            cells.draw(screen, area, &subject.array, &drawn);
+            for run in &runs {
+                let [start, end] = [run.start, run.end].map(|column| (column - fit.columns.start).min(drawn.len()));
+                cells.draw(screen, part(area, x_of(start), 0, usize::MAX, 1), &subject.array, &drawn[start..end]);
+            }
             // Without colour, a row's label would pass for one of its values.
             if !screen.has_colour && gutter > 0 && !drawn[0].2.is_marked {
                 screen.line(part(area, 0, 0, 1, 1), 0, "│");
@@ -227,6 +248,8 @@ fn texts(subject: &Subject, planes: &[(Vec<usize>, Grid)]) -> Result<Vec<String>
             .collect());
     }
     let notation = Notation::fitting(planes.iter().flat_map(|(_, grid)| grid.values()));
-    let text = |cell: &Cell| cell.value.map_or_else(|| format!("@{}", cell.position), |value| notation.write(value));
+    let sign = if tensor.is_layout() { "" } else { "@" };
+    let text =
+        |cell: &Cell| cell.value.map_or_else(|| format!("{sign}{}", cell.position), |value| notation.write(value));
     Ok(planes.iter().flat_map(|(_, grid)| &grid.cells).map(text).collect())
 }

@@ -192,6 +192,7 @@ fn link(story: &Story, panel: &Panel, before: &str, after: &str) -> Span<'static
     let kind = panel.step().record.kind;
     match story.is_refusal {
         true => Span::styled(format!("{}refused{after}", if before.is_empty() { "" } else { "✗ " }), theme::BAD.bold()),
+        false if panel.step().is_layout() => Span::styled(format!("{before}layout{after}"), theme::ACCENT.bold()),
         false => Span::styled(format!("{before}{}{after}", kind.name()), theme::kind(kind).bold()),
     }
 }
@@ -251,6 +252,11 @@ fn caption(
         )
     };
     let forms = [strides("strides (", ", "), strides("strides (", ",")];
-    let strides = forms.into_iter().find(|form| form.width() <= width).unwrap_or_default();
+    let nested = tensor.is_remapped().then(|| Line::from_iter(panel.subject.nested().map(|it| faint(it.to_string()))));
+    let strides = nested
+        .map_or(forms.to_vec(), |nested| vec![nested])
+        .into_iter()
+        .find(|form| form.width() <= width)
+        .unwrap_or_default();
     [Line::from_iter(lead.into_iter().chain([name]).chain(detail)), if shows_device { device.into() } else { strides }]
 }

@@ -52,7 +52,7 @@ impl<'a> Strip<'a> {
         let marks = match touched {
             Some(touched) => Marks::CacheLines(touched),
             None if !has_colour => Marks::Visits,
-            None if panel.subject.array.layout().overlaps_itself() != Some(false) => Marks::Uses,
+            None if panel.subject.array.address_map().overlaps_itself() != Some(false) => Marks::Uses,
             None => Marks::None,
         };
         Self { panel, story, marks, is_flipped: false }
@@ -99,7 +99,7 @@ impl<'a> Strip<'a> {
             let count = if is_whole { total } else { total.min(per_band * (height.saturating_sub(1) / band).max(1)) };
             let first = (here - here % count.max(1)).min(total - count);
             let slots = figure::slots(&subject.array, first..first + count)?;
-            let texts = texts(&slots, self.marks);
+            let texts = texts(&slots, self.marks, subject.array.is_layout());
             let widths = texts.iter().flat_map(|(value, mark)| [value, mark]).map(|text| text.chars().count());
             // Where it costs nothing, every cell gets its own address on the ruler.
             let ruled = Some(super::cells::digits(total.saturating_sub(1))).filter(|&digits| digits <= 2);
@@ -160,17 +160,18 @@ impl<'a> Strip<'a> {
     }
 }
 
-fn texts(slots: &[Slot], marks: Marks) -> Vec<(String, String)> {
+fn texts(slots: &[Slot], marks: Marks, is_layout: bool) -> Vec<(String, String)> {
     let notation =
         Notation::fitting(slots.iter().filter(|slot| slot.usage != Usage::Gap).filter_map(|slot| slot.cell.value));
     let texts = |slot: &Slot| {
-        let Some((_, order)) = slot.visit else { return Default::default() };
+        let Some((index, order)) = &slot.visit else { return Default::default() };
         let mark = match marks {
             Marks::Visits => format!("{order}{}", slot.usage.mark()),
             Marks::Uses => slot.usage.mark(),
             Marks::None | Marks::CacheLines(_) => String::new(),
         };
-        (slot.cell.value.map_or("?".to_owned(), |value| notation.write(value)), mark)
+        let unknown = || if is_layout { index.iter().join(",") } else { "?".to_owned() };
+        (slot.cell.value.map_or_else(unknown, |value| notation.write(value)), mark)
     };
     slots.iter().map(texts).collect()
 }

@@ -119,6 +119,7 @@ fn facts(tree: &Tree, item: Item, context: &mut Context, room: usize, largest: u
     let is_from_file = item.node > 0 && tree.branches[item.branch].value.origin().is_some();
     match row.map(|row| (row, row.array())) {
         Some((row, None)) => vec![faint(row.remark())],
+        Some((_, Some(array))) if array.is_layout() => Vec::new(),
         Some((_, Some(array))) if !is_from_file => {
             let (place, number) = (array.storage().place(), context.label(array.storage()));
             let forms = [

@@ -12,6 +12,7 @@ use crate::inspect;
 use crate::inspect::warp::{WARP, Warp};
 use crate::layout::nested::ComposedLayout;
 use crate::tensor::{Context, Exhibit, WarpRead};
+use crate::text;
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
@@ -38,6 +39,7 @@ fn access(call: &mut Call) -> Result<Value> {
     let [swizzle, padding] = if warp.bank_conflicts() > 1 { inspect::conflict_fixes(&read) } else { [None, None] };
     let room = |layout: &&ComposedLayout| layout.extent().map_or(isize::MAX, |extent| extent.end);
     let fix = swizzle.iter().chain(&padding).min_by_key(room).cloned();
+    let caption = caption(&warp, [("swizzle", &swizzle), ("padding", &padding)], &fix);
     let layouts = [("fix", fix), ("swizzle", swizzle), ("padding", padding)].map(|(name, layout)| {
         Ok((name, layout.map(|layout| LayoutValue::described(layout, call.name)).transpose()?.into()))
     });
@@ -48,5 +50,14 @@ fn access(call: &mut Call) -> Result<Value> {
         ("wavefronts", warp.wavefronts()),
     ];
     call.context.exhibit(Exhibit::Read(Box::new(read)));
-    Ok(Value::record(counts.into_iter().map(|(name, count)| (name, count.into())).chain(layouts).collect_vec()))
+    Ok(Value::record(counts.into_iter().map(|(name, count)| (name, count.into())).chain(layouts)).with_caption(caption))
+}
+
+fn caption(warp: &Warp, cures: [(&str, &Option<ComposedLayout>); 2], fix: &Option<ComposedLayout>) -> String {
+    let verdict = format!("{}, {}", warp.bank_verdict(), text::counted(warp.sectors().len(), "sector", "sectors"));
+    let cure = |(name, layout): (&str, &Option<ComposedLayout>)| match layout {
+        Some(found) => format!("{name}: {found}{}", if layout == fix { "  (the fix)" } else { "" }),
+        None => format!("{name}: none found"),
+    };
+    [verdict].into_iter().chain(cures.into_iter().filter(|_| warp.bank_conflicts() > 1).map(cure)).join("\n")
 }

@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 
-use super::{LayoutValue, SwizzleValue, summary};
+use super::{LayoutValue, SwizzleValue};
 use crate::error::{Result, error};
 use crate::eval::Value;
 use crate::eval::builtins::Effect::{Answers, Views};
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
-use crate::layout::nested::{ComposedLayout, Grouping, NestedLayout, Tiler, Tree};
+use crate::layout::nested::{ComposedLayout, Grouping, NestedLayout, Role, Tiler, Tree};
 use crate::tensor::{Record, StepKind};
 use crate::text;
 
@@ -78,15 +78,22 @@ fn transform(
     let Some(x) = call.value("input").as_array() else {
         let input = call.get::<ComposedLayout>("input")?;
         let (layout, reason) = operation(&input.layout)?;
-        return derived(call, input.over(layout)?, reason);
+        let record = Record::new(StepKind::View, call.name, reason);
+        return LayoutValue::made(input.over(layout)?, Role::Layout, record, &call.value("input"));
     };
     let input = x.nested()?;
     let (layout, reason) = operation(&input.layout.layout)?;
     call.returns(x.through(input.origin, input.layout.over(layout)?, Record::new(StepKind::View, call.name, reason))?)
 }
 
-fn derived(call: &Call, layout: impl Into<ComposedLayout>, reason: String) -> Result<Value> {
-    LayoutValue::new(layout.into(), call.name, reason, &[call.value("input")]).map(Value::object)
+/// A layout whose offsets mean something else than the input's.
+fn derived(call: &Call, layout: NestedLayout, reason: String) -> Result<Value> {
+    LayoutValue::made(
+        layout.into(),
+        Role::Layout,
+        Record::new(StepKind::Compute, call.name, reason),
+        &call.value("input"),
+    )
 }
 
 fn coalesce(call: &mut Call) -> Result<Value> {
@@ -106,8 +113,7 @@ fn coalesce(call: &mut Call) -> Result<Value> {
 fn composition(call: &mut Call) -> Result<Value> {
     if let Ok(swizzle) = call.object::<SwizzleValue>("input") {
         let layout = ComposedLayout::new(Some(swizzle.0), 0, call.get("tiler")?)?;
-        return LayoutValue::new(layout.clone(), call.name, summary(&layout)?, &[call.value("tiler")])
-            .map(Value::object);
+        return LayoutValue::described_from(layout, call.name, &call.value("tiler"));
     }
     let (tiler, mut overhang) = (call.get::<Tiler>("tiler")?, None);
     let result = transform(call, |layout| {

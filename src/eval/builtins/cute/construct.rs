@@ -1,6 +1,6 @@
 //! Making layouts, swizzles and tensors, and asking about them.
 
-use super::{LayoutValue, SwizzleValue, summary};
+use super::{LayoutValue, SwizzleValue};
 use crate::error::{Result, bail, error};
 use crate::eval::Value;
 use crate::eval::builtins::Effect::{Answers, Views};
@@ -74,7 +74,7 @@ fn make_composed_layout(call: &mut Call) -> Result<Value> {
         .object::<SwizzleValue>("swizzle")
         .map_err(|refusal| refusal.with_fix("cute.make_swizzle(b, m, s) comes first"))?;
     let layout = ComposedLayout::new(Some(swizzle.0), call.get("offset")?, call.get("layout")?)?;
-    LayoutValue::new(layout.clone(), call.name, summary(&layout)?, &[call.value("layout")]).map(Value::object)
+    LayoutValue::described_from(layout, call.name, &call.value("layout"))
 }
 
 fn make_tensor(call: &mut Call) -> Result<Value> {

@@ -12,7 +12,7 @@ use crate::error::{Result, bail, error};
 use crate::eval::call::{Arguments, Call, Site};
 use crate::eval::convert::FromValue;
 use crate::eval::{Array, Object, Rules, Value};
-use crate::layout::nested::{ComposedLayout, MAX_NODES, NestedLayout, Swizzle, Tree};
+use crate::layout::nested::{ComposedLayout, MAX_NODES, NestedLayout, Role, Swizzle, Tree};
 use crate::tensor::{Context, Record, StepKind, Tensor};
 
 /// What a layout's elements count as, where their size matters and none is given.
@@ -22,26 +22,29 @@ pub struct LayoutValue {
     pub layout: ComposedLayout,
     /// The same without data, which carries the layout's history and is what gets drawn.
     pub tensor: Tensor,
-    /// For a thread-value layout, the shape of the tile that it covers.
-    pub tile: Option<Vec<usize>>,
 }
 
 struct SwizzleValue(Swizzle);
 
 impl LayoutValue {
-    /// The result of `op`, made from the layouts and tensors among `inputs`.
-    fn new(layout: ComposedLayout, op: &str, reason: String, inputs: &[Value]) -> Result<Self> {
-        let sources = inputs.iter().filter_map(Value::shown_as).collect_vec();
-        let record = Record::new(if sources.is_empty() { StepKind::Source } else { StepKind::View }, op, reason);
-        let (record, sources) =
-            (Record { bytes: Some(0), ..record }, sources.iter().map(|it| &it.tensor).collect_vec());
-        Ok(Self { tensor: Tensor::of_layout(layout.clone(), DEFAULT_DTYPE, record, &sources)?, layout, tile: None })
+    /// The result of a step, whose source is `input` if that is a layout or a tensor.
+    fn made(layout: ComposedLayout, role: Role, record: Record, input: &Value) -> Result<Value> {
+        let source = input.shown_as();
+        let sources = Vec::from_iter(source.as_ref().map(|source| &source.tensor));
+        Ok(Value::object(Self {
+            tensor: Tensor::of_layout(layout.clone(), role, DEFAULT_DTYPE, record, &sources)?,
+            layout,
+        }))
     }
 
-    /// A layout that no operation has more to say about.
+    /// A layout that `op` has no more to say about than what it is.
     fn described(layout: impl Into<ComposedLayout>, op: &str) -> Result<Value> {
-        let layout = layout.into();
-        Self::new(layout.clone(), op, summary(&layout)?, &[]).map(Value::object)
+        Self::described_from(layout.into(), op, &Value::None)
+    }
+
+    fn described_from(layout: ComposedLayout, op: &str, input: &Value) -> Result<Value> {
+        let record = Record::new(StepKind::Compute, op, summary(&layout)?);
+        Self::made(layout, Role::Layout, record, input)
     }
 
     /// The modes that a coordinate's `None`s keep. As in CuTe, only a swizzled layout remembers where they start.
@@ -212,14 +215,11 @@ impl FromValue for NestedLayout {
 /// The `dtype` argument applies to a layout alone. A tensor is itself.
 pub fn as_tensor(call: &mut Call, value: &Value) -> Result<Array> {
     match (value.as_object::<LayoutValue>(), call.optional::<DType>("dtype")?) {
-        (Some(given), dtype) => {
-            let record = given.tensor.step().record.clone();
-            Ok(Rules::Torch.array(Tensor::of_layout(
-                given.layout.clone(),
-                dtype.unwrap_or(DEFAULT_DTYPE),
-                record,
-                &[],
-            )?))
+        (Some(given), None) => Ok(Rules::Torch.array(given.tensor.clone())),
+        (Some(LayoutValue { layout, tensor }), Some(dtype)) => {
+            let retyped = Tensor::of_layout(layout.clone(), Role::Layout, dtype, tensor.step().record.clone(), &[])?;
+            retyped.step().code.get_or_init(|| tensor.step().name.get().map_or(layout.to_string(), String::clone));
+            Ok(Rules::Torch.array(retyped))
         }
         (None, None) => call.convert(value),
         (None, Some(_)) => bail!("dtype= says what a layout's elements are; a tensor has its own"),

@@ -11,8 +11,8 @@ use crate::eval::call::Call;
 use crate::eval::{Object, Value};
 use crate::figure::Holders;
 use crate::layout::Layout;
-use crate::layout::nested::{ComposedLayout, Mma, NestedLayout, Tree};
-use crate::tensor::Tensor;
+use crate::layout::nested::{ComposedLayout, Mma, NestedLayout, Role, Tree};
+use crate::tensor::{Record, StepKind, Tensor};
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
@@ -51,7 +51,12 @@ impl Object for Mma {
 fn thread_value(layout: NestedLayout, tile: &[usize], op: &str) -> Result<Value> {
     let [sizes, tile_sizes] = [&layout.sizes(), tile].map(|sizes| sizes.iter().join("×"));
     let reason = format!("{sizes} threads and values, each sent to its column-major index in a tile of {tile_sizes}");
-    Ok(Value::object(LayoutValue { tile: Some(tile.to_vec()), ..LayoutValue::new(layout.into(), op, reason, &[])? }))
+    LayoutValue::made(
+        layout.into(),
+        Role::Fragment(tile.to_vec()),
+        Record::new(StepKind::Source, op, reason),
+        &Value::None,
+    )
 }
 
 fn make_layout_tv(call: &mut Call) -> Result<Value> {
@@ -68,7 +73,7 @@ fn make_layout_tv(call: &mut Call) -> Result<Value> {
 }
 
 fn holders(call: &mut Call) -> Result<Value> {
-    let own = call.value("layout").as_object::<LayoutValue>().and_then(|given| given.tile.clone());
+    let own = call.value("layout").shown_as().and_then(|given| Some(given.fragment_tile()?.to_vec()));
     let missing = || error!("this layout does not say what tile it covers").with_fix("give the tile's shape too");
     let tile = Layout::contiguous(&call.optional::<Vec<usize>>("shape")?.or(own).ok_or_else(missing)?)?;
     let holders = Holders::new(&call.get::<ComposedLayout>("layout")?, tile.shape())?;

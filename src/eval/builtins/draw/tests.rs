@@ -119,7 +119,7 @@ fn the_controls_choose_what_each_cell_says() {
 #[test]
 fn banks_are_drawn_with_their_queues() {
     let figure = printed("draw(zeros(4, 16), color='bank', highlight=np.s_[:, 0])");
-    assert!(figure.contains("2-way bank conflict, 2 wavefronts, 4 sectors"), "{figure}");
+    assert!(figure.contains("2-way bank conflict, 2 wavefronts"), "{figure}");
     let queues = figure.lines().last().unwrap().split_whitespace().join("");
     assert_eq!(queues, format!("queue{0}{0}", "2000000000000000"));
 }

@@ -1,6 +1,7 @@
 //! The explorer without a terminal: keys go in, and screens come out.
 
 mod fuzz;
+mod kernels;
 mod screens;
 mod story;
 
