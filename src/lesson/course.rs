@@ -14,7 +14,7 @@ macro_rules! lessons {
 }
 
 /// Stored progress knows a lesson by its name, so a name never changes.
-const COURSE: [(&str, &str); 14] = lessons! {
+const COURSE: [(&str, &str); 18] = lessons! {
     "01" "strides",
     "02" "order",
     "03" "slices",
@@ -29,6 +29,10 @@ const COURSE: [(&str, &str); 14] = lessons! {
     "12" "attention",
     "13" "cache",
     "14" "devices",
+    "15" "tiles",
+    "16" "division",
+    "17" "swizzles",
+    "18" "fragments",
 };
 
 pub struct Entry {
