@@ -77,7 +77,7 @@ pub fn escape_json(json: String) -> String {
 }
 
 fn escaped(text: &str, steers: fn(char) -> bool) -> Cow<'_, str> {
-    if !text.contains(steers) {
+    if text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~')) || !text.contains(steers) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len());

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anstyle::Style;
+use indexmap::IndexSet;
 use itertools::Itertools;
 use serde_json::json;
 use unicode_width::UnicodeWidthStr;
@@ -36,7 +37,7 @@ pub fn run(workspace: &mut Workspace) -> Result<()> {
             let gap = if number > 0 { "\n" } else { "" };
             console::print(format_args!("{gap}{TITLE}{}{TITLE:#}: {}", text::path(&path), listing.headline()));
             print(listing.metadata.iter().map(|(key, value)| format!("{FAINT}  {key}: {value}{FAINT:#}")));
-            print(table(&listing.rows));
+            print_table(&listing.rows);
         }
         // Freeing every row would only delay the exit.
         std::mem::forget(listing);
@@ -44,31 +45,42 @@ pub fn run(workspace: &mut Workspace) -> Result<()> {
     Ok(())
 }
 
-fn print(lines: impl Iterator<Item = String>) {
-    lines.chunks(BATCH).into_iter().for_each(|mut batch| console::print(batch.join("\n")));
+fn print(mut lines: impl Iterator<Item = String>) {
+    while let batch @ [_, ..] = &lines.by_ref().take(BATCH).collect_vec()[..] {
+        console::print(batch.join("\n"));
+    }
 }
 
-fn table(rows: &[Row]) -> impl Iterator<Item = String> {
-    let cells = |row: &Row| {
-        let bytes = row.array().map(|_| text::bytes(row.bytes())).unwrap_or_default();
-        [text::escape_controls(&row.name).into_owned(), row.dtype().into(), row.shape(), bytes]
-    };
-    let cells = rows.iter().map(cells).collect_vec();
-    let widths: [usize; 4] = std::array::from_fn(|column| {
-        cells.iter().map(|cells| cells[column].width()).filter(|&width| width <= MAX_COLUMN).max().unwrap_or(0)
-    });
-    rows.iter().zip(cells).map(move |(row, [name, dtype, shape, bytes])| {
-        let [name_width, dtype_width, shape_width, bytes_width] = widths;
-        let (gap, remark) = (" ".repeat(name_width.saturating_sub(name.width())), row.remark());
-        let mut line = match row.array() {
-            Some(_) => {
-                format!("{name}{gap}  {dtype:dtype_width$}  {shape:shape_width$}  {bytes:>bytes_width$}  {remark}")
-            }
-            None => format!("{name}{gap}  {FAINT}{remark}{FAINT:#}"),
-        };
-        line.truncate(line.trim_end().len());
-        line
-    })
+fn print_table(rows: &[Row]) {
+    // Few shapes recur in a model, so the columns after the name are written once for each.
+    let mut forms = IndexSet::new();
+    let mut cells = Vec::with_capacity(rows.len());
+    for row in rows {
+        let form = row.array().map(|array| forms.insert_full((row.dtype(), array.shape(), row.bytes())).0);
+        let name = text::escape_controls(&row.name);
+        cells.push((if name.is_ascii() { name.len() } else { name.width() }, name, form));
+    }
+    let forms =
+        forms.iter().map(|&(dtype, shape, bytes)| [dtype.into(), text::list(shape), text::bytes(bytes)]).collect_vec();
+    let [dtypes, shapes, sizes] = std::array::from_fn(|column| widest(forms.iter().map(|form| form[column].len())));
+    let forms = forms
+        .iter()
+        .map(|[dtype, shape, size]| format!("{dtype:dtypes$}  {shape:shapes$}  {size:>sizes$}"))
+        .collect_vec();
+
+    let names = widest(cells.iter().map(|&(width, ..)| width));
+    let spaces = " ".repeat(names + 2);
+    print(rows.iter().zip(cells).map(|(row, (width, name, form))| {
+        let (gap, remark) = (&spaces[width.min(names)..], row.remark());
+        match form {
+            Some(form) => [&*name, gap, &forms[form], if remark.is_empty() { "" } else { "  " }, &remark].concat(),
+            None => format!("{name}{gap}{FAINT}{remark}{FAINT:#}"),
+        }
+    }));
+}
+
+fn widest(widths: impl Iterator<Item = usize>) -> usize {
+    widths.filter(|&width| width <= MAX_COLUMN).max().unwrap_or(0)
 }
 
 /// A tensor's description with its name. What tx cannot represent gets a note instead.

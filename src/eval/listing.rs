@@ -6,6 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Array, Key, Value, show};
+use crate::backend::Packing;
 use crate::formats::{Opaque, Unread};
 use crate::text;
 
@@ -31,6 +32,7 @@ pub struct Row {
     pub name: String,
     pub value: Value,
     array: Option<Arc<Array>>,
+    packing: Option<Packing>,
     pub sharing: Option<Sharing>,
     /// Elements that no other row counts.
     own: usize,
@@ -112,12 +114,12 @@ impl Row {
 
     /// How the file stores a quantised tensor, such as `Q4_K`.
     pub fn quantisation(&self) -> Option<&'static str> {
-        Some(self.array()?.storage().packing()?.name)
+        Some(self.packing?.name)
     }
 
     /// What each element of a quantised tensor takes, with its share of the scales.
     pub fn bits(&self) -> Option<f64> {
-        Some(self.array()?.storage().packing()?.bits())
+        Some(self.packing?.bits())
     }
 
     /// `f32`, or the quantisation. Like the shape, it is empty for what is no tensor.
@@ -137,7 +139,7 @@ impl Row {
     }
 
     fn bytes_of(&self, count: usize) -> usize {
-        self.array().map_or(0, |array| match array.storage().packing() {
+        self.array().map_or(0, |array| match self.packing {
             Some(packing) => packing.bytes_for(count),
             None => count * array.dtype().size(),
         })
@@ -179,14 +181,15 @@ fn collect(value: &Value, keys: &mut Vec<Key>, rows: &mut Vec<Row>) {
             (0..).zip(items.iter()).for_each(|(index, value)| descend(Key::Int(index), value));
         }
         _ => {
-            let own = value.as_array().map_or(0, |array| array.count());
+            let array = value.shown_as();
             rows.push(Row {
                 keys: keys.clone(),
-                name: keys.iter().join("."),
+                name: if let [Key::Str(name)] = &keys[..] { String::from(&**name) } else { keys.iter().join(".") },
                 value: value.clone(),
-                array: value.shown_as(),
+                packing: array.as_ref().and_then(|array| array.storage().packing()),
                 sharing: None,
-                own,
+                own: value.as_array().map_or(0, |array| array.count()),
+                array,
             });
         }
     }
@@ -199,10 +202,11 @@ fn is_plain(value: &Value) -> bool {
 
 /// Relates each tensor to the first with its very layout, or else to the widest in its storage.
 fn mark_sharing(rows: &mut [Row]) {
-    let arrays = rows.iter().enumerate().filter_map(|(index, row)| Some((index, row.array()?)));
-    let by_storage = arrays.filter(|(_, array)| array.count() > 0).into_group_map_by(|(_, array)| array.storage().id());
+    let arrays =
+        rows.iter().enumerate().filter(|(_, row)| row.own > 0).filter_map(|(index, row)| Some((index, row.array()?)));
+    let by_storage = arrays.sorted_by_cached_key(|(_, array)| Arc::as_ptr(array.storage())).collect_vec();
     let mut marks = Vec::new();
-    for group in by_storage.values().filter(|group| group.len() > 1) {
+    for group in by_storage.chunk_by(|(_, a), (_, b)| a.shares_storage(b)).filter(|group| group.len() > 1) {
         let widest = group.iter().rev().max_by_key(|(_, array)| (array.span().len(), array.layout().is_dense()));
         let Some(&(base_index, base)) = widest else { continue };
         let mut first_with_layout = HashMap::new();

@@ -6,12 +6,13 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::Entry;
 use super::cursor::{Cursor, Reader};
 use super::place;
 use super::remote::{self, Opening, RemoteFile};
+use super::{Entry, Key};
 use crate::backend::{FileBytes, Packing, Source, Storage};
 use crate::dtype::DType;
 use crate::error::{Error, Result, bail, error};
@@ -267,7 +268,7 @@ pub fn loaded(storage: Arc<Storage>, dtype: DType, layout: Layout, path: &Path) 
         true => "decoded as it is read from",
         false => "loaded from",
     };
-    Tensor::from_storage(storage, dtype, layout, "load", &format!("{how} {}", text::escape_controls(&name)))
+    Tensor::from_storage(storage, dtype, layout, "load", &[how, " ", &text::escape_controls(&name)].concat())
 }
 
 pub fn cut_short(what: impl Display, needed: usize, left: usize) -> Error {
@@ -276,11 +277,12 @@ pub fn cut_short(what: impl Display, needed: usize, left: usize) -> Error {
 }
 
 /// Refuses a header that gives two entries, which lie at `extents`, the same bytes.
-pub fn check_disjoint(extents: &[Range<usize>], entries: &[(String, Entry)]) -> Result<()> {
-    let used = extents.iter().zip(entries).filter(|(extent, _)| !extent.is_empty());
+pub fn check_disjoint(extents: &[Range<usize>], entries: &IndexMap<Key, Entry>) -> Result<()> {
+    let used = extents.iter().zip(entries.keys()).filter(|(extent, _)| !extent.is_empty());
     let mut neighbours = used.sorted_by_key(|(extent, _)| extent.start).tuple_windows();
     match neighbours.find(|((first, _), (second, _))| second.start < first.end) {
-        Some(((_, (first, _)), (_, (second, _)))) => {
+        Some(((_, first), (_, second))) => {
+            let (first, second) = (first.to_string(), second.to_string());
             bail!("the header is wrong: the bytes of {first:?} and {second:?} overlap")
         }
         None => Ok(()),

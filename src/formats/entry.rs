@@ -41,14 +41,18 @@ impl fmt::Display for Key {
 impl Entry {
     /// A dict of the entries. A repeated name is an error, since one entry would hide the other.
     pub fn named(entries: impl IntoIterator<Item = (String, Self)>) -> Result<Self> {
-        let entries = entries.into_iter();
+        Self::try_named(entries.into_iter().map(Ok)).map(Self::Dict)
+    }
+
+    pub fn try_named(entries: impl Iterator<Item = Result<(String, Self)>>) -> Result<IndexMap<Key, Self>> {
         let mut dict = IndexMap::with_capacity(entries.size_hint().0);
-        for (name, entry) in entries {
+        for named in entries {
+            let (name, entry) = named?;
             if let (index, Some(_)) = dict.insert_full(Key::Str(name), entry) {
                 bail!("the name {:?} is used twice", dict.keys()[index].to_string());
             }
         }
-        Ok(Self::Dict(dict))
+        Ok(dict)
     }
 
     pub fn as_tensor(&self) -> Option<&Tensor> {

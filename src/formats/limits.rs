@@ -27,7 +27,10 @@ pub fn check_values(count: usize) -> Result<()> {
 /// Both limits, for a header of JSON or Python text.
 pub fn check_text(header: &[u8]) -> Result<()> {
     check_header_size(header.len())?;
-    check_values(header.iter().filter(|byte| matches!(byte, b',' | b'[' | b'(' | b'{')).count())
+    // Counted in bytes, a chunk at a time, so that the loop is vectorised.
+    let in_chunk =
+        |chunk: &[u8]| chunk.iter().map(|byte| u8::from(matches!(byte, b',' | b'[' | b'(' | b'{'))).sum::<u8>();
+    check_values(header.chunks(128).map(in_chunk).map(usize::from).sum())
 }
 
 pub fn check_nesting(depth: usize) -> Result<()> {

@@ -68,12 +68,13 @@ pub fn open(file: &Blob) -> Result<Opened> {
         entries.push((info.name, entry));
         extents.push(extent);
     }
+    let entries = Entry::try_named(entries.into_iter().map(Ok))?;
     blob::check_disjoint(&extents, &entries)?;
     let notes = Vec::from_iter(big_endian.then(|| blob::BIG_ENDIAN_NOTE.into()));
     let padded = |extent: Range<usize>| {
         data_start + extent.start..data_start.saturating_add(extent.end.next_multiple_of(alignment))
     };
-    let opened = Opened { metadata, notes, ..Opened::new("gguf", Entry::named(entries)?) };
+    let opened = Opened { metadata, notes, ..Opened::new("gguf", Entry::Dict(entries)) };
     Ok(opened.claiming_up_to(data_start).claiming(extents.into_iter().map(padded)))
 }
 

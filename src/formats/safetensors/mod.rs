@@ -1,9 +1,10 @@
 //! Safetensors: the length of a JSON header, the header, and then every tensor's bytes.
 
+mod header;
+
 use std::cmp::Reverse;
 use std::fmt;
 use std::io::Write;
-use std::ops::Range;
 
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
@@ -17,8 +18,7 @@ use crate::error::{Result, bail, error};
 use crate::layout::Layout;
 use crate::tensor::Tensor;
 use crate::text;
-
-const METADATA: &str = "__metadata__";
+use header::{Header, METADATA, Row};
 
 const DTYPES: [(&str, DType); 16] = [
     ("BOOL", DType::Bool),
@@ -46,24 +46,18 @@ pub fn open(file: &Blob) -> Result<Opened> {
     limits::check_header_size(header_len)?;
     let header = file.part(8, header_len, "the header")?.read()?;
     limits::check_text(&header)?;
-    let header: Map<String, Value> =
+    let Header { rows, metadata } =
         serde_json::from_slice(&header).map_err(|cause| error!("the safetensors header is damaged: {cause}"))?;
-    let data = file.after(8 + header_len);
+    let (start, data) = (8 + header_len, file.after(8 + header_len));
 
-    let (mut entries, mut extents, mut metadata) = (Vec::new(), Vec::new(), Vec::new());
-    for (name, description) in header {
-        if name == METADATA {
-            metadata = json_metadata(&description);
-            continue;
-        }
-        let (entry, extent) = tensor(&description, &data).map_err(|error| error.about(format_args!("{name:?}")))?;
-        extents.push(extent);
-        entries.push((name, entry));
-    }
-
+    let extents = rows.iter().map(|(_, row)| row.offsets[0]..row.offsets[1]).collect_vec();
+    let tensor = |(name, row): (String, Row)| match tensor(&row, &data) {
+        Ok(entry) => Ok((name, entry)),
+        Err(error) => Err(error.about(format_args!("{name:?}"))),
+    };
+    let entries = Entry::try_named(rows.into_iter().map(tensor))?;
     blob::check_disjoint(&extents, &entries)?;
-    let start = 8 + header_len;
-    let opened = Opened { metadata, ..Opened::new("safetensors", Entry::named(entries)?) };
+    let opened = Opened { metadata: json_metadata(&metadata), ..Opened::new("safetensors", Entry::Dict(entries)) };
     Ok(opened.claiming_up_to(start).claiming(extents.iter().map(|extent| start + extent.start..start + extent.end)))
 }
 
@@ -73,31 +67,23 @@ pub fn json_metadata(object: &Value) -> Vec<(String, Entry)> {
     object.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), Entry::Str(shown(value)))).collect()
 }
 
-fn tensor(description: &Value, data: &Blob) -> Result<(Entry, Range<usize>)> {
-    let sizes = |field: &str| -> Option<Vec<usize>> {
-        description[field].as_array()?.iter().map(|size| size.as_u64()?.try_into().ok()).collect()
-    };
-    let (Some(code), Some(shape), Some(&[start, end])) =
-        (description["dtype"].as_str(), sizes("shape"), sizes("data_offsets").as_deref())
-    else {
-        bail!("the header is damaged: it lacks a valid dtype, shape or pair of data_offsets");
-    };
-    let len = end
-        .checked_sub(start)
-        .ok_or_else(|| error!("the header is wrong: its offsets {start} to {end} run backwards"))?;
-    let form = || format!("{} {}", text::escape_controls(code), text::list(&shape));
-    let plain = DTYPES.iter().find(|(known, _)| *known == code).map(|&(_, dtype)| StoredType::Plain(dtype));
+fn tensor(row: &Row, data: &Blob) -> Result<Entry> {
+    let &Row { dtype: ref code, ref shape, offsets: [start, end] } = row;
+    let backwards = || error!("the header is wrong: its offsets {start} to {end} run backwards");
+    let len = end.checked_sub(start).ok_or_else(backwards)?;
+    let form = fmt::from_fn(|f| write!(f, "{} {}", text::escape_controls(code), text::list(shape)));
+    let plain = DTYPES.iter().find(|(known, _)| known == code).map(|&(_, dtype)| StoredType::Plain(dtype));
     let narrow = || NARROW_TYPES.into_iter().find(|narrow| narrow.name == code).map(StoredType::Narrow);
     let Some(element) = plain.or_else(narrow) else {
-        return Ok((Entry::of_unknown_dtype(form(), data.part(start, len, form())?)?, start..end));
+        return Entry::of_unknown_dtype(form.to_string(), data.part(start, len, &form)?);
     };
-    let count = Layout::contiguous(&shape)?.count();
-    let needed = element.bytes(count);
+    let layout = Layout::contiguous(shape)?;
+    let needed = element.bytes(layout.count());
     if needed != len {
-        bail!("the header is wrong: {} takes {needed} bytes, and its offsets {start} to {end} give {len}", form());
+        bail!("the header is wrong: {form} takes {needed} bytes, and its offsets {start} to {end} give {len}");
     }
-    let bytes = data.part(start, len, format_args!("{} at offset {start}", fmt::from_fn(|f| f.write_str(&form()))))?;
-    Ok((Entry::Tensor(element.decode(bytes, count).into_tensor(element.dtype(), &shape)?), start..end))
+    let bytes = element.decode(data.part(start, len, format_args!("{form} at offset {start}"))?, layout.count());
+    blob::loaded(bytes.into_storage(), element.dtype(), layout, data.path()).map(Entry::Tensor)
 }
 
 pub fn write(
