@@ -122,15 +122,11 @@ impl Row {
         Some(self.packing?.bits())
     }
 
-    /// `f32`, or the quantisation. Like the shape, it is empty for what is no tensor.
+    /// `f32`, or the quantisation. It is empty for what is no tensor.
     pub fn dtype(&self) -> &'static str {
         self.quantisation()
             .or(self.array().map(|array| if array.is_layout() { "layout" } else { array.dtype().short_name() }))
             .unwrap_or_default()
-    }
-
-    pub fn shape(&self) -> String {
-        self.array().map(|array| text::list(array.shape())).unwrap_or_default()
     }
 
     /// Elements × item size, or what a quantised tensor takes in its file.

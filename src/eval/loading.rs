@@ -1,8 +1,10 @@
 //! A file's entries as values, and values as entries to save.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::convert::FromValue;
 use super::{Object, Rules, Value};
@@ -31,7 +33,7 @@ pub struct Origin {
 
 impl Object for Opaque {
     fn type_name(&self) -> &'static str {
-        "opaque"
+        with_reason("opaque", &self.reason)
     }
 
     fn describe(&self) -> String {
@@ -41,12 +43,22 @@ impl Object for Opaque {
 
 impl Object for Unread {
     fn type_name(&self) -> &'static str {
-        "unread"
+        with_reason("unread", &self.reason)
     }
 
     fn describe(&self) -> String {
         format!("<unread: {}>", text::escape_controls(&self.reason))
     }
+}
+
+/// The name of an entry's type holds its reason, so that every refusal to use the entry gives it.
+/// Such names are static, so each is made once and kept.
+fn with_reason(kind: &str, reason: &str) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let (name, mut names) = (format!("{kind} entry ({})", text::escape_controls(reason)), NAMES.lock());
+    let kept = names.get(&*name).copied().unwrap_or_else(|| name.leak());
+    names.insert(kept);
+    kept
 }
 
 /// What the file holds, under the rules of the library that writes its format.

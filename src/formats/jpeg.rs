@@ -1,4 +1,4 @@
-//! JPEG pictures. The decoder is strict, so that one which is cut short is refused and not filled with grey.
+//! JPEG pictures. What libjpeg forgives is forgiven, but one that is cut short is refused and not filled with grey.
 
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::bytestream::ZCursor;
@@ -18,11 +18,25 @@ const START_OF_SCAN: u8 = 0xda;
 const END_OF_IMAGE: u8 = 0xd9;
 
 pub fn open(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
-    let damaged = |cause: zune_jpeg::errors::DecodeErrors| task.check().err().unwrap_or_else(|| damaged("JPEG", cause));
     let bytes = without_strays(file);
+    let opened = decode(file, &bytes, true, task).or_else(|fault| {
+        if !bytes.ends_with(&[0xff, END_OF_IMAGE]) {
+            return Err(fault);
+        }
+        let mut opened = decode(file, &bytes, false, task)?;
+        let cause = fault.details().join(" ");
+        opened.notes.push(format!("it breaks the standard ({cause:.100}), so other decoders may give other pixels"));
+        opened.damage.push(fault);
+        Ok(opened)
+    });
+    Ok(opened?.claiming_up_to(file.len()))
+}
+
+fn decode(file: &FileBytes, bytes: &[u8], is_strict: bool, task: &TaskHandle) -> Result<Opened> {
+    let damaged = |cause: zune_jpeg::errors::DecodeErrors| task.check().err().unwrap_or_else(|| damaged("JPEG", cause));
     let largest = u16::MAX.into();
-    let options = DecoderOptions::default().set_strict_mode(true).set_max_width(largest).set_max_height(largest);
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&bytes), options);
+    let options = DecoderOptions::default().set_strict_mode(is_strict).set_max_width(largest).set_max_height(largest);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
     decoder.decode_headers().map_err(damaged)?;
     let (width, height) = decoder.output_dimensions().unwrap_or_default();
     check_size(height, width, file.len() * MAX_PIXELS_PER_BYTE)?;
@@ -31,12 +45,12 @@ pub fn open(file: &FileBytes, task: &TaskHandle) -> Result<Opened> {
     let mut notes = Vec::from_iter((components == Some(4)).then(|| "its CMYK is converted to RGB".into()));
     notes.extend(decoder.exif().and_then(|exif| orientation_note(exif)));
 
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&bytes), options.jpeg_set_out_colorspace(colours));
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options.jpeg_set_out_colorspace(colours));
     let own_task = task.clone();
     decoder.set_cancel(move || own_task.check().is_err());
     let shape = [height, width, colours.num_components()];
     let root = picture(file, DType::U8, shape, |pixels| decoder.decode_into(pixels).map_err(damaged))?;
-    Ok(Opened { notes, ..Opened::new("jpeg", root) }.claiming_up_to(file.len()))
+    Ok(Opened { notes, ..Opened::new("jpeg", root) })
 }
 
 /// The picture up to its end, without the stray bytes between segments that libjpeg passes over.

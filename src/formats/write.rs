@@ -74,7 +74,14 @@ fn named_tensors(root: &Entry, format: Format) -> Result<Vec<(String, Tensor)>> 
     Entry::named(leaves.iter().map(|(name, _)| (name.clone(), Entry::None)))?;
     let tensor = |(name, entry): (String, &Entry)| match entry.as_tensor() {
         Some(tensor) => Ok((name, tensor.clone())),
-        None => Err(error!("{name:?} is not a tensor").with_fix("save a dict that leaves it out")),
+        None => {
+            let kind = if let Entry::Opaque(other) = entry {
+                format!(": its type is {}", other.reason)
+            } else {
+                String::new()
+            };
+            Err(error!("{name:?} is not a tensor{kind}").with_fix("save a dict that leaves it out"))
+        }
     };
     leaves.into_iter().map(tensor).collect()
 }

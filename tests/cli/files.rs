@@ -100,3 +100,14 @@ fn check_exits_with_2_when_a_part_was_not_read() {
     partial.failure(2, "136 unused trailing bytes");
     assert_eq!(sandbox.tx(&["check", "inf.npy", "two.npy"]).code, Some(1));
 }
+
+#[test]
+fn using_an_unread_entry_gives_its_reason() {
+    let sandbox = after("");
+    let header = br#"{"w":{"dtype":"F5","shape":[1],"data_offsets":[0,1]}}"#;
+    sandbox.write("m.safetensors", [&(header.len() as u64).to_le_bytes()[..], header, &[0]].concat());
+    assert!(sandbox.tx(&["m.safetensors"]).success().contains("1 part not read"));
+    for code in ["m['w'].shape", "m['w'] + 1", "m['w'][0]", "stats(m['w'])", "save(m, 'm.npz')"] {
+        sandbox.tx(&["m.safetensors", "-e", code]).failure(1, "a dtype that tx lacks: F5 [1]");
+    }
+}

@@ -41,8 +41,9 @@ pub fn entry(file: &Arc<File>, dataset: &Dataset) -> Result<Entry> {
         Some(DataLayout::Compact { data }) => {
             Blob::in_memory(file.bytes.path(), data.clone()).part(0, len, "the data")?
         }
-        Some(&DataLayout::Contiguous { address, size }) if !file.is_undefined(address) => {
-            file.bytes.part(address as usize, size as usize, "the data")?.part(0, len, "the data")?
+        // Before version 3 the layout has no size, so the one that was parsed is not used.
+        Some(&DataLayout::Contiguous { address, .. }) if !file.is_undefined(address) => {
+            file.bytes.part(address as usize, len, "the data")?
         }
         Some(layout) => tiles::joined(&file.bytes, item_size, &shape, Chunks::new(file, dataset, layout, filters)?)?,
         None => bail!("the dataset has no layout"),

@@ -35,7 +35,10 @@ pub fn is_hdf5(sample: &[u8]) -> bool {
 #[doc(hidden)]
 impl From<hdf5_reader::error::Error> for Error {
     fn from(cause: hdf5_reader::error::Error) -> Self {
-        error!("its HDF5 cannot be read: {:.200}", text::escape_controls(&cause.to_string()))
+        match cause {
+            hdf5_reader::error::Error::UnsupportedLayoutClass(3) => error!("virtual datasets are unsupported"),
+            _ => error!("its HDF5 cannot be read: {:.200}", text::escape_controls(&cause.to_string())),
+        }
     }
 }
 

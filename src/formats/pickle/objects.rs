@@ -1,11 +1,13 @@
 //! Python objects: a few classes are known by name, and any other is searched for tensors.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 use num_complex::Complex64;
 
 use super::entries::{Reader, spelled};
-use super::graph::{Call, Id, Node};
+use super::graph::{Call, Graph, Id, Node};
 use super::{arrays, tensors};
 use crate::dtype::Scalar;
 use crate::error::Result;
@@ -77,39 +79,22 @@ impl Reader<'_> {
             return self.reference(&format!("another reference to {reason} that is listed above"));
         }
 
-        // An object with `__slots__` has a pair of dicts for its state.
-        let states = match call.state.map(|state| (state, graph.items(state))) {
-            Some((_, Some(&[own, slots]))) if graph.pairs(slots).is_some() => vec![own, slots],
-            state => Vec::from_iter(state.map(|(state, _)| state)),
-        };
-        let parts = arguments.iter().chain(&call.appended).chain(&states).chain(Some(&call.callee));
-        let parts = parts.copied().filter(|&part| part != call.callee || self.holds_data(part)).collect_vec();
-        let is_only = |part| parts.iter().all(|&other| other == part || matches!(graph.node(other), Node::None));
-        let mut dicts = states.clone();
-        // Before protocol 2, the items of a dict's subclass are its one argument.
-        let is_subclass = graph.global(call.callee) != Some(class);
-        dicts.splice(..0, arguments.iter().copied().filter(|&part| is_subclass && arguments == [part]));
-        dicts.retain(|&dict| graph.pairs(dict).is_some());
-
-        let pairs = dicts.iter().flat_map(|&dict| graph.pairs(dict)).flatten();
+        let (dicts, others) = parts(graph, class, arguments, call);
         let mut named = self.dict(call.assigned.iter().copied().tuples())?;
-        let mut attributes = Vec::new();
-        for (key, value) in pairs {
-            let is_item = graph.text(key).is_some_and(|key| named.contains_key(&Key::Str(key.into())));
-            attributes.extend((!is_item).then_some((key, value)));
-        }
+        let is_item = |key| graph.text(key).is_some_and(|key| named.contains_key(&Key::Str(key.into())));
+        let attributes = dicts.into_iter().flat_map(|dict| graph.pairs(dict)).flatten();
+        let attributes = attributes.filter(|&(key, _)| !is_item(key)).collect_vec();
         named.extend(self.dict(attributes.into_iter())?);
+        // What is called may itself hold tensors, as a bound method does.
+        let others = others.into_iter().chain(self.holds_data(call.callee).then_some(call.callee)).collect_vec();
         if named.is_empty() {
-            let items = match parts.iter().find(|&&part| is_only(part)).and_then(|&part| graph.items(part)) {
-                Some(items) => items.to_vec(),
-                None => parts.iter().copied().filter(|part| !dicts.contains(part)).collect(),
-            };
-            return self.sequence(&items).map(Entry::Tuple);
+            let items = others.iter().exactly_one().ok().and_then(|&only| graph.items(only));
+            return self.sequence(items.unwrap_or(&others)).map(Entry::Tuple);
         }
-        for (index, &part) in parts.iter().enumerate().filter(|(_, part)| !dicts.contains(part)) {
+        for (index, part) in (0..).zip(others) {
             if self.holds_data(part) && !self.visited[part as usize] {
                 let entry = self.entry(part)?;
-                named.entry(Key::Int(index as i128)).or_insert(entry);
+                named.entry(Key::Int(index)).or_insert(entry);
             }
         }
         Ok(Entry::Dict(named))
@@ -131,17 +116,47 @@ impl Reader<'_> {
         if self.expanded.insert(id) {
             let is_other = |&(_, value): &(Id, Id)| !self.visited[value as usize] && self.holds_data(value);
             let others = graph.pairs(state).into_iter().flatten().filter(is_other).collect_vec();
+            if others.is_empty() {
+                return Ok(Some(Entry::Dict(flat)));
+            }
             let others = Entry::Dict(self.dict(others.into_iter())?);
-            self.flatten(&others, |entry| matches!(entry, Entry::Tensor(_) | Entry::Unread(_)), &mut flat)?;
+            let listed: HashSet<_> =
+                flat.values().filter_map(Entry::as_tensor).map(|tensor| tensor.step().id).collect();
+            let is_new = |entry: &Entry| match entry {
+                Entry::Tensor(tensor) => !listed.contains(&tensor.step().id),
+                other => matches!(other, Entry::Unread(_)),
+            };
+            self.flatten(&others, is_new, &mut flat)?;
         }
         Ok(Some(Entry::Dict(flat)))
     }
 
-    fn flatten(&mut self, tree: &Entry, keep: fn(&Entry) -> bool, flat: &mut IndexMap<Key, Entry>) -> Result<()> {
+    fn flatten(&mut self, tree: &Entry, keep: impl Fn(&Entry) -> bool, flat: &mut IndexMap<Key, Entry>) -> Result<()> {
         for (name, entry) in tree.leaves().into_iter().filter(|(_, entry)| keep(entry)) {
             self.spend(0)?;
             flat.insert(Key::Str(name), entry.clone());
         }
         Ok(())
     }
+}
+
+/// What an object is made from: the dicts of its attributes, and its other parts.
+fn parts(graph: &Graph, class: &str, arguments: &[Id], call: &Call) -> (Vec<Id>, Vec<Id>) {
+    let is_dict = |part: &Id| graph.pairs(*part).is_some();
+    let states = match call.state.and_then(|state| graph.items(state)) {
+        // With `__slots__`, the state is a pair of dicts.
+        Some(pair @ [_, slots]) if is_dict(slots) => pair,
+        _ => call.state.as_slice(),
+    };
+    let states = states.iter().filter(|&&state| !matches!(graph.node(state), Node::None));
+    let (mut dicts, states): (Vec<Id>, Vec<Id>) = states.copied().partition(is_dict);
+    let arguments = match arguments {
+        // Before protocol 2, a helper is called, and the items of a dict's subclass are its one argument.
+        [items] if is_dict(items) && graph.global(call.callee) != Some(class) => {
+            dicts.insert(0, *items);
+            &[]
+        }
+        _ => arguments,
+    };
+    (dicts, [arguments, &call.appended, &states].concat())
 }

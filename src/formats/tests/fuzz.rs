@@ -36,8 +36,9 @@ fn mutate(bytes: &mut Vec<u8>, random: &mut Pcg64) {
 }
 
 /// Whether the file opened, once all that it offers has been read.
-fn exercise(bytes: &[u8]) -> bool {
-    let Ok(opened) = try_open(bytes) else { return false };
+fn exercise(path: &Path, bytes: &[u8]) -> bool {
+    let file = Blob::in_memory(path, bytes.into());
+    let Ok(opened) = crate::formats::open_alone(&file, &TaskHandle::default()) else { return false };
     let tensors = opened.root.leaves().into_iter().filter_map(|(_, entry)| entry.as_tensor());
     tensors.filter(|tensor| tensor.count() <= MAX_READ).for_each(|tensor| drop(tensor.to_bytes()));
     opened.verify(&TaskHandle::default()).ok();
@@ -47,15 +48,18 @@ fn exercise(bytes: &[u8]) -> bool {
 #[test]
 fn damaged_files_open_or_are_refused() {
     let rounds = env::var("TX_FUZZ_ROUNDS").map_or(ROUNDS, |rounds| rounds.parse().unwrap());
+    // The index of a distributed checkpoint needs its parts beside it.
+    let (folder, checkpoint) = (Folder::new(), exports::distributed(&[0, 2]));
+    checkpoint.iter().for_each(|(name, bytes)| folder.write(name, bytes));
     let originals = match env::var_os("TX_FUZZ_FOLDER") {
         Some(folder) => fs::read_dir(folder).unwrap().map(|entry| fs::read(entry.unwrap().path()).unwrap()).collect(),
-        None => [samples(), tables::SAVED.map(Vec::from).into()].concat(),
+        None => [samples(), tables::SAVED.map(Vec::from).into(), vec![checkpoint[0].1.clone()]].concat(),
     };
-    let mut opened = 0;
+    let (path, mut opened) = (folder.path("file"), 0);
     for (seed, original) in (0..rounds).cartesian_product(&originals) {
         let (mut bytes, mut random) = (original.clone(), Pcg64::seed_from_u64(seed));
         (0..random.random_range(1..=4)).for_each(|_| mutate(&mut bytes, &mut random));
-        let outcome = panic::catch_unwind(|| exercise(&bytes));
+        let outcome = panic::catch_unwind(|| exercise(&path, &bytes));
         opened += usize::from(outcome.unwrap_or_else(|_| panic!("seed {seed}: b\"{}\"", bytes.escape_ascii())));
     }
     // Mutations that every reader refused at once, or that none noticed, would prove little.

@@ -147,3 +147,12 @@ fn objects_that_share_each_other_are_listed_once_and_followed_only_so_deep() {
     assert_eq!(leaves(60), (61, 2));
     assert_eq!(leaves(5000).1, 0);
 }
+
+#[test]
+fn a_module_has_its_other_tensors_too_but_none_twice() {
+    let (weight, recalled) = ([view(&[6], &[1], 0), b"q\0".into()].concat(), b"h\0".into());
+    let parts = [("_parameters", dict(&[("w", weight)])), ("_buffers", dict(&[])), ("_modules", dict(&[]))];
+    let others = [("flat", tuple(&[recalled])), ("mask", view(&[2], &[1], 0)), ("size", int(6))];
+    let module = with_state(call("a.Module", &[]), dict(&[parts, others].concat()));
+    assert_eq!(open(zipped(&module)).names(), ["w", "mask"]);
+}

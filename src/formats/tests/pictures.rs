@@ -79,3 +79,10 @@ fn stray_bytes_in_a_jpeg_are_passed_over_and_its_orientation_is_noted() {
     assert_eq!(opened.values(""), open(plain).values(""));
     opened.assert_noted("EXIF orientation is 6");
 }
+
+#[test]
+fn a_whole_jpeg_that_breaks_the_standard_opens_as_damaged() {
+    let opened = open(jpeg(8, 40, 1, 2));
+    opened.assert_noted("breaks the standard");
+    assert_eq!((opened.values("")[0], opened.damage.len()), (144.0, 1));
+}
