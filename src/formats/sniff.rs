@@ -100,6 +100,7 @@ fn kind_of(sample: &[u8], path: &Path) -> FileType {
         },
         _ if sample.get(257..262) == Some(b"ustar") => FileType::Foreign("a tar archive", UNPACK),
         _ if named("safetensors") && sample.get(4..8) == Some(&[0; 4]) => FileType::Safetensors,
+        [0xff, 0xd8, ..] if named("jpg") || named("jpeg") => FileType::Jpeg,
         _ if named("onnx") => FileType::Onnx,
         _ => FileType::Unknown,
     }
