@@ -5,7 +5,7 @@ import sys
 import types
 import warnings
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from . import _dlpack, _interface
@@ -61,13 +61,16 @@ def items(value: Any) -> Iterable[tuple[object, object]] | None:
     return None
 
 
-def tensors_in(value: object, name: str, within: tuple[int, ...] = ()) -> Iterable[tuple[str, object]]:
-    """Each tensor in the value, under its dotted name."""
-    if is_tensor(value):
-        yield name, value
-    elif id(value) not in within and len(within) < MAX_DEPTH:
+def walk(value: object, name: str, within: tuple[int, ...] = ()) -> Iterator[tuple[str, object]]:
+    """The value and all that it holds, under dotted names."""
+    yield name, value
+    if not is_tensor(value) and id(value) not in within and len(within) < MAX_DEPTH:
         for key, item in items(value) or ():
-            yield from tensors_in(item, f"{name}.{key}", (*within, id(value)))
+            yield from walk(item, f"{name}.{key}", (*within, id(value)))
+
+
+def tensors_in(value: object, name: str) -> Iterator[tuple[str, object]]:
+    return (found for found in walk(value, name) if is_tensor(found[1]))
 
 
 def warn(notes: Iterable[str]) -> None:

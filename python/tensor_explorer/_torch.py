@@ -24,15 +24,19 @@ def unsupported_kind(tensor: torch.Tensor) -> str | None:
     if tensor.layout != torch.strided:
         layout = str(tensor.layout).removeprefix("torch.")
         return "a sparse tensor" if layout.startswith("sparse") else f"a tensor in the layout {layout}"
-    kind = type(tensor)
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        return "a tensor inside a torch.func transform"
+    return _unsupported_class(type(tensor))
+
+
+@functools.lru_cache
+def _unsupported_class(kind: type[torch.Tensor]) -> str | None:
     if kind.__module__.startswith("torch.distributed"):
         return f"a distributed tensor ({kind.__name__})"
     if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         return f"a tensor that holds no plain values ({kind.__name__})"
-    if isinstance(tensor, torch.nn.UninitializedParameter | torch.nn.UninitializedBuffer):
+    if issubclass(kind, torch.nn.UninitializedParameter | torch.nn.UninitializedBuffer):
         return "a parameter that is not initialised yet"
-    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-        return "a tensor inside a torch.func transform"
     return None
 
 

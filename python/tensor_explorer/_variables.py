@@ -1,11 +1,17 @@
 """The names that the caller knows its tensors by."""
 
 import dis
+import itertools
 from collections import ChainMap, UserDict
 from collections.abc import Mapping
 from types import FrameType
 
 from . import _objects
+
+# How many of a container's items are searched for a tensor. A notebook's variables can hold a whole corpus.
+MAX_SEARCHED = 10_000
+
+LOADS = ("LOAD_FAST", "LOAD_NAME", "LOAD_GLOBAL", "LOAD_DEREF")
 
 
 def of_arguments(frame: FrameType, tensors: tuple[object, ...], named: dict[str, object]) -> dict[str, object]:
@@ -27,12 +33,9 @@ def _loaded(frame: FrameType) -> list[str]:
     """The variables that the frame's code reads before its current instruction, the latest first."""
     names: list[str] = []
     for step in dis.get_instructions(frame.f_code):
-        if step.offset < frame.f_lasti and any(f"LOAD_{kind}" in step.opname for kind in _VARIABLES):
+        if step.offset < frame.f_lasti and any(load in step.opname for load in LOADS):
             names.extend(step.argval if isinstance(step.argval, tuple) else [step.argval])
     return names[::-1]
-
-
-_VARIABLES = ("FAST", "NAME", "GLOBAL", "DEREF")
 
 
 def of_frame(frame: FrameType) -> dict[str, object]:
@@ -53,4 +56,4 @@ def _is_of_interest(value: object) -> bool:
     # Other mappings can be files or databases, which nobody asked to have read.
     if isinstance(value, Mapping) and not isinstance(value, dict | UserDict):
         return False
-    return any(True for _ in _objects.tensors_in(value, ""))
+    return any(_objects.is_tensor(item) for _, item in itertools.islice(_objects.walk(value, ""), MAX_SEARCHED))

@@ -13,7 +13,8 @@ from support import Terminal, line_of, tx
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from tensor_explorer import _binary, trace
+from tensor_explorer import _binary, _replay, trace
+from tensor_explorer._copies import Copy, Group, Layout, Site, Step
 
 
 @pytest.fixture
@@ -141,6 +142,13 @@ def test_the_table_and_the_script_tell_the_same(x, tmp_path):
     ]
     with Terminal([_binary.path(), "-i", "copies.tx"], tmp_path) as terminal:
         terminal.expect_words("matmul: 2 copies, 8.0 KiB")
+
+
+@pytest.mark.parametrize("devices", [("cpu", "cuda:0"), ("mps:0", "cpu"), ("cuda:1", "cuda:0")])
+def test_the_reason_for_a_move_names_the_real_devices(devices):
+    move = Copy(Site("model.py", 1, "to"), "device", 4, Step(Layout("float32", (1,), (1,))), "", devices)
+    (finding,) = _replay.explain([Group(move, 1, 4)])
+    assert finding.reason == "{} and {} share no memory".format(*devices)
 
 
 def test_a_run_with_no_copy_says_so(tmp_path):
