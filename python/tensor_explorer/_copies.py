@@ -5,6 +5,12 @@ import threading
 from dataclasses import dataclass
 from typing import NamedTuple
 
+# The steps that are remembered behind one tensor.
+MAX_DEPTH = 32
+
+# What stands in a replay for an operation whose result has its input's order of axes.
+KEEPS_ORDER = ".clone()"
+
 
 class Site(NamedTuple):
     """A line of source, and the operation that it called."""
@@ -40,6 +46,9 @@ class Step:
     # In tx's language, such as `.transpose(1, 2)`.
     code: str = ""
     depth: int = 0
+
+    def then(self, code: str, layout: Layout, site: Site | None) -> "Step":
+        return Step(layout, site, self, code, self.depth + 1) if self.depth < MAX_DEPTH else Step(layout)
 
     def lineage(self) -> "list[Step]":
         """The steps up to this one, oldest first."""

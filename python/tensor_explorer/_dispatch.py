@@ -1,9 +1,9 @@
 """Seeing PyTorch's operations, and those that its kernels call, without changing what any of them does.
 
-A `TorchDispatchMode` would miss the copies inside a kernel, and makes `linear`, `matmul` and attention take other
-paths, as a `TorchFunctionMode` does. So this uses two dispatch keys that PyTorch leaves free, and turns them on for
-one thread. They come before autograd and autocast. OUTER sees each operation that the program calls, and is off
-while that runs. INNER stays on, and sees only copies and views, at any depth.
+A `TorchDispatchMode` misses the copies inside a kernel, and makes some operators take other paths. So this uses two
+dispatch keys that PyTorch leaves free, and turns them on for one thread. They come before autograd and autocast.
+OUTER sees each operation that the program calls, and is off while that runs. INNER stays on, and sees only copies
+and views, at any depth.
 """
 
 import contextlib
@@ -19,10 +19,10 @@ from ._copies import Tally
 
 OUTER, INNER = "TESTING_ONLY_GenericMode", "TESTING_ONLY_GenericWrapper"
 
-# These go by unseen. A tensor that has once been in Python can no longer become a Parameter or another subclass,
-# which is what the results of most are for; and `result_type` is given numbers as tensors, which Python cannot pass on.
-UNSEEN = "alias detach detach_ empty.memory_format lift_fresh result_type.Tensor result_type.Scalar"
-UNSEEN += " to.device to.dtype to.dtype_layout to.other"
+# PyTorch makes a Parameter or another subclass of these results, and cannot once they have been in Python.
+UNSEEN = "alias detach detach_ empty.memory_format lift_fresh to.device to.dtype to.dtype_layout to.other"
+# These are given numbers as tensors, which Python cannot pass on.
+UNSEEN += " result_type.Tensor result_type.Scalar"
 
 _C: Any = torch._C
 _EVAL_FRAME = _C._dynamo.eval_frame
@@ -73,9 +73,9 @@ def _kernel(run: Callable[..., Any], name: str, /, *args: Any, **kwargs: Any) ->
 
 
 def _outer(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    with _C._ExcludeDispatchKeyGuard(_KEY_SETS[OUTER]), _observer.Call(name) as call:
+    with _C._ExcludeDispatchKeyGuard(_KEY_SETS[OUTER]), _observer.Call(name, args) as call:
         result = _op(name)(*args, **kwargs)
-        call.returned(args, result)
+        call.returned(result)
     return result
 
 

@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 
 from . import _frames, _torch
-from ._copies import Copy, Layout, Site, Step, Tally
+from ._copies import KEEPS_ORDER, Copy, Layout, Site, Step, Tally
 
-# The steps that are remembered behind one tensor, and the views of one storage.
-MAX_DEPTH = 32
+# The views of one storage that are remembered.
 MAX_VIEWS = 512
 
 SPELLINGS = {"_to_copy": "to", "numpy_T": "T"}
@@ -54,9 +53,10 @@ def _watchers() -> list[tuple[int, Tally]]:
 class Call:
     """An operation that the program called, while it runs."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, args: tuple[Any, ...] = ()) -> None:
         op = name.partition(".")[0]
         self.op = SPELLINGS.get(op, op)
+        self.args = args
         # The latest copy and its result, until it is known whether a reshape made it.
         self.latest: tuple[Copy, Tensor] | None = None
 
@@ -71,29 +71,35 @@ class Call:
         thread = next((thread for thread, _ in _watchers()), threading.get_ident())
         frame = sys._getframe() if thread == threading.get_ident() else sys._current_frames().get(thread)
         line = _frames.users_line(frame)
-        return line and Site(*line, self.op)
+        is_backward = torch._C._current_graph_task_id() >= 0
+        return line and Site(*line, f"{self.op} in backward" if is_backward else self.op)
 
-    def returned(self, args: tuple[Any, ...], result: Any) -> None:
-        """Notes the results whose strides no view explains: a kernel chose them, often by following an input."""
+    def returned(self, result: Any) -> None:
+        """Notes the results whose strides no view explains, since a kernel chose them."""
         for tensor in result if isinstance(result, list | tuple) else [result]:
-            if _is_disordered(tensor) and not any(tensor is arg for arg in args) and not _is_known(tensor):
-                order = _order(_layout(tensor))
-                inputs = (arg for arg in args if _is_disordered(arg) and arg.shape == tensor.shape)
-                followed = next((arg for arg in inputs if _order(_layout(arg)) == order), None)
-                self.remember(tensor, followed, ".clone()")
+            if _is_disordered(tensor) and not self._was_given(tensor) and not _is_known(tensor):
+                _remember(tensor, self._inherited(tensor) or Step(_layout(tensor), self.site()))
 
-    def remember(self, tensor: Tensor, source: Tensor | None, code: str) -> None:
-        layout, parent = _layout(tensor), None if source is None else _step(source)
-        if parent and parent.layout == layout and code != ".clone()":
-            step = parent
-        elif parent and parent.depth < MAX_DEPTH:
-            step = Step(layout, self.site(), parent, code, parent.depth + 1)
-        else:
-            step = Step(layout, self.site() if parent is None else None)
-        steps = _steps.setdefault(tensor.untyped_storage(), {})
-        if len(steps) > MAX_VIEWS:
-            steps.clear()
-        steps.update(dict.fromkeys(_keys(tensor), step))
+    def viewed(self, source: Tensor, result: Tensor, code: str) -> None:
+        layout, parent = _layout(result), self._step(source)
+        _remember(result, parent if parent.layout == layout else parent.then(code, layout, self.site()))
+
+    def _was_given(self, tensor: Tensor) -> bool:
+        return any(tensor is arg for arg in self.args)
+
+    def _step(self, tensor: Tensor) -> Step:
+        steps, (exact, alike) = _steps.get(tensor.untyped_storage(), {}), _keys(tensor)
+        return steps.get(exact) or steps.get(alike) or self._inherited(tensor) or Step(_layout(tensor))
+
+    def _inherited(self, tensor: Tensor) -> Step | None:
+        """The step of a tensor that this operation computed, if it has the order of axes of an argument."""
+        if tensor.is_contiguous() or self._was_given(tensor):
+            return None
+        layout = _layout(tensor)
+        for arg in self.args:
+            if _is_disordered(arg) and arg.shape == tensor.shape and _order(_layout(arg)) == _order(layout):
+                return self._step(arg).then(KEEPS_ORDER, layout, self.site())
+        return None
 
     def copied(self, source: Tensor, result: Tensor, changes_layout: bool) -> None:
         devices = str(source.device), str(result.device)
@@ -108,7 +114,7 @@ class Call:
         is_void = result.numel() == 0 or (kind == "device" and result.is_meta)
         if is_number or is_void or (kind == "layout" and not changes_layout) or not (site := self.site()):
             return
-        copy = Copy(site, kind, result.numel() * result.element_size(), _step(source), code, devices)
+        copy = Copy(site, kind, result.numel() * result.element_size(), self._step(source), code, devices)
         self.latest = (copy, result) if kind == "layout" else None
         for _, tally in _watchers():
             tally.add(copy)
@@ -140,7 +146,7 @@ def _on_view(call: Call, op: str, source: Tensor, args: tuple[Any, ...], result:
     if op == "_unsafe_view" and call.latest and call.latest[1] is source:
         call.latest[0].reshaped, call.latest = tuple(result.shape), None
     if not result.is_contiguous():
-        call.remember(result, source, _spelling(op, source, args, result))
+        call.viewed(source, result, _spelling(op, source, args, result))
 
 
 VIEWS = "diagonal expand permute select.int slice.Tensor squeeze squeeze.dim squeeze.dims transpose.int unfold"
@@ -199,6 +205,8 @@ def _is_known(tensor: Tensor) -> bool:
     return _keys(tensor)[0] in _steps.get(tensor.untyped_storage(), {})
 
 
-def _step(tensor: Tensor) -> Step:
-    steps, (exact, alike) = _steps.get(tensor.untyped_storage(), {}), _keys(tensor)
-    return steps.get(exact) or steps.get(alike) or Step(_layout(tensor))
+def _remember(tensor: Tensor, step: Step) -> None:
+    steps = _steps.setdefault(tensor.untyped_storage(), {})
+    if len(steps) > MAX_VIEWS:
+        steps.clear()
+    steps.update(dict.fromkeys(_keys(tensor), step))

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from typing import IO, Any
@@ -19,12 +20,15 @@ ROOM_PER_MODULE = 1024
 def recording(model: Any, path: str | os.PathLike[str]) -> Iterator[None]:
     if not _objects.is_from(model, "torch.nn", "Module"):
         raise TypeError(f"record takes a torch.nn.Module, not {type(model).__name__}")
-    # torch.compile wraps the model, and its names should not depend on that.
-    modules = dict(getattr(model, "_orig_mod", model).named_modules())
+    # torch.compile wraps a module as `_orig_mod`, and the names should not depend on that.
+    modules = {f".{name}".replace("._orig_mod", "")[1:]: module for name, module in model.named_modules()}
     del modules[""]
     inputs, output = (_unused(name, modules) for name in ("input", "output"))
     with contextlib.ExitStack() as hooks, contextlib.ExitStack() as saving:
         recorder = Recorder(saving.enter_context(_file.replacing(path)), ROOM_PER_MODULE * (len(modules) + 2))
+        if any(map(_is_compiled, model.modules())):
+            # Code that was compiled before the hooks came would not call them.
+            hooks.enter_context(sys.modules["torch"].compiler.set_stance("force_eager"))
         on_inputs = functools.partial(recorder.on_inputs, inputs)
         hooks.enter_context(model.register_forward_pre_hook(on_inputs, with_kwargs=True, prepend=True))
         for name, module in [*modules.items(), (output, model)]:
@@ -37,6 +41,10 @@ def recording(model: Any, path: str | os.PathLike[str]) -> Iterator[None]:
             # Closed here, so that the model's own exception does not count as a failure to write.
             saving.close()
     _objects.warn(recorder.notes)
+
+
+def _is_compiled(module: Any) -> bool:
+    return module._compiled_call_impl is not None or hasattr(module.forward, "_torchdynamo_orig_callable")
 
 
 def _unused(name: str, modules: dict[str, object]) -> str:

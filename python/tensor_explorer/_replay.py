@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _binary
-from ._copies import Copy, Group, Layout, Step
+from ._copies import KEEPS_ORDER, Copy, Group, Layout, Step
 
 
 @dataclass
@@ -16,16 +16,16 @@ class Replay:
     code: str
 
     def bindings(self) -> list[str]:
-        dtype, shape, strides = self.steps[0].layout
+        (_, shape, strides), dtype = self.steps[0].layout, self.steps[-1].layout.dtype
         lines = [f'x0 = torch.empty_strided({shape}, {strides}, dtype=torch.{dtype}, device="meta")']
-        return lines + [f"x{number} = x{number - 1}{step.code}" for number, step in enumerate(self.steps) if number]
+        for number, step in enumerate(self.steps[1:]):
+            remark = f"  # in place of {step.site.op}" if step.site and step.code == KEEPS_ORDER else ""
+            lines.append(f"x{number + 1} = x{number}{step.code}{remark}")
+        return lines
 
     @property
     def source(self) -> str:
         return f"x{len(self.steps) - 1}"
-
-    def question(self) -> str:
-        return "; ".join([*self.bindings(), f"{self.source}, explain({self.source}{self.code})"])
 
     def agrees(self, source: dict[str, Any], explained: dict[str, Any]) -> bool:
         """Whether tx reached the layout that PyTorch had, and copies too."""
@@ -46,9 +46,6 @@ class Move:
 
     def bindings(self) -> list[str]:
         return [f'x0 = torch.zeros(1, device="{self.stand_ins[0]}")']
-
-    def question(self) -> str:
-        return f"{self.bindings()[0]}; x0, explain(x0{self.code})"
 
 
 @dataclass
@@ -101,12 +98,16 @@ def explain(groups: list[Group]) -> list[Finding]:
     findings = [Finding(group) for group in groups]
     pending = [(finding, _attempts(finding.group.largest)) for finding in findings]
     while pending:
-        answers = _ask([attempts[0].question() for _, attempts in pending])
+        answers = _ask([_question(attempts[0]) for _, attempts in pending])
         for (finding, attempts), answer in zip(pending, answers, strict=True):
             if answer:
                 finding.accept(attempts[0], *answer)
         pending = [(finding, attempts[1:]) for finding, attempts in pending if not finding.replay and attempts[1:]]
     return findings
+
+
+def _question(replay: Replay | Move) -> str:
+    return "\n".join([*replay.bindings(), f"{replay.source}, explain({replay.source}{replay.code})"])
 
 
 def _ask(questions: list[str]) -> list[Any]:

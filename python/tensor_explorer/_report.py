@@ -53,9 +53,9 @@ def script(findings: list[Finding]) -> str:
     blocks = []
     for finding in findings:
         group, site, replay = finding.group, finding.group.largest.site, finding.replay
-        slide = [f"{site}, {site.op}: {_copies(group.count, group.bytes)}", _source(site), finding.reason]
+        slide = [f"{site}, {site.op}: {_copies(group.count, group.bytes)}", f"  {_source(site)}", "", finding.reason]
         if isinstance(replay, Move):
-            slide.append("One element and a simulated device stand in, since nothing moves on meta.")
-        lines = [f"# {_printable(line)}" for line in slide if line]
+            slide += ["", "One element and a simulated device stand in, since nothing moves on meta."]
+        lines = [f"# {_printable(line)}".rstrip() for line in slide]
         blocks.append("\n".join([*lines, *replay.bindings(), replay.source + replay.code] if replay else lines))
     return "\n\n".join(blocks or [f"# {NO_COPIES}"]) + "\n"

@@ -122,6 +122,21 @@ print(peak(44) / shallow)
     assert path.stat().st_size > 44 * 8 << 20
 
 
+@pytest.mark.parametrize("way", ["wrapped", "in place", "a part"])
+def test_a_compiled_model_has_the_same_names(path, way):
+    model = nn.Sequential(nn.Sequential(nn.Linear(2, 2), nn.Tanh()))
+    if way == "wrapped":
+        model = torch.compile(model, backend="eager")
+    elif way == "in place":
+        model.compile(backend="eager")
+    else:
+        model[0] = torch.compile(model[0], backend="eager")
+    model(torch.ones(2))
+    with record(model, path):
+        model(torch.ones(2))
+    assert names(path) == ["input.0", "0.0", "0.1", "0", "output"]
+
+
 def test_its_own_copies_are_not_traced(path):
     model = nn.Sequential(nn.Identity())
     with trace() as traced, record(model, path):

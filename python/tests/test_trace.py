@@ -69,6 +69,13 @@ def test_the_cause_is_the_earliest_step_that_made_the_copy_necessary(x, cause, w
     assert f"caused by {cause} at test_trace.py" in layout["reason"]
 
 
+def test_the_cause_is_followed_through_what_an_operator_computes_on_the_way(x):
+    with trace() as traced:
+        q = x.transpose(1, 2)
+        F.scaled_dot_product_attention(q, q, q, dropout_p=0.5)
+    assert [(copy["count"], copy["cause"]["op"]) for copy in traced.copies] == [(3, "transpose")]
+
+
 def test_no_cause_is_named_for_strides_from_before_the_trace(x):
     y = x.mT
     with trace() as traced:
@@ -110,7 +117,7 @@ def test_autocast_and_backward_are_seen(x):
     with torch.autocast("cpu"):
         assert found(lambda: layer(x)) == [("linear", "dtype", 2, (x.nbytes + layer.weight.nbytes) // 2)]
     loss = x.requires_grad_().view(2, 32, 16).mT.contiguous().mul(torch.ones(2, 16, 32)).sum()
-    assert sum(size for *_, size in found(loss.backward)) == x.nbytes
+    assert found(loss.backward) == [("copy_ in backward", "layout", 1, x.nbytes)]
 
 
 def test_the_line_is_the_users_and_not_a_librarys(x):

@@ -21,6 +21,9 @@ const INDEX: &str = "tensor_explorer";
 
 const VERSION: u64 = 1;
 
+/// The most characters of a list of names in a note.
+const MAX_NAMES: usize = 60;
+
 /// The file as its index describes it. Without an index that can be followed, it stays as it is stored.
 pub fn interpret(mut opened: Opened) -> Opened {
     let Some(at) = opened.metadata.iter().position(|(key, _)| key == INDEX) else { return opened };
@@ -43,8 +46,8 @@ fn follow(index: &str, opened: &mut Opened) -> Result<()> {
     }
     let Entry::Dict(stored) = &opened.root else { return Ok(()) };
     let format = if index["kind"] == "recording" { "recording" } else { "snapshot" };
-    let (storages, used, numpy_tensors, notes) = Default::default();
-    let mut reader = Reader { format, stored, storages, used, numpy_tensors, notes };
+    let (storages, used, numpy_tensors, partial) = Default::default();
+    let mut reader = Reader { format, stored, storages, used, numpy_tensors, partial };
     reader.storages = items(&index, "storages")?.iter().map(|storage| reader.storage(storage)).try_collect()?;
     let Entry::Dict(mut root) = reader.entry(&index["tree"], "")? else { return Err(lacks("tree")) };
 
@@ -54,8 +57,12 @@ fn follow(index: &str, opened: &mut Opened) -> Result<()> {
             bail!("it does not account for the tensor {:?}", key.to_string());
         }
     }
-    let Reader { numpy_tensors, notes, .. } = reader;
-    opened.notes.extend(items(&index, "notes")?.iter().filter_map(Value::as_str).map(str::to_owned).chain(notes));
+    let Reader { numpy_tensors, partial, .. } = reader;
+    opened.notes.extend(items(&index, "notes")?.iter().filter_map(Value::as_str).map(str::to_owned));
+    if !partial.is_empty() {
+        let names = text::one_line(&partial.join(", "), MAX_NAMES);
+        opened.notes.push(format!("the memory around {names} was too large to save, and reads as zeros"));
+    }
     opened.is_ordered = true;
     (opened.root, opened.format, opened.numpy_tensors) = (Entry::Dict(root), format, numpy_tensors);
     Ok(())
@@ -69,7 +76,8 @@ struct Reader<'a> {
     /// The stored tensors that the index has named.
     used: HashSet<Key>,
     numpy_tensors: HashSet<u64>,
-    notes: Vec<String>,
+    /// The tensors that came without the rest of their storages.
+    partial: Vec<String>,
 }
 
 impl<'a> Reader<'a> {
@@ -145,9 +153,7 @@ impl<'a> Reader<'a> {
             Tensor::from_storage(storage, dtype, layout, "load", &format!("a {} from Python{place}", self.format))?;
         if is_partial {
             scatter(self.data(description)?.ok_or_else(|| lacks("data"))?, &tensor)?;
-            let size = text::bytes(tensor.storage().len());
-            self.notes
-                .push(format!("{name} was saved without the rest of its storage of {size}, which reads as zeros"));
+            self.partial.push(name.to_owned());
         }
         if description["rules"] == "numpy" {
             self.numpy_tensors.insert(tensor.step().id);

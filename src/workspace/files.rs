@@ -49,6 +49,9 @@ impl Workspace {
         let Some(entries) = eval::load(&mut self.context, path)?.as_dict() else {
             return Err(error!("{}: it holds no named entries", text::path(path)).with_fix("leave out --unpack"));
         };
+        // The file has no name in the workspace, so its notes go without one too.
+        let prefix = format!("{}: ", text::path(path));
+        self.context.take_notes().iter().for_each(|note| self.context.note(note.strip_prefix(&prefix).unwrap_or(note)));
         // The script loads the file once, so that its tensors share storages again.
         let mut names = Vec::new();
         for (key, value) in entries.iter() {

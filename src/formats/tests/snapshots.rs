@@ -65,7 +65,7 @@ fn a_small_part_of_a_large_storage_lies_where_it_did() {
     let opened = open(SNAPSHOT);
     assert_layout(opened.tensor("part"), &[3], &[2], 2_048_006);
     assert_eq!((opened.values("part"), opened.tensor("part").storage().len()), (vec![1.0, 3.0, 5.0], 32 << 20));
-    opened.assert_noted("part was saved without the rest of its storage of 32.0 MiB");
+    opened.assert_noted("the memory around part was too large to save");
 }
 
 #[test]
