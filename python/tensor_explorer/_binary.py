@@ -34,9 +34,8 @@ def run(*arguments: str, script: str = "", **options: Any) -> subprocess.Complet
     return subprocess.run(command, input=script, capture_output=True, encoding="utf-8", check=False, **options)
 
 
-def output(*arguments: str, **options: Any) -> str:
-    """What a run that must succeed prints."""
+def must_run(*arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
     done = run(*arguments, **options)
     if done.returncode != 0:
         raise RuntimeError(f"tx failed: {done.stderr.strip()}")
-    return done.stdout
+    return done

@@ -29,7 +29,7 @@ def show(snapshot: Snapshot) -> None:
         elif _has_terminal():
             _explore(path, shared)
         else:
-            _print(_listing(path, shared))
+            _list(path, shared)
 
 
 def _is_notebook() -> bool:
@@ -42,8 +42,11 @@ def _has_terminal() -> bool:
     return os.isatty(0) and os.isatty(1) and sys.stdout is not None and sys.stdout.isatty()
 
 
-def _listing(path: str, shared: list[int]) -> str:
-    return _binary.output(path, pass_fds=shared).removeprefix(f"{path}: ")
+def _list(path: str, shared: list[int]) -> None:
+    done = _binary.must_run(path, pass_fds=shared)
+    # What was skipped has had its warning.
+    notes = [line for line in done.stderr.splitlines(keepends=True) if " is skipped: " not in line]
+    _print("".join([done.stdout, *notes]).replace(f"{path}: ", ""))
 
 
 def _print(text: str) -> None:
@@ -58,10 +61,10 @@ def _display(snapshot: Snapshot, path: str, shared: list[int]) -> None:
         with tempfile.TemporaryDirectory(prefix="tx-") as folder:
             figure = Path(folder, "figure.svg")
             script = f"shown = load({path!r}); views = {{{views}}}; draw(views); draw(views, {str(figure)!r})"
-            text = _binary.output(script=script, pass_fds=shared)
+            text = _binary.must_run(script=script, pass_fds=shared).stdout
             forms = {"image/svg+xml": figure.read_text(encoding="utf-8"), "text/plain": text}
         sys.modules["IPython.display"].display(forms, raw=True)
-    _print(_listing(path, shared))
+    _list(path, shared)
 
 
 def _explore(path: str, shared: list[int]) -> None:

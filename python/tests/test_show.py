@@ -117,6 +117,11 @@ def test_with_no_terminal_it_prints_the_listing(capsys):
     assert second.endswith("view of x, offset 3")
 
 
+def test_the_listing_says_what_is_not_as_it_was(capsys):
+    show(part=np.ones(4 << 20)[7:9])
+    assert capsys.readouterr().out.endswith("the memory around part was too large to save, and reads as zeros\n")
+
+
 def test_it_leaves_piped_input_to_the_program():
     assert python(f"{ARRAY}; show(a); print(input())", input="mine\n").stdout.endswith("[1, 3]\nmine\n")
 
@@ -141,7 +146,7 @@ with open("shown", "w") as shown:
     assert "more.it's.8" in listing
 
 
-def test_it_leaves_every_random_state_alone(capsys):
+def test_it_leaves_every_random_state_alone():
     def states():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
 

@@ -9,8 +9,7 @@ import safetensors.torch
 import torch
 from support import ask, layout, names, python, tx
 
-import tensor_explorer
-from tensor_explorer import snapshot
+from tensor_explorer import _binary, snapshot
 from tensor_explorer._view import DTYPES
 
 
@@ -182,7 +181,7 @@ def test_what_tx_cannot_lay_out_arrives_as_a_copy_with_a_note(path):
     snapshot(path, **given)
     for name, tensor in given.items():
         assert ask(path, f"{name}.tolist()") == tensor.tolist()
-    notes = tensor_explorer._binary.run(str(path)).stderr
+    notes = _binary.run(str(path)).stderr
     assert all(f": {name} " in notes for name in given)
 
 
@@ -225,7 +224,7 @@ def test_what_cannot_be_shown_is_named_and_the_others_are_saved(path, words, mak
     with pytest.warns(UserWarning, match=f"bad.* is skipped: .*{words}") as warned:
         snapshot(path, bad=bad, good=torch.ones(2))
     assert (names(path), warned[0].filename) == (["good"], __file__)
-    assert words in tensor_explorer._binary.run(str(path)).stderr
+    assert words in _binary.run(str(path)).stderr
 
 
 def test_a_distributed_tensor_is_named_and_skipped(path):

@@ -58,11 +58,13 @@ fn follow(index: &str, opened: &mut Opened) -> Result<()> {
         }
     }
     let Reader { numpy_tensors, partial, .. } = reader;
-    opened.notes.extend(items(&index, "notes")?.iter().filter_map(Value::as_str).map(str::to_owned));
+    let notes = items(&index, "notes")?.iter().filter_map(Value::as_str).map(str::to_owned);
+    // Only the first few notes are shown, and this one must be.
     if !partial.is_empty() {
         let names = text::one_line(&partial.join(", "), MAX_NAMES);
         opened.notes.push(format!("the memory around {names} was too large to save, and reads as zeros"));
     }
+    opened.notes.extend(notes);
     opened.is_ordered = true;
     (opened.root, opened.format, opened.numpy_tensors) = (Entry::Dict(root), format, numpy_tensors);
     Ok(())
