@@ -30,8 +30,6 @@ pub struct Trace {
 pub struct Line {
     pub span: Span,
     pub runs: usize,
-    /// Over all its runs.
-    pub bytes_copied: usize,
     /// Of its last run.
     pub product: Option<Product>,
     pub callees: Vec<Trace>,
@@ -136,13 +134,12 @@ impl Tracer {
     }
 
     /// Enters a run of a statement, or of a block's header, in the innermost trace.
-    pub fn record(&mut self, span: &Span, product: Option<Product>, bytes_copied: usize, has_failed: bool) {
+    pub fn record(&mut self, span: &Span, product: Option<Product>, has_failed: bool) {
         let (0, Some(trace), Some(callees)) = (self.untraced, self.open.last_mut(), self.returned.last_mut()) else {
             return;
         };
         let line = trace.lines.entry(span.start).or_default();
-        let (runs, bytes_copied) = (line.runs + 1, line.bytes_copied.saturating_add(bytes_copied));
-        *line = Line { span: span.clone(), runs, bytes_copied, product, callees: std::mem::take(callees), has_failed };
+        *line = Line { span: span.clone(), runs: line.runs + 1, product, callees: std::mem::take(callees), has_failed };
     }
 
     /// What there is to step through in the statement that was entered first: its block, or its last call.

@@ -40,6 +40,7 @@ pub enum Action {
     Copy,
     Play,
     Walk(isize),
+    NextLine(isize),
     Inputs,
     NextScheme,
     NextUnit,
@@ -153,6 +154,10 @@ pub const BINDINGS: &[Binding] = {
         bind(In(Pane::Tensors), "Enter", &[Enter], "open", "Go to the tensor's values"),
         bind(In(Pane::Tensors), "o", &[Sort], "order", "Sort by file order, name, size or trouble"),
 
+        bind(In(Pane::Source), "↑ ↓ k j", &[Move(Up), Move(Down)], "lines", "Show what an earlier or later line made"),
+        bind(In(Pane::Source), "→ ← l h", &[Move(Right), Move(Left)], "into, out of a call", "Step into the function that the line called, or back out"),
+        bind(In(Pane::Source), "Enter", &[Move(Right)], "", "Step into the function that the line called"),
+
         bind(In(Pane::History), "↑ ↓ k j", &[Move(Up), Move(Down)], "walk", "Show an earlier or later step"),
 
         bind(Panes, "↑ ↓ k j", &[Move(Up), Move(Down)], "", "Scroll"),
@@ -162,6 +167,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Panes, "/", &[Search], "search", "Find a tensor by part of its name"),
         bind(Panes, "p Space", &[Play], "play", "Play a copy element by element, a warp's turns, or any tensor's walk through memory"),
         bind(Panes, ", . < >", &[Walk(-1), Walk(1)], "walk", "Walk back and forth through the steps that made the tensor"),
+        bind(Panes, "{ }", &[NextLine(-1), NextLine(1)], "", "Go to the previous or next line of the function that was called"),
         bind(Panes, "s", &[Inputs], "inputs", "Hide or show the inputs beside a step's result"),
         bind(Panes, "C", &[NextScheme], "colour", "Colour by origin, address or value; a nested tensor by bank too"),
         bind(Panes, "w", &[NextUnit], "warp", "Show memory as a warp's banks, as its sectors, or as a strip"),

@@ -24,6 +24,7 @@ mod reference;
 mod scene;
 mod screen;
 mod seek;
+mod stepper;
 mod story;
 mod subject;
 mod terminal;

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::attempt::{Attempt, attempt};
 use super::{Workspace, remarks};
 use crate::error::{Error, Result};
+use crate::eval::trace::{self, Trace, Work};
 use crate::eval::{Changes, Edits, Interpreter, Runtime, Scope, Value};
 use crate::syntax;
 use crate::tensor::{Context, Step, StepKind, Transaction};
@@ -73,6 +74,21 @@ impl Outcome {
         outcome
     }
 
+    /// What the last run of a traced line gave.
+    pub fn of_line(trace: &Trace, line: &trace::Line) -> Option<Self> {
+        let (product, code) = (line.product.as_ref()?, &trace.source[line.span.clone()]);
+        let (value, Work { mark, bytes_copied, bytes_written }) = (product.value(), product.work);
+        let name = value.as_array().and_then(|array| array.step().name.get().cloned());
+        Some(Self {
+            code: code.to_owned(),
+            target: name.filter(|_| !code.starts_with("return")),
+            value: Some(value),
+            mark,
+            bytes_copied,
+            bytes_written: (bytes_written > 0).then_some(bytes_written),
+        })
+    }
+
     fn detached_from(mut self, edits: &Edits) -> Self {
         if !edits.is_empty() {
             let is_small = |value: &Value| value.check_nesting().is_ok_and(|count| count <= MAX_PREVIEWED);
@@ -99,6 +115,14 @@ impl Outcome {
             return self.steps().pop();
         }
         self.steps().into_iter().max_by_key(|step| (is_copy(step), step.record.kind))
+    }
+
+    /// The telling step, and the bytes that all steps of its kind wrote.
+    pub fn cost(&self) -> Option<(Arc<Step>, usize)> {
+        let telling = self.telling_step()?;
+        let alike = self.steps().into_iter().filter(|step| step.record.kind == telling.record.kind);
+        let bytes = alike.map(|step| step.bytes()).fold(0, usize::saturating_add);
+        Some((telling, bytes))
     }
 
     /// The earlier step that made a copy necessary, and a way to avoid it, where those are known.

@@ -100,12 +100,7 @@ impl Interpreter<'_> {
         self.runtime.trace(|tracer| {
             let (bytes_copied, bytes_written) = (totals(self).0.saturating_sub(copied), totals(self).1 - written);
             let product = |value| Product::new(value, Work { mark, bytes_copied, bytes_written });
-            tracer.record(
-                span,
-                result.as_ref().ok().and_then(subject).and_then(product),
-                bytes_copied,
-                result.is_err(),
-            );
+            tracer.record(span, result.as_ref().ok().and_then(subject).and_then(product), result.is_err());
         });
         result
     }

@@ -63,6 +63,7 @@ impl Explorer {
                 self.lead("", |guide, stage| guide.turn(stage, turn));
             }
             Action::Move(motion) => self.travel(self.focus, motion),
+            Action::NextLine(by) => self.step_through(|stepper| stepper.go_to(stepper.at().saturating_add_signed(by))),
             Action::Search => self.overlay = Some(Overlay::Question(Question::Name, Editor::default())),
             Action::Sort => {
                 self.tree.sort_differently();
@@ -137,6 +138,11 @@ impl Explorer {
         match (&mut self.overlay, pane, shown(&mut self.preview, &mut self.selected)) {
             (Some(Overlay::Help(scroll)), ..) => *scroll = scroll.saturating_add_signed(rows),
             (_, Pane::Prompt, _) => self.transcript.scroll(motion),
+            (_, Pane::Source, _) => self.step_through(|stepper| match motion {
+                Motion::Right => stepper.step_in(),
+                Motion::Left => stepper.step_out(),
+                _ => stepper.go_to(stepper.at().saturating_add_signed(rows)),
+            }),
             (_, Pane::Tensors, _) => {
                 self.tree.travel(motion);
                 self.select_from_tree();
@@ -164,6 +170,7 @@ impl Explorer {
         self.update_preview();
         let has_content = |pane: &Pane| match pane {
             Pane::Prompt => true,
+            Pane::Source => self.stepper.is_some(),
             _ if self.scene().is_some() => true,
             Pane::Tensors | Pane::Devices => !self.tree.branches.is_empty(),
             _ => false,

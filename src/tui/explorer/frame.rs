@@ -40,7 +40,7 @@ impl Explorer {
         let under_card = self.draw_card(&mut screen, area);
         let (above, output) = self.draw_console(&mut screen, under_card);
         let mut taken = usize::from(above.height);
-        if self.scene().is_none() && self.tree.branches.is_empty() {
+        if self.scene().is_none() && self.tree.branches.is_empty() && self.stepper.is_none() {
             screen.target(above, Target::Pane(Pane::Prompt));
             if self.guided.is_none() {
                 welcome::draw(&mut screen, above);
@@ -152,6 +152,7 @@ impl Explorer {
                 format!("Enter retries the {} left; ↑ edits", text::counted(rest.lines().count(), "line", "lines"))
             }
             (_, Some(line)) => format!("{line}   → takes it"),
+            _ if self.stepper.is_some() => "Tab steps through the lines".to_owned(),
             _ if self.tree.has_container() && self.scene().is_none() => {
                 "Tab browses the tree, / searches it, or type part of a name".to_owned()
             }

@@ -132,6 +132,7 @@ impl Explorer {
                 self.tree.click(nth);
                 self.select_from_tree();
             }
+            (Target::Item(Pane::Source, nth), _) => self.step_through(|stepper| stepper.go_to(nth)),
             (Target::Item(Pane::History, nth), Some(scene)) => scene.walk_to(nth, &self.tree),
             (Target::Item(Pane::Layout, row), _) => self.view.field.row = row,
             (Target::Suggestion(line), _) => self.prompt.edited().set(line),

@@ -31,6 +31,7 @@ use super::panes::transcript::Transcript;
 use super::play::Play;
 use super::scene::Scene;
 use super::screen::Target;
+use super::stepper::Stepper;
 use super::theme::Palette;
 use super::tree::Tree;
 use crate::backend::TaskHandle;
@@ -57,6 +58,8 @@ pub struct Explorer {
     preview: Option<LivePreview>,
     /// What the last run gave to be shown.
     exhibits: Vec<Exhibit>,
+    /// The function that the last run called, or the block that it ran.
+    stepper: Option<Stepper>,
     guided: Option<Guided>,
     focus: Pane,
     overlay: Option<Overlay>,
@@ -111,6 +114,7 @@ impl Explorer {
         let is_bare = workspace.bindings().next().is_none();
         let mut explorer = Self {
             prompt: Prompt::new(history, is_bare),
+            stepper: None,
             guided: None,
             workspace,
             tree: Tree::default(),
@@ -181,6 +185,17 @@ impl Explorer {
 
     fn is_previewing(&self) -> bool {
         self.preview.as_ref().is_some_and(|preview| preview.scene.is_some())
+    }
+
+    /// Moves through the lines of the function on show, and shows what the new line made.
+    fn step_through(&mut self, step: impl FnOnce(&mut Stepper)) {
+        let Some(stepper) = &mut self.stepper else { return };
+        step(stepper);
+        let scene = stepper.outcome().and_then(|outcome| Scene::of(&outcome, &self.tree, self.selected.as_ref()));
+        self.selected = scene.or(self.selected.take());
+        if let Some(preview) = &mut self.preview {
+            preview.scene = None;
+        }
     }
 
     /// Shows what the cursor in the list of tensors is on.

@@ -13,8 +13,8 @@ use crate::tui::arrange::{Need, Needs, WIDE, arrange};
 use crate::tui::colouring::Scheme;
 use crate::tui::lens::Lens;
 use crate::tui::panes::{
-    self, Pane, bits, comparison, derivation, devices, faint, history, inside, layout, memory, stages, stats, tensors,
-    values,
+    self, Pane, bits, comparison, derivation, devices, faint, history, inside, layout, memory, source, stages, stats,
+    tensors, values,
 };
 use crate::tui::play::Play;
 use crate::tui::scene::Scene;
@@ -24,6 +24,9 @@ use crate::tui::subject::Subject;
 
 /// The most names that are said to share a storage.
 const MAX_SHARERS: usize = 6;
+
+/// The rows that the values and the memory keep under a function's source.
+const LEAST_UNDER_THE_SOURCE: usize = 11;
 
 /// What a pane's upper border says after its name.
 #[derive(Default)]
@@ -45,7 +48,9 @@ impl Explorer {
         let is_searching = matches!(self.overlay, Some(Overlay::Question(Question::Name, _)));
         let focus = if is_searching { Pane::Tensors } else { self.focus };
         let story = self.story();
-        let frames = self.frames(area, focus, story.as_ref(), screen.has_colour);
+        let (source, rest) = self.room_for_the_source(area, focus);
+        let mut frames = self.frames(rest, focus, story.as_ref(), screen.has_colour);
+        frames.extend(source.map(|frame| (Pane::Source, frame)));
         for &(pane, frame) in frames.iter().sorted_by_key(|(pane, _)| *pane == focus) {
             panes::border(screen, frame, pane == focus);
         }
@@ -81,6 +86,21 @@ impl Explorer {
 
     pub(super) fn lens(&self) -> Option<Lens> {
         Lens::of(self.scene()?, self.view.lens, self.view.play.as_ref().and_then(Play::turn))
+    }
+
+    /// Code needs the whole width, so a function's source lies above the other panes, and shares a border with them.
+    fn room_for_the_source(&self, area: Rect, focus: Pane) -> (Option<Rect>, Rect) {
+        let Some(stepper) = self.stepper.as_ref().filter(|_| !self.is_previewing()) else { return (None, area) };
+        let height = usize::from(area.height);
+        let most = match (self.scene(), focus) {
+            (None, _) => height.saturating_sub(2),
+            (_, Pane::Source) => height.saturating_sub(LEAST_UNDER_THE_SOURCE + 1).clamp(3, height.max(6) / 2),
+            _ => height.saturating_sub(LEAST_UNDER_THE_SOURCE + 1).min(height * 2 / 5),
+        };
+        match source::rows(stepper).min(most) {
+            0 => (None, area),
+            rows => (Some(part(area, 0, 0, usize::MAX, rows + 2)), below(area, rows + 1)),
+        }
     }
 
     fn frames(&mut self, area: Rect, focus: Pane, story: Option<&Story>, has_colour: bool) -> Vec<(Pane, Rect)> {
@@ -165,6 +185,10 @@ impl Explorer {
             (Pane::Tensors, ..) => {
                 tensors::draw(screen, area, &mut self.tree, self.workspace.context_mut(), is_focused);
                 return tensors::detail(&self.tree).into();
+            }
+            (Pane::Source, ..) if let Some(stepper) = &mut self.stepper => {
+                source::draw(screen, area, stepper);
+                return source::detail(stepper).into();
             }
             (Pane::Devices, ..) => {
                 let lines = devices::lines(&self.tree, &mut self.workspace);

@@ -107,6 +107,9 @@ impl Explorer {
             }
             (_, Some(choices), ..) => vec![panes::prompt::choices(&choices.words, choices.chosen)],
             (.., Some(preview), scene) if scene.is_none_or(Scene::is_at_result) => preview.words.clone(),
+            _ if let Some(stepper) = self.stepper.as_ref().filter(|_| self.focus == Pane::Source) => {
+                stepper.outcome().iter().flat_map(explanation::of_outcome).collect()
+            }
             // The list has to shorten long names.
             (.., Some(scene)) if self.focus == Pane::Tensors && self.tree.has_container() => {
                 vec![Line::styled(scene.subject.label.clone(), theme::STRONG)]

@@ -6,8 +6,10 @@ use crate::eval::listing::Listing;
 use crate::syntax;
 use crate::tensor::Exhibit;
 use crate::tui::branch::is_listed;
+use crate::tui::panes::Pane;
 use crate::tui::panes::explanation;
 use crate::tui::scene::Scene;
+use crate::tui::stepper::Stepper;
 use crate::tui::theme;
 use crate::tui::tree::is_same;
 use crate::workspace::{Event, Failure, Outcome, Workspace};
@@ -50,7 +52,7 @@ impl Explorer {
         self.transcript.begin();
         let (transcript, has_quit, exhibits) = (&mut self.transcript, &mut self.has_quit, &mut self.exhibits);
         let (mut featured, mut has_ended) = (None, false);
-        let (mut last, mut has_run) = (None, false);
+        let (mut last, mut has_run, mut traced) = (None, false, None);
         let result = work(&mut self.workspace, &mut |event| match event {
             Event::Value { value: Value::Array(array), .. } if array.get().rank() > 0 => {}
             Event::Value { value: Value::Array(_), text } => {
@@ -74,7 +76,7 @@ impl Explorer {
                 (featured, has_ended) = (Some(exhibit), false)
             }
             Event::Exhibit(exhibit) => exhibits.push(exhibit),
-            Event::Traced(_) => {}
+            Event::Traced(trace) => traced = Some(trace),
             Event::Quit => *has_quit = true,
         });
         match &result {
@@ -83,6 +85,10 @@ impl Explorer {
             Ok(()) => {}
         }
         self.select_result(last.as_ref(), featured);
+        self.stepper = traced.map(Stepper::new);
+        if self.stepper.is_none() && self.focus == Pane::Source {
+            self.focus = Pane::Prompt;
+        }
         result.err()
     }
 

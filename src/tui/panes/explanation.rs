@@ -31,8 +31,7 @@ fn verdict_on(outcome: &Outcome) -> Option<Span<'static>> {
     if let Some(bytes) = outcome.bytes_written {
         return Some(Span::styled(format!("write in place, {}", text::bytes(bytes)), theme::SPECIAL));
     }
-    let step = outcome.telling_step()?;
-    Some(verdict(&step, step.bytes().max(outcome.bytes_copied)))
+    outcome.cost().map(|(step, bytes)| verdict(&step, bytes))
 }
 
 pub fn of_outcome(outcome: &Outcome) -> Vec<Line<'static>> {

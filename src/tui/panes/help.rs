@@ -16,6 +16,11 @@ const KEYS_WIDTH: usize = 27;
 pub const MARKS: &[(Pane, &str, &str)] = {
     use Pane::*;
     &[
+        (Source, "[2,4] (4,1)", "The shape of the tensor that the line made, and its strides in elements"),
+        (Source, "copy, 128 B", "The bytes that the line's copies wrote. Without one, it computed, wrote in place, or made a view."),
+        (Source, "×3", "The line ran three times, and shows the last"),
+        (Source, "→", "The line called a function that can be stepped into"),
+        (Source, "grey code", "A line that did not run"),
         (Values, "[22]", "The cursor's element; in an input, the elements that went into it"),
         (Values, "colour by origin", "An element keeps the colour of its first address, through every view and copy"),
         (Values, "colour by address", "The colour of the address that it has now"),

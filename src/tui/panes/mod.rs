@@ -19,6 +19,7 @@ pub mod memory;
 pub mod modes;
 pub mod numbers;
 pub mod prompt;
+pub mod source;
 pub mod stages;
 pub mod stats;
 pub mod strip;
@@ -40,6 +41,7 @@ use crate::error::{Error, ErrorKind};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Pane {
     Prompt,
+    Source,
     Values,
     Layout,
     Memory,
@@ -50,14 +52,15 @@ pub enum Pane {
 }
 
 impl Pane {
-    pub const ALL: [Self; 8] = {
+    pub const ALL: [Self; 9] = {
         use Pane::*;
-        [Prompt, Values, Layout, Memory, Tensors, History, Stats, Devices]
+        [Prompt, Source, Values, Layout, Memory, Tensors, History, Stats, Devices]
     };
 
     pub fn title(self) -> &'static str {
         match self {
             Self::Prompt => "Prompt",
+            Self::Source => "Source",
             Self::Values => "Values",
             Self::Layout => "Layout",
             Self::Memory => "Memory",

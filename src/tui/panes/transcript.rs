@@ -110,8 +110,15 @@ impl Transcript {
 
     /// The line at fault, with the culprit underlined, and then the error.
     pub fn failure(&mut self, failure: &Failure) {
-        if let Some(Excerpt { text, culprit, first_line }) = &failure.excerpt {
-            let place = failure.origin.as_ref().map_or("› ".to_owned(), |origin| format!("{origin}:{first_line} "));
+        // Outermost first, so that the culprit stands next to the error.
+        for (nth, (_, Excerpt { text, culprit, first_line })) in
+            Vec::from_iter(failure.places()).into_iter().enumerate().rev()
+        {
+            let place = match (failure.calls.get(nth), &failure.origin) {
+                (Some(call), _) => format!("  in {}: ", call.function),
+                (None, Some(origin)) => format!("{origin}:{first_line} "),
+                (None, None) => "› ".to_owned(),
+            };
             let pieces = [0..culprit.start, culprit.clone(), culprit.end..text.len()];
             let [before, culprit, after] = pieces.map(|piece| text[piece].replace('\n', " "));
             self.push(

@@ -3,6 +3,7 @@
 mod fuzz;
 mod kernels;
 mod screens;
+mod stepping;
 mod story;
 
 use std::time::{Duration, Instant};
