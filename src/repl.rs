@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
+use anyhow::Context as _;
 use parking_lot::Mutex;
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
@@ -16,7 +17,6 @@ use rustyline::{
     EventHandler, Helper, KeyCode, KeyEvent, Modifiers, Movement, RepeatCount,
 };
 
-use crate::error::{Result, error};
 use crate::eval::show;
 use crate::syntax::{self, INDENT, Indenter, Token};
 use crate::workspace::{History, Workspace};
@@ -34,16 +34,18 @@ struct IndentKeys(Arc<Mutex<Indenter>>);
 /// The preview of the line, which is shown after it and never becomes part of it.
 struct PreviewHint(String);
 
-pub fn run(mut workspace: Workspace) -> Result<()> {
-    let trouble = |cause: ReadlineError| error!("the terminal cannot be read: {cause}");
+pub fn run(workspace: Workspace) -> anyhow::Result<()> {
+    converse(workspace).context("the terminal cannot be read")
+}
+
+fn converse(mut workspace: Workspace) -> rustyline::Result<()> {
     let has_colour = anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
     let config = Config::builder()
         .completion_type(CompletionType::List)
         .indent_size(INDENT.len() as u8)
-        .max_history_size(usize::MAX)
-        .map_err(trouble)?;
+        .max_history_size(usize::MAX)?;
     let config = config.color_mode(if has_colour { ColorMode::Enabled } else { ColorMode::Disabled }).build();
-    let mut editor = Editor::with_history(config, MemHistory::new()).map_err(trouble)?;
+    let mut editor = Editor::with_history(config, MemHistory::new())?;
     let indenter = Arc::new(Mutex::default());
     for key in [KeyCode::Enter, KeyCode::Tab, KeyCode::Char(' '), KeyCode::Backspace] {
         editor.bind_sequence(
@@ -53,7 +55,7 @@ pub fn run(mut workspace: Workspace) -> Result<()> {
     }
     let mut history = History::load();
     for entry in history.entries() {
-        editor.add_history_entry(text::escape_lines(entry)).map_err(trouble)?;
+        editor.add_history_entry(text::escape_lines(entry))?;
     }
     workspace.interactive = true;
     let interrupt = workspace.task().flag();
@@ -65,12 +67,12 @@ pub fn run(mut workspace: Workspace) -> Result<()> {
             Ok(line) => line,
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => return Ok(()),
-            Err(cause) => return Err(trouble(cause)),
+            Err(cause) => return Err(cause),
         };
         if !std::mem::replace(&mut has_handler, true) {
             signal_hook::flag::register(signal_hook::consts::SIGINT, interrupt.clone()).ok();
         }
-        editor.add_history_entry(&line).map_err(trouble)?;
+        editor.add_history_entry(&line)?;
         history.add(&line);
         let source = if line.trim().is_empty() { std::mem::take(&mut rest) } else { line };
         let Some(Adviser(workspace)) = editor.helper_mut() else { return Ok(()) };
@@ -81,7 +83,7 @@ pub fn run(mut workspace: Workspace) -> Result<()> {
                 console::report(&failure);
                 if syntax::statements(&source).nth(1).is_some() {
                     rest = failure.rest.clone();
-                    editor.add_history_entry(&rest).map_err(trouble)?;
+                    editor.add_history_entry(&rest)?;
                     console::note("the rest is kept: Enter on an empty line retries it, and ↑ edits it");
                 }
             }

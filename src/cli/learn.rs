@@ -40,7 +40,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self, workspace: &Workspace) -> Result<ExitCode, Failure> {
+    pub fn run(self, workspace: &Workspace) -> anyhow::Result<ExitCode> {
         let (entries, chosen) = self.entries()?;
         let selected = chosen.map_or(&entries[..], |number| &entries[number..=number]);
         let progress = Progress::stored()?;

@@ -9,10 +9,11 @@ use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use signal_hook::consts::SIGINT;
 
-use crate::error::{ErrorKind, error};
+use crate::error::{Error, ErrorKind, error};
 use crate::lesson::{Guide, Lecture};
 use crate::workspace::{Failure, Workspace, read_script};
 use crate::{backend, console, eval, repl, tui};
@@ -104,10 +105,17 @@ pub fn main() -> ExitCode {
     // Each mapped file stays open, and a folder of dumps can hold thousands.
     rlimit::increase_nofile_limit(u64::MAX).ok();
     let workspace = arguments.options.workspace();
-    arguments.run(workspace).unwrap_or_else(|failure| {
+    arguments.run(workspace).unwrap_or_else(|error| {
+        let failure = failure_of(error);
         console::report(&failure);
         ExitCode::from(if failure.error.kind() == ErrorKind::Interrupted { 130 } else { 1 })
     })
+}
+
+/// tx's own errors keep their evidence and their fix. Any other is its chain of causes.
+fn failure_of(error: anyhow::Error) -> Failure {
+    let plain = |error: anyhow::Error| error.downcast::<Error>().unwrap_or_else(|other| error!("{other:#}"));
+    error.downcast().unwrap_or_else(|error| plain(error).into())
 }
 
 /// Ends tx as clap does for a wrong call.
@@ -133,7 +141,7 @@ impl Options {
 }
 
 impl Arguments {
-    fn run(self, mut workspace: Workspace) -> Result<ExitCode, Failure> {
+    fn run(self, mut workspace: Workspace) -> Result<ExitCode> {
         if let Some(path) = &self.unpack {
             workspace.unpack(path)?;
         }
@@ -172,7 +180,7 @@ impl Arguments {
 }
 
 /// What `tx` does without a command, which depends on what it is given and where its output goes.
-fn run_files(mut workspace: Workspace, files: &[PathBuf], code: &[String]) -> Result<(), Failure> {
+fn run_files(mut workspace: Workspace, files: &[PathBuf], code: &[String]) -> Result<()> {
     let scripts = open(&mut workspace, files)?;
     let is_given_code = !scripts.is_empty() || !code.is_empty();
     let is_piped_in = !is_given_code && !io::stdin().is_terminal() && (files.is_empty() || has_piped_script());
@@ -188,7 +196,7 @@ fn run_files(mut workspace: Workspace, files: &[PathBuf], code: &[String]) -> Re
     }
     match io::stdout().is_terminal() && !workspace.json {
         true => Ok(tui::run(tui::explorer(workspace))?),
-        false if files.is_empty() => Ok(repl::run(workspace)?),
+        false if files.is_empty() => repl::run(workspace),
         false => {
             list::run(&mut workspace)?;
             std::mem::forget(workspace);
@@ -212,7 +220,7 @@ fn has_piped_script() -> bool {
 }
 
 /// Binds the tensor files, and gives the scripts.
-fn open<'a>(workspace: &mut Workspace, files: &'a [PathBuf]) -> Result<Vec<&'a Path>, Failure> {
+fn open<'a>(workspace: &mut Workspace, files: &'a [PathBuf]) -> Result<Vec<&'a Path>> {
     let (scripts, data): (Vec<_>, Vec<_>) = files.iter().map(PathBuf::as_path).partition(|path| is_script(path));
     console::with_progress(&workspace.task(), || data.into_iter().try_for_each(|path| workspace.open(path).map(drop)))?;
     Ok(scripts)
@@ -227,7 +235,7 @@ fn is_script(path: &Path) -> bool {
 }
 
 /// Says whether one of them asked to quit.
-fn run_scripts(workspace: &mut Workspace, scripts: &[&Path]) -> Result<bool, Failure> {
+fn run_scripts(workspace: &mut Workspace, scripts: &[&Path]) -> Result<bool> {
     for path in scripts {
         if console::run(workspace, &read_script(Some(path))?).map_err(|failure| failure.within(path))? {
             return Ok(true);
@@ -244,7 +252,7 @@ fn interrupt_on_ctrl_c(workspace: &Workspace) {
 }
 
 /// The explorer, led by a lesson or a lecture.
-fn guided(workspace: Workspace, guide: impl Guide + 'static) -> Result<(), Failure> {
+fn guided(workspace: Workspace, guide: impl Guide + 'static) -> Result<()> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Err(error!("lessons and lectures need a terminal")
             .with_fix("run a script without -i, or try tx learn --list")

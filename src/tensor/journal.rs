@@ -78,7 +78,8 @@ impl Journal {
         self.has_planned_writes = true;
     }
 
-    pub(super) fn is_new(&self, storage: &Storage) -> bool {
+    /// Whether the statement itself made the storage.
+    pub fn is_new(&self, storage: &Storage) -> bool {
         storage.id() >= self.first_new_storage
     }
 

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::eval::trace::{self, Trace, Work};
 use crate::eval::{Changes, Edits, Interpreter, Runtime, Scope, Value};
 use crate::syntax;
-use crate::tensor::{Context, Step, StepKind, Transaction};
+use crate::tensor::{Context, Selection, Step, StepKind, Transaction};
 use crate::text;
 
 /// A longer text is a paste, which nobody watches being typed.
@@ -63,8 +63,15 @@ impl Outcome {
             value: value.or_else(|| target.map(|(_, value)| value.clone())),
             mark: transaction.mark,
             bytes_copied: transaction.bytes_copied,
-            bytes_written: (!journal.writes.is_empty()).then_some(journal.bytes_written),
+            bytes_written: None,
         };
+        // A function's writes to its own working tensors are no news to its caller.
+        let result = outcome.value.as_ref().and_then(Value::as_array);
+        let shows = |write: &Selection| {
+            !journal.is_new(write.base.storage())
+                || result.as_ref().is_none_or(|result| result.shares_storage(&write.base))
+        };
+        outcome.bytes_written = journal.writes.iter().any(shows).then_some(journal.bytes_written);
         // Bringing a mirror up to date writes too, but the user asked for a transfer.
         if !journal.writes.is_empty()
             && outcome.telling_step().is_some_and(|step| step.record.kind == StepKind::Transfer)

@@ -22,6 +22,24 @@ fn it_hints_completes_continues_and_remembers() {
 }
 
 #[test]
+fn a_block_is_indented_and_runs_at_an_empty_line() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &["repl"]);
+    at_prompt(&mut terminal).send("def f(n):\rif n:\rn += 1\r\x7freturn n * 7\r\r").wait_for("\n    return n * 7");
+    at_prompt(&mut terminal).send("for i in (0, 5):\r    print(f(i))\r\r").wait_for("\n0\n42");
+}
+
+#[test]
+fn ctrl_c_stops_a_loop_and_leaves_the_variables() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &["repl"]);
+    at_prompt(&mut terminal).send("s = [6 * 7]; s\r").wait_for("\n[42]");
+    at_prompt(&mut terminal).send("while s.append(1) or len(s) > 2 or not print('on', 'its way'): pass\r");
+    terminal.wait_for("\non its way").send("\x03").wait_for("interrupted");
+    at_prompt(&mut terminal).send("len(s), s\r").wait_for("\n(1, [42])");
+}
+
+#[test]
 fn a_paste_that_fails_is_kept_for_a_retry() {
     let sandbox = Sandbox::new();
     let mut terminal = Terminal::start(&sandbox, &["repl"]);
