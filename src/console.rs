@@ -60,7 +60,7 @@ pub fn run(workspace: &mut Workspace, source: &str) -> Result<bool, Failure> {
                     outcome.advice().iter().for_each(|line| print(format_args!("{FAINT}  {line}{FAINT:#}")));
                 }
             }
-            Event::Exhibit(_) | Event::Traced(_) => {}
+            Event::Exhibit(_) | Event::Traced(_) | Event::Learn(_) => {}
             Event::Quit => has_quit = true,
         })
     })?;

@@ -82,7 +82,11 @@ impl Comparison<'_> {
         let sorted = |values: &[Scalar]| {
             values.iter().copied().sorted_by(|a, b| a.to_f64().total_cmp(&b.to_f64())).collect_vec()
         };
-        let fault = if first_difference(&sorted(&right), &sorted(&given)).is_none() { "order" } else { "values" };
+        let fault = match first_difference(&sorted(&right), &sorted(&given)) {
+            None if !self.minds(Aspect::Order) => return Ok(None),
+            None => "order",
+            Some(_) => "values",
+        };
         let (is, should) = (figure::exact(given[nth], got.dtype()), figure::exact(right[nth], wanted.dtype()));
         let index = text::list(got.layout().unravel(nth));
         Ok(Some(format!("right shape, wrong {fault}: look at {index}, which is {is} and should be {should}")))

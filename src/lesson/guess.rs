@@ -1,28 +1,42 @@
-//! Predictions. A guess is read as a person would write it, and can ask tx for nothing.
+//! Marking a prediction.
 
 use itertools::Itertools;
 
-use super::Verdict;
 use super::compare::same_plain;
+use super::slips::Slip;
+use super::{Verdict, spelling};
 use crate::eval::{Value, show};
-use crate::workspace::Workspace;
-use crate::{syntax, text};
+use crate::text;
 
-/// Marks `typed`, which may start with `name =`.
-pub fn mark(typed: &str, name: &str, wanted: &Value) -> Verdict {
+/// Marks `typed`, which may start with `name =`. The first slip that it matches has the word.
+pub fn mark(typed: &str, name: &str, wanted: &Value, slips: &[Slip]) -> Verdict {
     let typed = typed.trim();
     let typed = typed.strip_prefix(name).and_then(|rest| rest.trim_start().strip_prefix('=')).unwrap_or(typed).trim();
-    let Some(guess) = read(typed, wanted) else {
+    let Some(guess) = spelling::read(typed, wanted) else {
         return Verdict::Wrong(format!("nothing is run during a prediction: type {}", form(wanted)));
     };
     let (right, given) = (wanted.parts().to_vec(), guess.parts().to_vec());
-    let faults = right.iter().zip(&given).positions(|(right, given)| !same_plain(right, given)).collect_vec();
+    let agree = |(right, given): (&Value, &Value)| same_plain(right, given) || is_rounded(right, given);
+    let faults = right.iter().zip(&given).positions(|pair| !agree(pair)).collect_vec();
+    let sorted = |parts: &[Value]| parts.iter().map(show::brief).sorted().collect_vec();
     Verdict::Wrong(match faults[..] {
+        [] if right.len() == given.len() => return Verdict::Right,
+        _ if let Some(slip) = slips.iter().find(|slip| same_plain(&slip.answer, &guess)) => slip.diagnosis.clone(),
         _ if right.len() != given.len() => format!("the answer is {}, and you gave {}", form(wanted), given.len()),
-        [] => return Verdict::Right,
+        _ if right.iter().rev().zip(&given).all(agree) => "the right numbers, reversed: axis 0 comes first".to_owned(),
+        _ if sorted(&right) == sorted(&given) => "the right numbers, in the wrong order".to_owned(),
         [only] if right.len() > 1 => format!("all but the {} is right", show::brief(&given[only])),
-        _ => format!("it is not {typed}"),
+        _ => format!("it is not {}", written(&guess)),
     })
+}
+
+/// Whether `given` is `right` to as many decimals as it has. One digit says too little, as in 0.1 for 0.09998.
+fn is_rounded(right: &Value, given: &Value) -> bool {
+    let (Some(right), Some(given)) = (right.as_scalar(), given.as_scalar()) else { return false };
+    let digits = given.to_f64().to_string();
+    let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+    let significant = digits.trim_start_matches(['-', '0', '.']).matches(char::is_numeric).count();
+    significant > 1 && format!("{:.decimals$}", right.to_f64()) == digits
 }
 
 /// A value as a guess.
@@ -42,30 +56,4 @@ fn form(wanted: &Value) -> String {
         _ if wanted.as_scalar().is_some() => "one number".to_owned(),
         _ => "one word".to_owned(),
     }
-}
-
-fn read(typed: &str, wanted: &Value) -> Option<Value> {
-    let lower = typed.to_lowercase();
-    let word = lower.trim_matches(['"', '\'', '.']).trim_start_matches("a ").trim_start_matches("torch.");
-    match (wanted, word) {
-        (Value::Bool(_), "yes" | "y" | "true") => Some(true.into()),
-        (Value::Bool(_), "no" | "n" | "false") => Some(false.into()),
-        (Value::Bool(_), _) => None,
-        (Value::Tuple(_) | Value::List(_), _) => {
-            literal(typed).or_else(|| literal(&word.split([' ', 'x', '×']).filter(|part| !part.is_empty()).join(",")))
-        }
-        _ if wanted.as_scalar().is_some() => {
-            let number = word.trim_end_matches("bytes").trim_end_matches('b').trim_end();
-            literal(&number.replace('×', "*")).or_else(|| number.parse().ok().map(Value::Float))
-        }
-        (Value::Array(_) | Value::Dict(_) | Value::None, _) => None,
-        _ if written(wanted).to_lowercase() == word => Some(wanted.clone()),
-        _ => (!word.contains(['(', '[', '.'])).then(|| word.into()),
-    }
-}
-
-/// The value of an expression that names nothing, such as `2*6 + 3` or `(1, 6)`.
-fn literal(code: &str) -> Option<Value> {
-    let statement = syntax::parse(code).ok()?.into_iter().exactly_one().ok()?;
-    statement.names_read().is_empty().then(|| Workspace::new().preview(code).result.ok()??.value)?
 }

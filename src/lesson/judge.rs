@@ -7,7 +7,8 @@
 use itertools::Itertools;
 
 use super::compare::{Attempt, Comparison};
-use super::{Aspect, Lesson, Question, Task, guess, run_spans};
+use super::slips::{self, Slip};
+use super::{Aspect, Lesson, Question, Task, guess, run_spans, spelling};
 use crate::backend::Device;
 use crate::dtype::Scalar;
 use crate::error::{ErrorKind, Result, error};
@@ -44,16 +45,16 @@ impl Lesson {
     /// lesson itself does, or when interrupted.
     pub fn judge(&self, page: usize, answer: &str, model: &Workspace) -> Result<Verdict, Failure> {
         let judge = self.judge_of(page, model)?;
-        let wanted = judge.solve(Values::AsWritten)?;
+        let (wanted, solved) = judge.solve(Values::AsWritten)?;
         Ok(match judge.question.task {
-            Task::Predict => guess::mark(answer, &judge.question.name, &wanted.value),
+            Task::Predict => guess::mark(answer, &judge.question.name, &wanted.value, &judge.slips(&wanted, &solved)),
             Task::Exercise => judge.fault(answer, &wanted)?.map_or(Verdict::Right, Verdict::Wrong),
         })
     }
 
     /// What the solution on `page` gives.
     pub(super) fn solution_value(&self, page: usize, model: &Workspace) -> Result<crate::eval::Value, Failure> {
-        Ok(self.judge_of(page, model)?.solve(Values::AsWritten)?.value)
+        Ok(self.judge_of(page, model)?.solve(Values::AsWritten)?.0.value)
     }
 
     fn judge_of<'a>(&'a self, page: usize, model: &'a Workspace) -> Result<Judge<'a>> {
@@ -63,6 +64,27 @@ impl Lesson {
 }
 
 impl Judge<'_> {
+    /// The author's own come first.
+    fn slips(&self, wanted: &Attempt, solved: &Workspace) -> Vec<Slip> {
+        let own = self.question.mistakes.iter().filter_map(|mistake| {
+            Some(Slip { answer: spelling::read(&mistake.answer, &wanted.value)?, diagnosis: mistake.diagnosis.clone() })
+        });
+        let last = self.question.solution.last().map_or("", |span| &self.lesson.source[span.clone()]);
+        own.chain(slips::foresee(last, solved)).collect()
+    }
+
+    /// What the author says to an answer that gives what `got` does.
+    fn diagnosis(&self, got: &Attempt) -> Result<Option<String>, Failure> {
+        for mistake in &self.question.mistakes {
+            let Ok((wanted, _)) = self.attempt(Values::AsWritten, &mistake.answer)? else { continue };
+            let comparison = Comparison { question: self.question, wanted: &wanted, got, task: &self.model.task() };
+            if comparison.content()?.is_none() && comparison.placement().is_none() {
+                return Ok(Some(mistake.diagnosis.clone()));
+            }
+        }
+        Ok(None)
+    }
+
     fn fault(&self, answer: &str, wanted: &Attempt) -> Result<Option<String>, Failure> {
         let (got, mut workspace) = match self.attempt(Values::AsWritten, answer)? {
             Ok(done) => done,
@@ -70,13 +92,16 @@ impl Judge<'_> {
         };
         let comparison = Comparison { question: self.question, wanted, got: &got, task: &self.model.task() };
         if let Some(fault) = comparison.content()? {
-            return Ok(Some(fault));
+            return Ok(self.diagnosis(&got)?.or(Some(fault)));
         }
         if self.is_spelled_out(answer)? {
             return Ok(Some("right values, but they do not follow from the given tensors: work from those".into()));
         }
-        if let Some(fault) = comparison.placement().map(Ok).or_else(|| comparison.damage().transpose()) {
-            return Ok(Some(fault?));
+        if let Some(fault) = comparison.placement() {
+            return Ok(self.diagnosis(&got)?.or(Some(fault)));
+        }
+        if let Some(fault) = comparison.damage()? {
+            return Ok(Some(fault));
         }
         let checked = run_spans(&mut workspace, &self.lesson.source, &self.question.checks, &mut drop);
         Ok(complaint(checked)?.map(|message| message.trim_start_matches("assertion failed: ").to_owned()))
@@ -88,7 +113,7 @@ impl Judge<'_> {
         }
         // Adding 1 may push a given index out of range, and then moving the values has to do.
         let mut variations = [Values::Varied(1), Values::Varied(0)].into_iter();
-        let Some((values, wanted)) = variations.find_map(|values| Some((values, self.solve(values).ok()?))) else {
+        let Some((values, wanted)) = variations.find_map(|values| Some((values, self.solve(values).ok()?.0))) else {
             return Ok(false);
         };
         let Ok((got, _)) = self.attempt(values, answer)? else { return Ok(true) };
@@ -96,11 +121,11 @@ impl Judge<'_> {
         Ok(comparison.content()?.is_some())
     }
 
-    fn solve(&self, values: Values) -> Result<Attempt, Failure> {
+    fn solve(&self, values: Values) -> Result<(Attempt, Workspace), Failure> {
         let (mut workspace, mut outcome) = self.start(values)?;
         run_spans(&mut workspace, &self.lesson.source, &self.question.solution, &mut drop)?;
         outcome.value = workspace.get(&self.question.name).cloned().into();
-        Ok(outcome)
+        Ok((outcome, workspace))
     }
 
     /// What the answer leaves, or else why it leaves nothing.

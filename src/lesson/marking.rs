@@ -11,7 +11,8 @@ use crate::syntax::ast::{Span, Statement, StatementKind};
 use crate::workspace::{Failure, Workspace};
 
 impl Lesson {
-    /// Proves that the script and its `@try` lines run, and that each solution passes and doing nothing does not.
+    /// Proves that the script and its `@try` lines run, and that each solution passes, while doing nothing and
+    /// each `@wrong` answer do not.
     pub fn check(&self, model: &Workspace) -> Result<(), Failure> {
         model.fresh()?.run(&self.source, &mut drop)?;
         let flaw = |error: crate::Error, place: &Span| Failure::new(error.at(place.clone()), &self.source, 0);
@@ -30,6 +31,14 @@ impl Lesson {
                         .with_fix("make it a number, a tuple of numbers, a word or a bool; .item() gives a number"),
                 };
                 return Err(flaw(error, &question.place));
+            }
+            for mistake in &question.mistakes {
+                let error = match self.judge(number, &mistake.answer, model)? {
+                    Verdict::Wrong(said) if said == mistake.diagnosis => continue,
+                    Verdict::Wrong(said) => error!("this @wrong is never said, since its answer is told: {said}"),
+                    Verdict::Right => error!("the answer of this @wrong is right"),
+                };
+                return Err(flaw(error, &mistake.place));
             }
             if self.judge(number, "", model)? == Verdict::Right {
                 let error = error!("this exercise is solved before the student types anything");

@@ -13,6 +13,8 @@ mod marking;
 mod outline;
 mod parse;
 mod progress;
+mod slips;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod tutor;
@@ -59,10 +61,20 @@ pub struct Question {
     /// Shown once the question is answered.
     pub why: String,
     pub ignored: Vec<Aspect>,
+    pub mistakes: Vec<Mistake>,
     /// Never empty.
     pub solution: Vec<Span>,
     /// Assertions that an answer must pass too.
     pub checks: Vec<Span>,
+}
+
+/// A wrong answer that the author foresaw.
+pub struct Mistake {
+    /// As a student would type it.
+    pub answer: String,
+    pub diagnosis: String,
+    /// The line of its directive.
+    pub place: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +89,8 @@ pub enum Task {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aspect {
     Values,
+    /// Which value stands at which index.
+    Order,
     DType,
     Device,
     Strides,
@@ -94,8 +108,9 @@ impl Task {
 }
 
 impl Aspect {
-    const ALL: [(&str, Self); 5] = [
+    const ALL: [(&str, Self); 6] = [
         ("values", Self::Values),
+        ("order", Self::Order),
         ("dtype", Self::DType),
         ("device", Self::Device),
         ("strides", Self::Strides),

@@ -6,11 +6,11 @@
 use itertools::Itertools;
 
 use super::outline::{self, Comment, Section};
-use super::{Aspect, Lesson, Page, Question, Task};
+use super::{Aspect, Lesson, Mistake, Page, Question, Task};
 use crate::error::{Result, bail, error};
 use crate::syntax::ast::{Expr, ExprKind, Statement, StatementKind};
 
-const DIRECTIVES: [&str; 7] = ["title", "try", "exercise", "predict", "hint", "why", "ignore"];
+const DIRECTIVES: [&str; 8] = ["title", "try", "exercise", "predict", "hint", "why", "wrong", "ignore"];
 
 /// A directive with its text, which runs on to the next one.
 struct Directive<'a> {
@@ -61,6 +61,7 @@ impl Lesson {
                 }
                 ("hint", Some(question)) => question.hints.push(directive.text),
                 ("why", Some(question)) => outline::append_line(&mut question.why, &directive.text),
+                ("wrong", Some(question)) => question.mistakes.push(mistake(&directive)?),
                 ("ignore", Some(question)) => question.ignored.extend(aspects(&directive)?),
                 (word, _) => {
                     let error = error!("this @{word} belongs to no question").at(place);
@@ -99,6 +100,7 @@ impl Lesson {
             hints: Vec::new(),
             why: String::new(),
             ignored: Vec::new(),
+            mistakes: Vec::new(),
             solution: spans(solution),
             checks: spans(checks),
         })
@@ -126,6 +128,16 @@ fn directives<'a>(comments: &'a [Comment], prose: &mut String) -> Result<Vec<Dir
         Some(empty) => Err(error!("@{} needs text after it", empty.word).at(empty.line.span.clone())),
         None => Ok(found),
     }
+}
+
+fn mistake(directive: &Directive) -> Result<Mistake> {
+    let place = directive.line.span.clone();
+    let parts = directive.text.strip_prefix('`').and_then(|rest| rest.split_once('`'));
+    let Some((answer, diagnosis)) = parts.filter(|(_, diagnosis)| !diagnosis.trim().is_empty()) else {
+        let error = error!("@wrong takes an answer between backticks, and then what to say to it").at(place);
+        return Err(error.with_fix("# @wrong `65` that is the value, not the address"));
+    };
+    Ok(Mistake { answer: answer.to_owned(), diagnosis: diagnosis.trim().trim_end_matches('.').to_owned(), place })
 }
 
 fn aspects(directive: &Directive) -> Result<Vec<Aspect>> {

@@ -102,7 +102,7 @@ fn a_guess_is_read_as_people_write_it_and_never_run() {
     assert_marks("# @predict Strides?\ns = x.T.stride()", &typed);
     assert_marks(
         "# @predict Strides?\ns = x.T.stride()",
-        &[("x.T.stride()", "nothing is run"), ("1, 3", "all but the 3"), ("4, 1", "it is not"), ("1", "2 numbers")],
+        &[("x.T.stride()", "nothing is run"), ("1, 3", "all but the 3"), ("5, 5", "it is not"), ("1", "2 numbers")],
     );
     assert_marks(
         "# @predict View or copy?\nk = explain(x.T)['kind']",
@@ -115,6 +115,79 @@ fn a_guess_is_read_as_people_write_it_and_never_run() {
     );
     assert_marks("# @predict Bytes?\nn = x.nbytes", &[("96 B", "right"), ("12×8", "right"), ("n", "nothing is run")]);
     assert_marks("# @predict Is it?\nb = x.is_contiguous()", &[("Yes", "right"), ("no", "it is not")]);
+}
+
+#[test]
+fn a_right_guess_passes_in_any_reasonable_spelling() {
+    let assert_reads = |solution: &str, right: &[&str], wrong: &[&str]| {
+        let cases = right.iter().map(|guess| (*guess, "right")).chain(wrong.iter().map(|guess| (*guess, "")));
+        assert_marks(&format!("# @predict Well?\na = {solution}"), &cases.collect_vec());
+    };
+    assert_reads(
+        "'copy'",
+        &["it copies", "It's a copy.", "copied", "it makes a copy", "not a view", "a copy, not a view"],
+        &["a view", "not a copy", "it doesn't copy", "view or copy", "view, copy"],
+    );
+    assert_reads("'view'", &["no copy", "it doesn't copy", "it is just a view"], &["it copies"]);
+    assert_reads("'device'", &["the GPU", "the device side"], &["cpu", "not the device"]);
+    assert_reads("x.dtype", &["int64", "torch.int64"], &["int32"]);
+    assert_reads("3", &["three", "Three.", "3 elements", "it is 3", "3.0"], &["four", "not 3", "3 or 4", "len(x)", "2.9"]);
+    assert_reads("0", &["none", "zero", "no bytes", "0B", "nothing"], &["not 3", "one", "False", "bytes"]);
+    assert_reads("32", &["thirty-two", "thirty two", "32-way", "4 x 8"], &["thirty", "32 KB"]);
+    assert_reads("2048", &["2 KiB", "2,048", "2048 bytes"], &["2"]);
+    assert_reads("float('inf')", &["inf", "Infinity", "it becomes inf"], &["-inf", "nan"]);
+    assert_reads("2 / 3", &["0.67", "0.667", "about 0.6667", "2/3"], &["0.66", "0.7", "1"]);
+    assert_reads("x.shape", &["torch.Size([3, 4])", "3x4", "3 × 4", "three by four", "3 and 4"], &["12", "3 or 4"]);
+    assert_reads("False", &["no", "No, never.", "False"], &["yes", "no or yes", "0"]);
+}
+
+#[test]
+fn a_wrong_guess_is_diagnosed() {
+    assert_marks(
+        "# @predict Where?\na = x[2, 1].storage_offset()",
+        &[("59", "the value, not the address"), ("72", "in bytes"), ("8", "it is not 8")],
+    );
+    assert_marks(
+        "# @predict Strides?\na = x.view(2, 3, 2).stride()",
+        &[("1, 2, 6", "reversed"), ("2, 6, 1", "wrong order"), ("48 16 8", "in bytes"), ("2x3x2", "the shape")],
+    );
+    assert_marks("# @predict Strides?\na = x.numpy().strides", &[("4, 1", "in elements")]);
+    assert_marks("# @predict Bytes?\na = x.nbytes", &[("12", "an element takes 8")]);
+}
+
+#[test]
+fn an_author_diagnoses_an_answer_however_it_is_written() {
+    assert_marks("# @predict Rows?\n# @wrong `4` Those are columns.\na = len(x)", &[("four", "Those are columns")]);
+    assert_marks(
+        "# @exercise Transpose it.\n# @wrong `y = x.reshape(4, 3)` that only recuts it\ny = x.T",
+        &[("y = x.view(-1, 3)", "that only recuts it"), ("y = x.T + 1", "wrong values")],
+    );
+}
+
+#[test]
+fn the_course_marks_only_what_it_asks() {
+    let course = course().unwrap();
+    for (answer, is_right) in [
+        ("gaps = (tens - tens[:, None]).T", true),
+        ("backup = x.T.contiguous().T", true),
+        ("everything = x.numpy().ravel()[::-1]", true),
+        ("everything = t.reshape(24)", false),
+        ("wide = cat([a.T, b.T]).T", true),
+        ("padded = zeros(32, 35)[:, :32]", true),
+        ("row = g.cpu()[-1].clone()", false),
+        ("row = g.cpu()[-1].to('sim:0').cpu()", false),
+        ("row = g[3].to('cpu')", true),
+    ] {
+        let mut asking = course.iter().flat_map(|entry| entry.lesson.questions().map(move |asked| (entry, asked)));
+        let fits = |(entry, (page, question)): &(&Entry, (usize, &Question))| {
+            let runs = |verdict| !matches!(verdict, Verdict::Wrong(fault) if fault.starts_with("it fails"));
+            answer.starts_with(&format!("{} =", question.name))
+                && runs(entry.lesson.judge(*page, answer, &Workspace::new()).unwrap())
+        };
+        let (entry, (page, _)) = asking.find(fits).expect(answer);
+        let verdict = entry.lesson.judge(page, answer, &Workspace::new()).unwrap();
+        assert_eq!(verdict == Verdict::Right, is_right, "{answer}: {verdict:?}");
+    }
 }
 
 #[test]
@@ -131,6 +204,9 @@ fn a_faulty_lesson_is_refused_at_its_line() {
         ("# @exercise Go.\ny = x.view(5)", 5, "12"),
         ("# @exercise Go.\ny = x\nassert y.ndim == 1", 6, "assertion failed"),
         ("# @predict What?\ny = x.T", 4, "cannot be typed"),
+        ("# @predict How many?\n# @wrong 3 too few\nn = len(x)", 5, "between backticks"),
+        ("# @predict How many?\n# @wrong `three` too few\nn = len(x)", 5, "is right"),
+        ("# @exercise Go.\n# @wrong `y = x.nope` no\ny = x.T", 5, "never said"),
         ("# @try x.nope", 4, "this @try fails"),
     ] {
         let source = format!("{GIVEN}{question}");

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::guide::{Card, Guide, Stage, Tone, Turn};
 use super::{Entry, Lesson, Milestone, Progress, Question, Standing, Task, Verdict, course, run_spans};
 use crate::error::error;
-use crate::workspace::{Event, Failure, Outcome};
+use crate::workspace::{Event, Failure, Outcome, Workspace};
 
 /// The commands that a lesson adds to the workspace's own.
 const COMMANDS: &str = "\
@@ -16,6 +16,9 @@ const COMMANDS: &str = "\
 :skip       the next lesson
 :reset      starts this lesson afresh, and forgets your answers to it
 :lessons    lists the lessons; with a name or a number, goes to one";
+
+/// How many of the student's latest lines an answer may start at, besides the first of the page.
+const MOST_FRESH_STARTS: usize = 8;
 
 pub struct Tutor {
     entries: Vec<Entry>,
@@ -55,6 +58,13 @@ impl Tutor {
         }
     }
 
+    /// The course, at the lesson with this name or number, or else where the student left off.
+    pub fn of_course(lesson: &str) -> Result<Self, Failure> {
+        let entries = course::course()?;
+        let first = Some(lesson).filter(|name| !name.is_empty()).map(|name| course::find(&entries, name)).transpose()?;
+        Ok(Self::new(entries, first, Progress::stored()?))
+    }
+
     fn lesson(&self) -> &Lesson {
         &self.entries[self.current].lesson
     }
@@ -87,11 +97,17 @@ impl Tutor {
         let lesson = self.lesson();
         let mut statements = lesson.statements_up_to(page).collect_vec();
         let own = statements.split_off(statements.len() - lesson.pages.get(page).map_or(0, |page| page.code.len()));
-        // Earlier pages set the scene without a word, and their last tensor stays in view.
+        // Earlier pages set the scene without a word, and leave in view the tensor that the question names, or
+        // else their last.
         let mut last_tensor = None;
-        let earlier = run_spans(stage.workspace, &lesson.source, statements, &mut |event| match event {
+        let mut keep = |event| match event {
             Event::Ran(outcome) if has_tensor(&outcome) => last_tensor = Some(outcome),
             _ => {}
+        };
+        let earlier = run_spans(stage.workspace, &lesson.source, statements, &mut keep).and_then(|()| {
+            let asked = self.open_question().filter(|_| own.is_empty());
+            let subject = asked.and_then(|question| tensor_named_in(&question.text, stage.workspace));
+            subject.map_or(Ok(()), |name| stage.workspace.run(name, &mut keep))
         });
         last_tensor.into_iter().for_each(|outcome| (stage.on_event)(Event::Ran(outcome)));
         let ran = earlier.and_then(|()| run_spans(stage.workspace, &lesson.source, own, stage.on_event));
@@ -164,7 +180,7 @@ impl Tutor {
 
     /// Runs the student's code, and marks it if it was an attempt at the open exercise.
     fn run(&mut self, stage: &mut Stage, line: &str) -> Result<(), Failure> {
-        let mut last = None;
+        let (mut last, line_starts_at) = (None, stage.workspace.script().len().saturating_sub(self.opened_at));
         self.remark.take_if(|_| !self.is_answered);
         stage.workspace.run(line, &mut |event| {
             if let Event::Ran(outcome) = &event {
@@ -187,7 +203,15 @@ impl Tutor {
                 .as_ref()
                 .map_or(format!("{name} = {last}"), |target| format!("{last}\n{name} = {target}"));
         }
-        match self.lesson().judge(self.page, &answer.join("\n"), stage.workspace)? {
+        let judge_from = |start: usize| self.lesson().judge(self.page, &answer[start..].join("\n"), stage.workspace);
+        let mut verdict = judge_from(0)?;
+        // An earlier experiment, such as `x = x.clone()`, must not spoil every answer after it.
+        for start in (1..=line_starts_at.min(answer.len())).rev().take(MOST_FRESH_STARTS) {
+            if verdict != Verdict::Right && judge_from(start)? == Verdict::Right {
+                verdict = Verdict::Right;
+            }
+        }
+        match verdict {
             Verdict::Right => {
                 self.reach(Milestone::Solved(&name));
                 (self.remark, self.is_answered) = (Some((Tone::Right, String::new())), true);
@@ -218,6 +242,13 @@ impl Tutor {
         };
         format!("That is the end of this lesson.{score}\n{next}")
     }
+}
+
+/// The first tensor that `text` names between backticks: on its own, or else at the start of some code.
+fn tensor_named_in<'a>(text: &'a str, workspace: &Workspace) -> Option<&'a str> {
+    let quoted = text.split('`').skip(1).step_by(2);
+    let heads = quoted.clone().filter_map(|code| code.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+    quoted.chain(heads).find(|name| workspace.get(name).is_some_and(|value| value.as_array().is_some()))
 }
 
 fn has_tensor(outcome: &Outcome) -> bool {

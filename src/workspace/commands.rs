@@ -31,6 +31,7 @@ pub const COMMANDS: &[Command] = &[
     Command { name: "save", argument: "FILE.tx", summary: "Writes the statements that have run as a script.", run: Workspace::save },
     Command { name: "time", argument: "EXPR", summary: "Times an expression, beside a plain copy of as many bytes. Also %timeit.", run: Workspace::time },
     Command { name: "reload", argument: "", summary: "Reads the files of the command line again.", run: Workspace::reload_files },
+    Command { name: "learn", argument: "[LESSON]", summary: "Opens the course in the explorer; :leave comes back.", run: Workspace::learn },
     Command { name: "quit", argument: "", summary: "Leaves tx.", run: Workspace::quit },
 ];
 
@@ -131,6 +132,14 @@ impl Workspace {
         let names = self.reload()?;
         self.context.take_notes().into_iter().for_each(|note| listener.note(note));
         listener.note(format!("reloaded {}", names.join(", ")));
+        Ok(())
+    }
+
+    fn learn(&mut self, lesson: &str, listener: &mut Listener) -> Result<(), Failure> {
+        if !self.context.state.has_screen {
+            return Err(error!("the course needs the explorer's panes").with_fix("run tx learn").into());
+        }
+        (listener.on_event)(Event::Learn(lesson.to_owned()));
         Ok(())
     }
 

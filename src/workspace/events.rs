@@ -28,6 +28,8 @@ pub enum Event {
     Traced(Trace),
     /// A statement that is no command has succeeded.
     Ran(Outcome),
+    /// `:learn`, with the lesson that it names, if any.
+    Learn(String),
     /// Nothing after `:quit` runs.
     Quit,
 }

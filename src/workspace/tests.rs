@@ -7,7 +7,7 @@ fn run(workspace: &mut Workspace, source: &str) -> (String, Vec<String>) {
     let result = workspace.run(source, &mut |event| match event {
         Event::Value { text, .. } | Event::Text(text) => printed.push(text),
         Event::Note(note) => notes.push(note),
-        Event::Exhibit(_) | Event::Traced(_) | Event::Ran(_) | Event::Quit => {}
+        Event::Exhibit(_) | Event::Traced(_) | Event::Learn(_) | Event::Ran(_) | Event::Quit => {}
     });
     assert!(result.is_ok(), "{}", result.unwrap_err().render(false));
     (printed.join("\n"), notes)

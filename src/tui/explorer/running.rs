@@ -3,6 +3,7 @@
 use super::Explorer;
 use crate::eval::Value;
 use crate::eval::listing::Listing;
+use crate::lesson::Tutor;
 use crate::syntax;
 use crate::tensor::Exhibit;
 use crate::tui::branch::is_listed;
@@ -24,10 +25,22 @@ impl Explorer {
     /// Runs `source` as if it had been entered.
     pub(super) fn run(&mut self, source: &str) {
         if self.guided.is_some() {
-            return self.lead(source, |guide, stage| guide.enter(stage, source));
+            return self.enter_guided(source);
         }
         self.before_running();
-        let failure = self.tell(source, |workspace, on_event| workspace.run(source, on_event));
+        let mut tutor = None;
+        let failure = self.tell(source, |workspace, on_event| {
+            let mut lesson = None;
+            workspace.run(source, &mut |event| match event {
+                Event::Learn(name) => lesson = Some(name),
+                event => on_event(event),
+            })?;
+            tutor = lesson.map(|name| Tutor::of_course(&name)).transpose()?;
+            Ok(())
+        });
+        if let Some(tutor) = tutor {
+            return self.visit(tutor);
+        }
         let clash = failure.as_ref().map(|failure| &failure.error).filter(|error| !error.clashes().is_empty());
         self.selected = clash.and_then(|error| Scene::refusing(error, &self.tree)).or(self.selected.take());
         if let Some(failure) = failure.filter(|_| syntax::statements(source).nth(1).is_some()) {
@@ -77,6 +90,7 @@ impl Explorer {
             }
             Event::Exhibit(exhibit) => exhibits.push(exhibit),
             Event::Traced(trace) => traced = Some(trace),
+            Event::Learn(_) => transcript.note("a lesson is open already; :lessons lists the course"),
             Event::Quit => *has_quit = true,
         });
         match &result {
