@@ -23,7 +23,7 @@ pub fn read(typed: &str, wanted: &Value) -> Option<Value> {
     let lower = lower.trim_end_matches(['.', '!', '?']).trim_matches(['"', '\'', '`']);
     match wanted {
         Value::Bool(_) => yes_or_no(lower).map(Value::from),
-        Value::Tuple(_) | Value::List(_) => literal(typed).or_else(|| numbers(lower)),
+        Value::Tuple(_) | Value::List(_) => numbers(lower),
         _ if wanted.as_scalar().is_some() => number(lower),
         Value::Array(_) | Value::Dict(_) | Value::None => None,
         _ if super::guess::written(wanted).to_lowercase() == lower => Some(wanted.clone()),

@@ -125,6 +125,26 @@ fn a_lesson_is_played_with_wrong_answers_and_a_hint_and_its_progress_is_kept() {
 }
 
 #[test]
+fn the_course_opens_from_the_explorer_which_keeps_its_variables() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &[]);
+    terminal.wait_for("the tensor explorer").send("x = 4321\r:learn nope\r").wait_for("no lesson");
+    terminal.send(":learn aliasing\r").wait_for("Aliasing and writes").send("\r:next\r:next\r").wait_for("last column");
+    // An experiment that went wrong does not spoil the answer after it.
+    terminal.send("x = x.clone()\r").wait_for("Not yet").send("x[:, -1] = -1\r").wait_for("Right.");
+    terminal.send(":leave\rx + 1\r").wait_for("4322");
+    sandbox.tx(&["-e", ":learn"]).failure(1, "run tx learn");
+}
+
+#[test]
+fn a_question_has_its_tensor_on_the_screen() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &["learn", "windows"]);
+    terminal.wait_for("Sliding windows").send(&":next\r".repeat(6)).wait_for("Overlap makes writes");
+    terminal.wait_until(|screen| screen.contents().lines().any(|row| row.contains("Values") && row.contains("windows")));
+}
+
+#[test]
 fn a_sheet_is_marked_and_exits_1_until_it_is_right() {
     let sandbox = Sandbox::new();
     sandbox.write(

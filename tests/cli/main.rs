@@ -8,6 +8,7 @@ mod documents;
 mod explorer;
 mod files;
 mod layers;
+mod released;
 mod remote;
 #[cfg(unix)]
 mod repl;
