@@ -7,6 +7,7 @@ mod deferred;
 mod device;
 mod host;
 mod kernel;
+mod locks;
 mod mapping;
 mod plan;
 mod sigbus;
@@ -91,14 +92,7 @@ fn on_host(
         inputs.iter().try_for_each(|input| input.storage.check())?;
         return on_host(out, &plain.collect_vec(), task, kernel);
     }
-    // Locked before or after the output by their age, so that two threads which copy opposite ways cannot wait for each other.
-    let early = inputs
-        .iter()
-        .any(|input| input.storage.id() > out.storage.id())
-        .then(|| out.storage.write(task))
-        .transpose()?;
-    let locks: Vec<_> = inputs.iter().map(|input| input.storage.read(task)).try_collect()?;
-    let mut bytes = early.map_or_else(|| out.storage.write(task), Ok)?;
+    let (mut bytes, locks) = locks::take(out, inputs, task)?;
     let sources =
         inputs.iter().zip(&locks).map(|(input, bytes)| cpu::Source { bytes, dtype: input.dtype, layout: input.layout });
     let target = cpu::Target { bytes: &mut bytes, dtype: out.dtype, layout: out.layout };

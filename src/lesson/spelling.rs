@@ -83,7 +83,8 @@ fn stem(word: &str) -> String {
 }
 
 fn number(text: &str) -> Option<Value> {
-    let is_grouped = text.split(',').skip(1).all(|group| group.find(|c: char| !c.is_numeric()).unwrap_or(group.len()) == 3);
+    let is_grouped =
+        text.split(',').skip(1).all(|group| group.find(|c: char| !c.is_numeric()).unwrap_or(group.len()) == 3);
     let code = in_digits(&if is_grouped { text.replace(',', "") } else { text.to_owned() }, "*")?;
     literal(&code).or_else(|| code.replace(' ', "").parse().ok().filter(|x: &f64| !x.is_finite()).map(Value::Float))
 }

@@ -131,7 +131,11 @@ fn a_right_guess_passes_in_any_reasonable_spelling() {
     assert_reads("'view'", &["no copy", "it doesn't copy", "it is just a view"], &["it copies"]);
     assert_reads("'device'", &["the GPU", "the device side"], &["cpu", "not the device"]);
     assert_reads("x.dtype", &["int64", "torch.int64"], &["int32"]);
-    assert_reads("3", &["three", "Three.", "3 elements", "it is 3", "3.0"], &["four", "not 3", "3 or 4", "len(x)", "2.9"]);
+    assert_reads(
+        "3",
+        &["three", "Three.", "3 elements", "it is 3", "3.0"],
+        &["four", "not 3", "3 or 4", "len(x)", "2.9"],
+    );
     assert_reads("0", &["none", "zero", "no bytes", "0B", "nothing"], &["not 3", "one", "False", "bytes"]);
     assert_reads("32", &["thirty-two", "thirty two", "32-way", "4 x 8"], &["thirty", "32 KB"]);
     assert_reads("2048", &["2 KiB", "2,048", "2048 bytes"], &["2"]);

@@ -61,7 +61,8 @@ impl Tutor {
     /// The course, at the lesson with this name or number, or else where the student left off.
     pub fn of_course(lesson: &str) -> Result<Self, Failure> {
         let entries = course::course()?;
-        let first = Some(lesson).filter(|name| !name.is_empty()).map(|name| course::find(&entries, name)).transpose()?;
+        let first =
+            Some(lesson).filter(|name| !name.is_empty()).map(|name| course::find(&entries, name)).transpose()?;
         Ok(Self::new(entries, first, Progress::stored()?))
     }
 

@@ -141,7 +141,8 @@ fn a_question_has_its_tensor_on_the_screen() {
     let sandbox = Sandbox::new();
     let mut terminal = Terminal::start(&sandbox, &["learn", "windows"]);
     terminal.wait_for("Sliding windows").send(&":next\r".repeat(6)).wait_for("Overlap makes writes");
-    terminal.wait_until(|screen| screen.contents().lines().any(|row| row.contains("Values") && row.contains("windows")));
+    terminal
+        .wait_until(|screen| screen.contents().lines().any(|row| row.contains("Values") && row.contains("windows")));
 }
 
 #[test]

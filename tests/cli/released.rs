@@ -17,7 +17,9 @@ fn stored() -> Sandbox {
 #[test]
 fn saved_tensors_and_scripts_give_the_same_values() {
     let sandbox = stored();
-    for tensor in ["x", "y", "load('saved.npy')", "load('saved.csv')", "load('saved.npz').x", "load('saved.safetensors').y"] {
+    for tensor in
+        ["x", "y", "load('saved.npy')", "load('saved.csv')", "load('saved.npz').x", "load('saved.safetensors').y"]
+    {
         let printed = sandbox.tx(&["script.tx", "-e", &format!("print({tensor}.long().tolist())")]).success();
         assert_eq!(printed.lines().last(), Some("[[51, 54], [51, 54], [52, 55]]"), "{tensor}");
     }

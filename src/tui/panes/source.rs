@@ -143,5 +143,5 @@ fn cost(outcome: &Outcome) -> Option<Span<'static>> {
     }
     let (step, bytes) = outcome.cost()?;
     let kind = step.record.kind;
-    Some(if kind == StepKind::View { Span::styled(kind.name(), theme::kind(kind)) } else { verdict(kind, bytes) })
+    Some(if kind == StepKind::View { Span::styled(kind.name(), theme::kind(kind)) } else { verdict(&step, bytes) })
 }

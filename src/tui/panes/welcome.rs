@@ -43,7 +43,7 @@ pub fn draw(screen: &mut Screen, area: Rect) {
     let more = [
         ("load(\"model.safetensors\")", "opens a file"),
         (":help", "lists the functions"),
-        ("tx learn", "in a shell: the lessons"),
+        (":learn", "opens the course"),
     ];
     screen.lines(
         below(area, 7),
