@@ -18,6 +18,9 @@ pub enum Kernel {
     /// A running [`ReduceOp::Sum`] or [`ReduceOp::Prod`] along the last axis. The total stays in
     /// the lane type, and only what is stored is rounded to the output's dtype.
     Scan(ReduceOp, Lane),
+    /// `exp(input)`, scaled to sum to 1 along the last axis, or the logarithm of that. Both have one
+    /// shape and one real float dtype, and only the result is rounded to it.
+    Softmax { as_logarithm: bool },
     /// `out[i]` is the element at `source.position(i) + offsets[i]`. The inputs are the source and
     /// the `int64` offsets, all of one shape. The caller keeps every sum inside the source's storage.
     Gather,

@@ -11,6 +11,7 @@ mod locks;
 mod mapping;
 mod plan;
 mod sigbus;
+mod softmax;
 mod source;
 mod stamps;
 mod storage;
@@ -55,12 +56,17 @@ pub fn run(kernel: Kernel, out: Operand, inputs: &[Operand], task: &TaskHandle) 
     if out.layout.count() == 0 {
         return Ok(());
     }
+    if let Kernel::Softmax { as_logarithm } = kernel
+        && !softmax::is_one_kernel(out)
+    {
+        return softmax::in_steps(as_logarithm, out, inputs[0], task);
+    }
     if goes_through_host(kernel, out, inputs) {
         return transfer::run_through_host(kernel, out, inputs, task);
     }
     if out.storage.device().is_cuda() {
         task.check()?;
-        return cuda::run(kernel, out, inputs);
+        return cuda::run(kernel, out, inputs, task);
     }
     if let (Kernel::Gather, &[window, offsets]) = (kernel, inputs)
         && let Some(source) = window.storage.encoding()

@@ -14,6 +14,21 @@ pub struct Loop {
     pub strides: [isize; MAX_OPERANDS],
 }
 
+impl Loop {
+    /// A loop of one step, which goes nowhere.
+    pub const ONCE: Self = Self { size: 1, strides: [0; MAX_OPERANDS] };
+
+    /// The loop that takes `steps` of this one at a time. Its last step may cover fewer.
+    pub fn in_steps_of(self, steps: usize) -> Self {
+        Self { size: self.size.div_ceil(steps), strides: self.strides.map(|stride| stride * steps as isize) }
+    }
+}
+
+/// The steps that nested loops take.
+pub fn count(loops: &[Loop]) -> usize {
+    loops.iter().map(|axis| axis.size).product()
+}
+
 /// Nested loops, outermost first. There is always at least one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Plan {
@@ -51,13 +66,13 @@ impl Plan {
             }
         }
         if loops.is_empty() {
-            loops.push(Loop { size: 1, strides: [0; MAX_OPERANDS] });
+            loops.push(Loop::ONCE);
         }
         Self { loops, offsets: per_operand(layouts, Layout::offset) }
     }
 
     pub fn count(&self) -> usize {
-        self.loops.iter().map(|axis| axis.size).product()
+        count(&self.loops)
     }
 }
 
@@ -65,7 +80,7 @@ fn loops_of(layouts: &[&Layout]) -> Vec<Loop> {
     (0..layouts[0].rank()).map(|axis| loop_of(layouts, axis)).filter(|axis| axis.size != 1).collect()
 }
 
-fn loop_of(layouts: &[&Layout], axis: usize) -> Loop {
+pub fn loop_of(layouts: &[&Layout], axis: usize) -> Loop {
     Loop { size: layouts[0].shape()[axis], strides: per_operand(layouts, |layout| layout.strides()[axis]) }
 }
 

@@ -96,7 +96,7 @@ pub(super) fn download(window: Operand, out: &mut [u8], task: &TaskHandle) -> Re
     download(packed.operand(), out, task)
 }
 
-/// Dense elements on their way from one place to another.
+/// Dense elements on their way from one place, or one kernel, to another.
 pub(super) struct Staged {
     pub storage: Storage,
     dtype: DType,

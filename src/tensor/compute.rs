@@ -80,10 +80,23 @@ impl Tensor {
         let record = Record::new(StepKind::Compute, "scan", NEW_VALUES).keeping_axes(self.rank());
         let result =
             Self::allocate(context, self.device(), dtype, Layout::dense(self.shape(), order)?, record, &[self])?;
+        result.run_along(context, Kernel::Scan(op, lane), self, axis)
+    }
+
+    /// Softmax along `axis` of real floats, or its logarithm. The result is contiguous.
+    pub(crate) fn softmax(&self, context: &mut Context, axis: usize, as_logarithm: bool) -> Result<Self> {
+        let record = Record::new(StepKind::Compute, "softmax", NEW_VALUES).keeping_axes(self.rank());
+        let result =
+            Self::allocate(context, self.device(), self.dtype, Layout::contiguous(self.shape())?, record, &[self])?;
+        result.run_along(context, Kernel::Softmax { as_logarithm }, self, axis)
+    }
+
+    /// Fills this result by a kernel that works along the last axis.
+    fn run_along(self, context: &mut Context, kernel: Kernel, input: &Self, axis: usize) -> Result<Self> {
         let axis_last = (0..self.rank()).filter(|&other| other != axis).chain([axis]).collect_vec();
-        let input = self.window(self.layout.permute(&axis_last))?;
-        result.window(result.layout.permute(&axis_last))?.run(context, Kernel::Scan(op, lane), &[&input])?;
-        Ok(result.named_after(self))
+        let rows = input.window(input.layout.permute(&axis_last))?;
+        self.window(self.layout.permute(&axis_last))?.run(context, kernel, &[&rows])?;
+        Ok(self.named_after(input))
     }
 
     /// The product of two stacks of matrices of one dtype, each of rank 2 or more. `batch_order`

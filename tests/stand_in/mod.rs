@@ -4,42 +4,31 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::LazyLock;
 
-/// The folder with a `libcuda.so` whose kernels are tx's own, with `edit` applied to their source.
-///
+/// What has a child process load the stand-in, as its driver and as its cuBLAS.
+pub fn environment() -> [(&'static str, PathBuf); 2] {
+    static LIBRARY: LazyLock<PathBuf> = LazyLock::new(build);
+    [("LD_LIBRARY_PATH", LIBRARY.parent().unwrap().to_owned()), ("TX_CUBLAS", LIBRARY.clone())]
+}
+
 /// Builds are kept beside the test program, under a hash of their sources.
-pub fn driver_folder(edit: impl Fn(String) -> String) -> PathBuf {
-    static ONE_BUILD_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files = ["src/backend/cuda/kernels", "tests/stand_in"].map(|folder| fs::read_dir(root.join(folder)).unwrap());
-    let mut sources: Vec<_> = (files.into_iter().flatten().map(Result::unwrap))
-        .map(|file| (file.file_name(), edit(fs::read_to_string(file.path()).unwrap())))
-        .collect();
-    sources.sort();
+fn build() -> PathBuf {
     let mut hasher = DefaultHasher::new();
-    sources.hash(&mut hasher);
+    [include_str!("driver.cpp"), include_str!("machine.h"), include_str!("arithmetic.h"), include_str!("ptx.h")]
+        .hash(&mut hasher);
     let folder = std::env::current_exe().unwrap().with_file_name(format!("stand-in-{:x}", hasher.finish()));
-
-    let _building = ONE_BUILD_AT_A_TIME.lock();
-    if !folder.join("libcuda.so").exists() {
+    let (library, unfinished) = (folder.join("libcuda.so.1"), folder.join(std::process::id().to_string()));
+    if !library.exists() {
         fs::create_dir_all(&folder).unwrap();
-        for (name, source) in sources {
-            fs::write(folder.join(name), source).unwrap();
-        }
-        // What a CPU lets pass and a GPU would get wrong traps. `bounds` guards shared memory.
-        let checks = [
-            "-fsanitize=alignment,bounds,signed-integer-overflow,shift-exponent,float-cast-overflow",
-            "-fsanitize-undefined-trap-on-error",
-        ];
         let built = Command::new("c++")
-            .args(["-std=c++17", "-O1", "-ffp-contract=off", "-shared", "-fPIC", "driver.cpp", "-o", "built.so"])
-            .args(checks)
-            .current_dir(&folder)
+            .args(["-std=c++17", "-O2", "-ffp-contract=off", "-frounding-math", "-fvisibility-inlines-hidden"])
+            .args(["-shared", "-fPIC", "-o"])
+            .args([&unfinished, &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stand_in/driver.cpp")])
             .output()
             .expect("the stand-in driver needs a C++ compiler, as `c++`");
         assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-        fs::rename(folder.join("built.so"), folder.join("libcuda.so")).unwrap();
+        fs::rename(unfinished, &library).unwrap();
     }
-    folder
+    library
 }

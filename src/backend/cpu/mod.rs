@@ -26,6 +26,7 @@ mod ops;
 mod reduce;
 mod scan;
 mod small;
+mod softmax;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -91,6 +92,7 @@ impl<'a> Cpu<'a> {
             Kernel::Map(op, lane) => map::map(self, op, lane, out, inputs),
             Kernel::Reduce(op, lane) => reduce::reduce(self, op, lane, out, inputs[0]),
             Kernel::Scan(op, lane) => scan::scan(self, op, lane, out, inputs[0]),
+            Kernel::Softmax { as_logarithm } => softmax::softmax(self, as_logarithm, out, inputs[0]),
             Kernel::Gather => index::index(self, Jumping::Source, out, inputs[0], inputs[1]),
             Kernel::Scatter => index::index(self, Jumping::Output, out, inputs[0], inputs[1]),
             Kernel::Matmul(lane) => matmul::matmul(self, lane, out, inputs[0], inputs[1]),

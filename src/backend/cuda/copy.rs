@@ -1,15 +1,14 @@
 //! Choosing how to copy: the driver's own copy, a tiled transpose, or a walk in the widest words.
 
-use super::driver::Module;
-use super::job::{Launch, STEPS_PER_BLOCK};
-use super::transpose::Tiling;
-use crate::backend::Operand;
+use super::job::{Grid, Launch};
+use super::transpose::{Skewed, Tiling};
 use crate::backend::plan::{Loop, Plan};
+use crate::backend::{Operand, TaskHandle};
 use crate::error::Result;
 
 const WIDEST_WORD: usize = 16;
 
-pub fn copy(out: Operand, input: Operand) -> Result<()> {
+pub fn copy(out: Operand, input: Operand, task: &TaskHandle) -> Result<()> {
     let mut plan = Plan::new(&[out.layout, input.layout]);
     let mut width = out.dtype.size();
     if let [Loop { size, strides: [1, 1, ..] }] = plan.loops[..] {
@@ -19,25 +18,33 @@ pub fn copy(out: Operand, input: Operand) -> Result<()> {
     while width < WIDEST_WORD && pair_up(&mut plan) {
         width *= 2;
     }
-    if let Some(Tiling { kernel, loops, sides }) = Tiling::of(&plan, width) {
-        let launch = Launch::new(&[out, input], &loops)?;
-        // SAFETY: the sides are those of `Transpose`, and with the loops they cover the plan once.
-        return unsafe { launch.start(Module::Transpose, &kernel, launch.job.count(), sides) };
+    let launch = Launch::new(&[out, input], task)?;
+    let tiling = Tiling::of(&plan, width);
+    if !tiling.as_ref().is_some_and(Tiling::moves_vectors)
+        && let Some((loops, skewed)) = Skewed::of(&plan, width)
+    {
+        // SAFETY: with the loops, the sizes cover the plan. Words that are read lie in the buffer's.
+        return unsafe { launch.start(&format!("words_{width}"), Grid::of_tiles(&loops), &loops, skewed) };
     }
-    walk(&format!("copy_{width}"), &[out, input], &plan)
+    match tiling {
+        // SAFETY: the sides are those of `Transpose`, and with the loops they cover the plan once.
+        Some(Tiling { kernel, loops, sides }) => unsafe {
+            launch.start(&kernel, Grid::of_tiles(&loops), &loops, sides)
+        },
+        None => walk(&format!("copy_{width}"), launch, &plan),
+    }
 }
 
 /// Gathers or scatters. The operands are the output, the source and the offsets.
-pub fn with_jumps(kernel: &str, operands: [Operand; 3]) -> Result<()> {
+pub fn with_jumps(kernel: &str, operands: [Operand; 3], task: &TaskHandle) -> Result<()> {
     let plan = Plan::in_index_order(&operands.map(|operand| operand.layout));
-    walk(&format!("{kernel}_{}", operands[0].dtype.size()), &operands, &plan)
+    walk(&format!("{kernel}_{}", operands[0].dtype.size()), Launch::new(&operands, task)?, &plan)
 }
 
-fn walk(name: &str, operands: &[Operand], plan: &Plan) -> Result<()> {
-    let blocks = plan.count().div_ceil(STEPS_PER_BLOCK);
+fn walk(name: &str, launch: Launch, plan: &Plan) -> Result<()> {
     // SAFETY: the job is the whole argument, and its loops are the layouts'. Jumps stay inside the
     // storage by the contract of `Kernel::Gather`.
-    unsafe { Launch::new(operands, &plan.loops)?.start(Module::Copy, name, blocks, ()) }
+    unsafe { launch.start(name, Grid::flat(plan.count()), &plan.loops, ()) }
 }
 
 /// Restates the plan in words of twice the width, if neighbours always move together and stay aligned.

@@ -1,4 +1,4 @@
-//! NVIDIA GPUs, through the driver alone.
+//! NVIDIA GPUs, through the driver, and cuBLAS where it is installed.
 //!
 //! The driver is loaded when a GPU is first asked for. The kernels are written in `kernels/`, and
 //! `scripts/ptx` compiles them to the PTX in `ptx/`, which the driver turns into machine code.
@@ -8,21 +8,35 @@
 
 #![allow(unsafe_code)]
 
+mod api;
 mod copy;
+mod cublas;
 mod driver;
+mod fold;
+mod gpu;
+mod jit;
 mod job;
-mod math;
+mod map;
+mod matmul;
 mod memory;
 mod pinned;
+mod reduce;
+mod softmax;
+mod teams;
 mod transpose;
 
 pub use driver::{driver_awaits_start, expect_gpu, gpu_count, gpus_found, release_unused, synchronize};
 pub use memory::Buffer;
 pub use pinned::Pinned;
 
-use super::{Binary, Kernel, Lane, MapOp, Operand, ReduceOp, Unary};
+use super::{Binary, Kernel, Lane, MapOp, Operand, ReduceOp, TaskHandle, Unary};
 use crate::dtype::{DType, Family};
 use crate::error::Result;
+
+/// Whether a dtype has kernels of its own, beside the general ones.
+pub fn is_specialised(dtype: DType) -> bool {
+    matches!(dtype, DType::F32 | DType::F16 | DType::BF16)
+}
 
 /// Whether a GPU can do this to operands of these dtypes. What has no meaning has no kernel
 /// either, so that the CPU words every refusal.
@@ -47,14 +61,15 @@ pub fn has_kernel(kernel: Kernel, mut dtypes: impl Iterator<Item = DType>) -> bo
 }
 
 /// Queues a kernel that [`has_kernel`] allows, for an output that is not empty.
-pub fn run(kernel: Kernel, out: Operand, inputs: &[Operand]) -> Result<()> {
+pub fn run(kernel: Kernel, out: Operand, inputs: &[Operand], task: &TaskHandle) -> Result<()> {
     match kernel {
-        Kernel::Copy => copy::copy(out, inputs[0]),
-        Kernel::Gather => copy::with_jumps("gather", [out, inputs[0], inputs[1]]),
-        Kernel::Scatter => copy::with_jumps("scatter", [out, inputs[0], inputs[1]]),
-        Kernel::Map(op, lane) => math::map(op, lane, out, inputs),
-        Kernel::Reduce(op, lane) => math::reduce(op, lane, out, inputs[0]),
-        Kernel::Matmul(lane) => math::matmul(lane, [out, inputs[0], inputs[1]]),
+        Kernel::Copy => copy::copy(out, inputs[0], task),
+        Kernel::Gather => copy::with_jumps("gather", [out, inputs[0], inputs[1]], task),
+        Kernel::Scatter => copy::with_jumps("scatter", [out, inputs[0], inputs[1]], task),
+        Kernel::Map(op, lane) => map::map(op, lane, &[&[out], inputs].concat(), task),
+        Kernel::Reduce(op, lane) => reduce::reduce(op, lane, [out, inputs[0]], task),
+        Kernel::Softmax { as_logarithm } => softmax::softmax(as_logarithm, [out, inputs[0]], task),
+        Kernel::Matmul(lane) => matmul::matmul(lane, [out, inputs[0], inputs[1]], task),
         Kernel::Scan(..) => unreachable!("a scan goes through the host"),
     }
 }

@@ -48,15 +48,57 @@ pub struct Tiling {
     pub sides: [Side; 2],
 }
 
+/// The axes along which the output and the input are densest, if they differ, and the other loops.
+fn swapped_axes(plan: &Plan) -> Option<([Loop; 2], Vec<Loop>)> {
+    let (&write, outer) = plan.loops.split_last()?;
+    let read_stride = |axis: &Loop| axis.strides[1].unsigned_abs();
+    let denser = outer.iter().enumerate().filter(|(_, axis)| (1..read_stride(&write)).contains(&read_stride(axis)));
+    let (place, &read) = denser.min_by_key(|(_, axis)| read_stride(axis))?;
+    let mut rest = outer.to_vec();
+    rest.remove(place);
+    Some(([write, read], rest))
+}
+
+/// The loop from tile to tile along `axis`, in which `operand` counts the steps of that axis.
+fn tile_loop(axis: Loop, side: usize, operand: usize) -> Loop {
+    let mut tiles = axis.in_steps_of(side);
+    tiles.strides[operand] = side as isize;
+    tiles
+}
+
+/// Mirrors the tail of its namesake in the kernels.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Skewed {
+    rows: usize,
+    columns: usize,
+    in_pitch: isize,
+    out_pitch: isize,
+}
+
+impl Skewed {
+    /// The loops from tile to tile too. `None` unless small elements are dense along two long axes.
+    pub fn of(plan: &Plan, width: usize) -> Option<(Vec<Loop>, Self)> {
+        let ([write, read], mut loops) = swapped_axes(plan)?;
+        if width > 2 || write.strides[0] != 1 || read.strides[1] != 1 || write.size.min(read.size) < 24 {
+            return None;
+        }
+        // A tile has 128 rows of 128 bytes, and overlaps the next by a word each way.
+        let word = 4 / width;
+        loops.extend([tile_loop(read, 128 / width - word, 3), tile_loop(write, 128 - word, 2)]);
+        let [in_pitch, out_pitch] = [write.strides[1], read.strides[0]].map(|stride| stride * width as isize);
+        Some((loops, Self { rows: write.size, columns: read.size, in_pitch, out_pitch }))
+    }
+}
+
 impl Tiling {
+    pub fn moves_vectors(&self) -> bool {
+        !self.kernel.starts_with("transpose")
+    }
+
     /// `None` unless the operands, with elements of `width` bytes, are densest along different axes.
     pub fn of(plan: &Plan, width: usize) -> Option<Self> {
-        let (&write, outer) = plan.loops.split_last()?;
-        let read_stride = |axis: &Loop| axis.strides[1].unsigned_abs();
-        let denser = outer.iter().enumerate().filter(|(_, axis)| (1..read_stride(&write)).contains(&read_stride(axis)));
-        let (place, &read) = denser.min_by_key(|(_, axis)| read_stride(axis))?;
-        let mut rest = outer.to_vec();
-        rest.remove(place);
+        let ([write, read], rest) = swapped_axes(plan)?;
         Self::in_vectors(plan, &rest, [write, read], width)
             .or_else(|| Self::new("transpose", width, rest, [write, read], THREADS * (64 / width).min(16)))
     }
@@ -103,11 +145,7 @@ impl Tiling {
         if sides.iter().map(|(axis, bits)| axis.size.min(1 << bits)).product::<usize>() < steps / 8 {
             return None;
         }
-        for (k, (axis, bits)) in sides.into_iter().enumerate().rev() {
-            let mut strides = axis.strides.map(|stride| stride << bits);
-            strides[2 + k] = 1 << bits;
-            loops.push(Loop { size: axis.size.div_ceil(1 << bits), strides });
-        }
+        loops.extend([tile_loop(read, 1 << sides[1].1, 3), tile_loop(write, 1 << write_bits, 2)]);
         // The padding spreads the rows that one warp crosses over the 32 banks of shared memory.
         let (read_bits, padding) = (all_bits - write_bits, (32 >> write_bits).max(1));
         let pitch = (1 << read_bits) + padding;

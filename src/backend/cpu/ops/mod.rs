@@ -42,7 +42,7 @@ macro_rules! test {
 }
 
 mod complex;
-mod elementary;
+pub mod elementary;
 mod float;
 mod integer;
 mod short;

@@ -160,6 +160,16 @@ fn running_totals_on_random_layouts() {
 }
 
 #[test]
+fn softmax_on_random_layouts() {
+    let mut dice = Dice::new(10);
+    for _ in 0..40 {
+        let ((dtype, tolerance), shape) = (dice.pick(&[(F16, 1e-3), (F32, 3e-7), (F64, 1e-13)]), dice.shape(6000));
+        let (kernel, input) = (Kernel::Softmax { as_logarithm: dice.0.random() }, dice.small_numbers(dtype, &shape));
+        check(kernel, &dice.output(dtype, &shape), &[&input], tolerance);
+    }
+}
+
+#[test]
 fn matrix_products_thin_and_thick() {
     let mut dice = Dice::new(9);
     let sizes = [[1, 1, 0], [3, 3, 3], [1, 40, 70], [40, 1, 70], [17, 19, 33], [5, 6, 530], [530, 5, 2], [2, 1030, 3]];

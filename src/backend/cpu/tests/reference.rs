@@ -10,6 +10,7 @@ use crate::backend::cpu::{Source, Target};
 use crate::backend::{Kernel, Lane, MapOp, ReduceOp};
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::Result;
+use crate::layout::Layout;
 
 pub fn run(kernel: Kernel, out: Target, inputs: &[Source]) -> Result<()> {
     match kernel {
@@ -17,6 +18,7 @@ pub fn run(kernel: Kernel, out: Target, inputs: &[Source]) -> Result<()> {
         Kernel::Map(op, lane) => map(op, lane, out, inputs)?,
         Kernel::Reduce(op, lane) => reduce(op, lane, out, inputs[0])?,
         Kernel::Scan(op, lane) => scan(op, lane, out, inputs[0]),
+        Kernel::Softmax { as_logarithm } => softmax(as_logarithm, out, inputs[0])?,
         Kernel::Matmul(lane) => matmul(lane, out, inputs[0], inputs[1])?,
     }
     Ok(())
@@ -45,6 +47,21 @@ fn map(op: MapOp, lane: Lane, out: Target, inputs: &[Source]) -> Result<()> {
         }
         (step.run)(Isa::PORTABLE, &mut result[..step.result.size()], values.each_ref().map(|value| &value[..size]));
         Scalar::read(step.result, &result).write(out.dtype, &mut out.bytes[to as usize * out.dtype.size()..]);
+    }
+    Ok(())
+}
+
+fn softmax(as_logarithm: bool, mut out: Target, input: Source) -> Result<()> {
+    let [[targets, along_out], [rows, along]] =
+        [split(out.layout, out.layout.rank() - 1)?, split(input.layout, out.layout.rank() - 1)?];
+    let steps = |row: &Layout| (0..row.count() as isize).map(|nth| nth * row.strides()[0]).collect_vec();
+    for (to, from) in targets.positions().zip(rows.positions()) {
+        let powers = steps(&along).into_iter().map(|at| load(input, from + at, Lane::F64).to_f64().exp()).collect_vec();
+        let sum: f64 = powers.iter().sum();
+        for (at, power) in steps(&along_out).into_iter().zip(powers) {
+            let result = if as_logarithm { (power / sum).ln() } else { power / sum };
+            store(&mut out, to + at, Scalar::Float(result), Lane::F64);
+        }
     }
     Ok(())
 }

@@ -8,17 +8,15 @@ template <class Word, Jumps offsets>
 INLINE void copy(const Job& job) {
     Word words[BATCH];
     i64 targets[BATCH];
-#pragma unroll
-    for (u32 turn = 0; turn < BATCH; turn++) {
-        if (batch_step(turn) >= job.count) continue;
-        Places at = locate<offsets == Jumps::None ? 2 : 3>(job, 0, job.rank, batch_step(turn));
+    UNROLL for (u32 turn = 0; turn < BATCH; turn++) {
+        if (batch_step(job, turn) >= job.count) continue;
+        Places at = locate<offsets == Jumps::None ? 2 : 3>(job, 0, job.rank, batch_step(job, turn));
         if (offsets != Jumps::None) at.of[offsets == Jumps::Source] += operand<i64>(job, 2)[at.of[2]];
         words[turn] = operand<Word>(job, 1)[at.of[1]];
         targets[turn] = at.of[0];
     }
-#pragma unroll
-    for (u32 turn = 0; turn < BATCH; turn++) {
-        if (batch_step(turn) < job.count) operand<Word>(job, 0)[targets[turn]] = words[turn];
+    UNROLL for (u32 turn = 0; turn < BATCH; turn++) {
+        if (batch_step(job, turn) < job.count) operand<Word>(job, 0)[targets[turn]] = words[turn];
     }
 }
 

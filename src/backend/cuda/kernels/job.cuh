@@ -1,7 +1,4 @@
 // What every kernel is handed: its operands, and the loops that walk them. job.rs fills it in.
-//
-// The kernels include no system header and use no warp operation or inline assembly, so that the
-// stand-in driver of the tests can compile them as plain C++.
 #pragma once
 
 using i8 = signed char;
@@ -20,18 +17,23 @@ struct alignas(16) u128 {
 #define INLINE static __device__ __forceinline__
 // For large switches, which would otherwise be repeated in every unrolled step.
 #define OUTLINE static __device__ __noinline__
-#ifndef KERNEL
-#define KERNEL(name, Argument, ...) \
-    extern "C" __global__ void __launch_bounds__(THREADS) name(const Argument argument) { __VA_ARGS__(argument); }
-#endif
+#define UNROLL _Pragma("unroll")
+#define BOUNDED_KERNEL(bounds, name, Argument, ...) \
+    extern "C" __global__ void __launch_bounds__ bounds name(const Argument argument) { __VA_ARGS__(argument); }
+#define KERNEL(...) BOUNDED_KERNEL((THREADS), __VA_ARGS__)
 
-constexpr u32 THREADS = 256;
+constexpr u32 THREADS = 256, WARP = 32;
 // Elements that a thread loads before it uses any, to keep enough reads in flight.
 constexpr u32 BATCH = 4;
 constexpr int OPERANDS = 4;
 
-struct Loop {
+struct Divisor {
     u64 size, magic, shift;
+
+    __device__ u64 divide(u64 n) const { return (__umul64hi(n, magic) + n) >> shift; }
+};
+
+struct Loop : Divisor {
     i64 stride[OPERANDS];
 };
 
@@ -42,7 +44,11 @@ struct Job {
     // `loops[0..rank]`, outermost first, make `count` steps.
     u32 rank;
     u64 count;
+    // Long work is cut into several launches, each of which starts where the last one stopped.
+    u64 first_block;
     Loop loops[64];
+
+    __device__ u64 block() const { return first_block + blockIdx.x; }
 };
 
 // Each operand's distance from its first element, in elements.
@@ -57,7 +63,7 @@ INLINE Places locate(const Job& job, u32 first, u32 end, u64 nth) {
 #pragma unroll 1
     for (u32 level = end - 1; level > first; level--) {
         const Loop& loop = job.loops[level];
-        u64 quotient = (__umul64hi(nth, loop.magic) + nth) >> loop.shift;
+        u64 quotient = loop.divide(nth);
         i64 index = nth - quotient * loop.size;
         for (int k = 0; k < N; k++) places.of[k] += index * loop.stride[k];
         nth = quotient;
@@ -67,7 +73,16 @@ INLINE Places locate(const Job& job, u32 first, u32 end, u64 nth) {
 }
 
 // This thread's share of a flat walk. Neighbouring threads take neighbouring steps.
-INLINE u64 batch_step(u32 turn) { return ((u64)blockIdx.x * BATCH + turn) * THREADS + threadIdx.x; }
+INLINE u64 batch_step(const Job& job, u32 turn) { return (job.block() * BATCH + turn) * THREADS + threadIdx.x; }
+
+// Moves a pointer into global memory by one addition. Left to see through this in an unrolled loop, the
+// compiler would spend a multiplication, or two registers, on each step.
+template <class Byte>
+INLINE void step(Byte*& pointer, i64 bytes) {
+    pointer += bytes;
+    asm("" : "+l"(pointer));
+    __builtin_assume(__isGlobal(pointer));
+}
 
 template <class T>
 INLINE T* operand(const Job& job, int k) {

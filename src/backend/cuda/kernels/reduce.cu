@@ -1,23 +1,16 @@
-// Reductions. A team of threads folds each output's elements, and merges its results in a tree.
-//
-// Where there are too few outputs to fill the GPU, several blocks each fold a part of one, and a
-// second launch merges the parts. No step is atomic, so a result is the same on every run.
+// Reductions in general: one kernel for each lane, whatever the dtypes, strides and operation.
 
-#include "lanes.cuh"
+#include "fold.cuh"
 
-enum class Fold : u32 { Sum, Prod, Mean, Min, Max, ArgMin, ArgMax, Any, All, Variance, Deviation };
-
-// The job's loops walk the outputs. Operand 2 holds the parts.
+// The job's loops walk the outputs. Operand 2 is a second factor or null, and operand 3 holds the parts.
 struct Reduce {
     Job job;
+    Teams teams;
     // `job.loops[job.rank..end]` walk the `folded` elements of one output.
     u64 folded;
     u32 end;
     Fold fold;
     double correction;
-    // A team's size, and how far apart its members' thread numbers are. Both are powers of two.
-    u32 team, spacing;
-    u32 parts;
     // Whether this is the second launch, whose elements are the parts of the first.
     u32 merges_parts;
 };
@@ -79,21 +72,22 @@ INLINE void finish(const Reduce& task, i64 place, Partial<Total> all) {
 }
 
 template <class Lane, class Total>
-INLINE Partial<Total> fold_elements(const Reduce& task, i64 start, u64 first, u64 step) {
+INLINE Partial<Total> fold_elements(const Reduce& task, Places start, u64 first, u64 step) {
     const Job& job = task.job;
     Partial<Total> mine = {};
     for (; first < task.folded; first += BATCH * step) {
-        u64 bits[BATCH] = {};
-#pragma unroll
-        for (u32 turn = 0; turn < BATCH; turn++) {
-            u64 nth = first + turn * step;
-            if (nth < task.folded) bits[turn] = load_bits(job, 1, start + locate<1>(job, job.rank, task.end, nth).of[0]);
+        u64 bits[BATCH][2] = {};
+        UNROLL for (u32 turn = 0; turn < BATCH; turn++) {
+            if (first + turn * step >= task.folded) continue;
+            Places at = locate<3>(job, job.rank, task.end, first + turn * step);
+            bits[turn][0] = load_bits(job, 1, start.of[1] + at.of[1]);
+            if (job.data[2]) bits[turn][1] = load_bits(job, 2, start.of[2] + at.of[2]);
         }
-#pragma unroll
-        for (u32 turn = 0; turn < BATCH; turn++) {
+        UNROLL for (u32 turn = 0; turn < BATCH; turn++) {
             u64 nth = first + turn * step;
             if (nth >= task.folded) continue;
-            Total value = decode<Lane>(bits[turn], job.dtype[1]);
+            Total value = decode<Lane>(bits[turn][0], job.dtype[1]);
+            if (job.data[2]) value = multiply<Total>(value, decode<Lane>(bits[turn][1], job.dtype[2]));
             // The difference is NaN for an infinity, as that element's distance from any mean is.
             mine = merge<Total>(task.fold, mine, {value, (double)(value - value), 1, nth});
         }
@@ -103,32 +97,27 @@ INLINE Partial<Total> fold_elements(const Reduce& task, i64 start, u64 first, u6
 
 template <class Lane, class Total>
 INLINE void reduce(const Reduce& task) {
-    __shared__ Partial<Total> partials[THREADS];
     const Job& job = task.job;
-    u32 member = threadIdx.x / task.spacing % task.team, part = blockIdx.x % task.parts;
-    u32 team = task.spacing == 1 ? threadIdx.x / task.team : threadIdx.x % task.spacing;
-    u64 output = (u64)(blockIdx.x / task.parts) * (THREADS / task.team) + team;
-    Partial<Total>* parts = operand<Partial<Total>>(job, 2);
+    Team team(job, task.teams);
+    Partial<Total>* parts = operand<Partial<Total>>(job, 3);
+    u64 part_count = task.teams.parts.size;
 
     Places at = {};
     Partial<Total> mine = {};
-    if (output < job.count) {
-        at = locate<2>(job, 0, job.rank, output);
+    if (team.has_row) {
+        at = locate<3>(job, 0, job.rank, team.row);
         if (task.merges_parts) {
-            for (u64 nth = member; nth < task.folded; nth += task.team) {
-                mine = merge(task.fold, mine, parts[output * task.folded + nth]);
+#pragma unroll 1
+            for (u64 nth = team.member; nth < task.folded; nth += team.size) {
+                mine = merge(task.fold, mine, parts[team.row * task.folded + nth]);
             }
         } else {
-            mine = fold_elements<Lane, Total>(task, at.of[1], part * task.team + member, task.parts * task.team);
+            mine = fold_elements<Lane, Total>(task, at, team.part * team.size + team.member, part_count * team.size);
         }
     }
-    for (u32 half = task.team / 2; half > 0; half /= 2) {
-        if (member >= half && member < 2 * half) partials[threadIdx.x] = mine;
-        __syncthreads();
-        if (member < half) mine = merge(task.fold, mine, partials[threadIdx.x + half * task.spacing]);
-    }
-    if (output >= job.count || member != 0) return;
-    if (task.parts > 1) parts[output * task.parts + part] = mine;
+    mine = team.merge(mine, [&](Partial<Total> a, Partial<Total> b) { return merge(task.fold, a, b); });
+    if (!team.has_row || team.member != 0) return;
+    if (part_count > 1) parts[team.row * part_count + team.part] = mine;
     else finish<Lane>(task, at.of[0], mine);
 }
 

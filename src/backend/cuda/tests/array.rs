@@ -10,6 +10,9 @@ use crate::layout::Layout;
 
 pub const GPU: Device = Device::Cuda(0);
 
+/// The dtypes that have specialised kernels.
+pub const FLOATS: [DType; 3] = [DType::F32, DType::F16, DType::BF16];
+
 pub struct Array {
     pub storage: Storage,
     pub dtype: DType,
@@ -54,6 +57,16 @@ impl Array {
     }
 }
 
+/// Small whole numbers, whose sums are exact in any order.
+pub fn small(dtype: DType, layout: &Layout) -> Array {
+    Array::of(dtype, layout, (0..1009).map(|n| Scalar::Int((n * n + n / 7) % 9 - 4)))
+}
+
+/// Values between -8 and 8 with many digits.
+pub fn varied(dtype: DType, layout: &Layout) -> Array {
+    Array::of(dtype, layout, (1..=1009).map(|n| Scalar::Float(8.0 * f64::from(n * n).sin())))
+}
+
 pub fn dense(shape: &[usize]) -> Layout {
     Layout::contiguous(shape).unwrap()
 }
@@ -64,6 +77,11 @@ pub fn layouts(shape: &[usize]) -> [Layout; 4] {
     let reversed = (0..shape.len()).fold(dense(shape), |layout, axis| layout.flip(axis));
     let spread = Layout::new(shape, &dense(shape).strides().iter().map(|by| by * 2).collect_vec(), 3).unwrap();
     [dense(shape), transposed, reversed, spread]
+}
+
+/// What rounding to `dtype` allows, after a computation in float32 that is off by `places` last places.
+pub fn rounding(dtype: DType, places: f64) -> f64 {
+    dtype.float_format().map_or(0.0, |format| format.epsilon() * 1.01 + places * f64::from(f32::EPSILON))
 }
 
 /// Runs a kernel on both devices. Results may differ by `tolerance`, relatively, and in a NaN's bits.
@@ -86,7 +104,8 @@ pub fn check(kernel: Kernel, (dtype, layout): (DType, &Layout), inputs: &[&Array
     for (place, (want, got)) in pairs.enumerate().filter(|(_, (want, got))| want != got) {
         let (want, got) = (Scalar::read(dtype, want), Scalar::read(dtype, got));
         let (a, b) = (want.to_f64(), got.to_f64());
-        let close = (a.is_nan() && b.is_nan()) || (a - b).abs() < tolerance * a.abs().max(f32::MIN_POSITIVE.into());
+        let least_normal = if dtype == DType::F16 { 2f32.powi(-14) } else { f32::MIN_POSITIVE };
+        let close = (a.is_nan() && b.is_nan()) || (a - b).abs() < tolerance * a.abs().max(least_normal.into());
         assert!(close && !moves_bits, "element {place}, {got:?}, differs from the CPU's {want:?}: {}", case());
     }
 }

@@ -57,6 +57,21 @@ fn transposes_of_whole_vectors() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn transposes_of_words_at_every_alignment() {
+    let sizes = [[25, 27], [124, 125], [125, 62], [127, 63], [129, 24], [251, 130]];
+    for (dtype, [rows, columns], skew) in iproduct!([DType::U8, DType::F16], sizes, 0..4) {
+        let padded = |lines: usize, length: usize, gap, offset| {
+            let pitch = (length + gap) as isize;
+            Layout::new(&[lines, length], &[pitch, 1], offset as isize).unwrap()
+        };
+        let input = padded(rows, columns, skew / 2, skew).permute(&[1, 0]);
+        let out = padded(columns, rows, skew % 2, 3 - skew);
+        check_copy(dtype, &if skew == 3 { out.flip(0) } else { out }, &if skew == 2 { input.flip(1) } else { input });
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn copies_between_any_strides() {
     let shape = [5, 7, 48];
     let repeated = [dense(&[]), dense(&[48]), dense(&[7, 1])].map(|small| small.broadcast_to(&shape).unwrap());

@@ -6,7 +6,7 @@ use super::check_same_dtype;
 use crate::backend::Binary::{self, Gt, Pow};
 use crate::backend::ReduceOp::{Max, Sum};
 use crate::backend::Unary::{Abs, Erf, Exp, Expm1, IsInf, Log, Log1p, Sigmoid, Tanh};
-use crate::dtype::DType;
+use crate::dtype::{DType, Family};
 use crate::error::{Result, bail};
 use crate::eval::Value;
 use crate::eval::arithmetic::{Formula, Math, term};
@@ -239,17 +239,12 @@ pub fn softmax(call: &mut Call, as_logarithm: bool) -> Result<Value> {
 
 impl Math<'_> {
     pub fn softmax(&mut self, x: &Tensor, axis: usize, as_logarithm: bool) -> Result<Tensor> {
-        self.widely(x, |math, x| {
-            let greatest = if x.count() == 0 { x.clone() } else { math.fold(Max, x, &[axis])? };
-            let shifted = math.evaluate(term(x) - greatest)?;
-            let powers = math.unary(Exp, &shifted)?;
-            let total = math.fold(Sum, &powers, &[axis])?;
-            let result = math.evaluate(if as_logarithm {
-                term(shifted) - term(total).apply(Log)
-            } else {
-                term(powers) / total
-            })?;
-            math.laid_out(result, &row_major(x.rank()))
+        if x.dtype().family() == Family::Complex {
+            bail!("softmax needs real numbers, not {}", x.dtype());
+        }
+        self.fused(|math| {
+            let floats = math.converted(x, math.rules.float_for(x.dtype()))?;
+            floats.softmax(math.context, axis, as_logarithm)
         })
     }
 }
