@@ -79,7 +79,7 @@ INLINE void softmax(const Softmax& task) {
         if (first + chunk >= packs) break;
     }
     float most = team.merge<MOST_THREADS>(fmaxf(base, loose), [](float a, float b) { return fmaxf(a, b); });
-    float share = expf(base - most), loose_power = has_loose ? scaled_exp<Format>(loose - most) : 0;
+    float share = WIDTH == 4 ? expf(base - most) : __expf(base - most), loose_power = scaled_exp<Format>(loose - most);
     sum = team.merge<MOST_THREADS>(fmaf(sum, share, loose_power), [](float a, float b) { return a + b; });
 
     float factor = task.as_logarithm ? 1 : 1 / sum, term = task.as_logarithm ? -logf(sum / SCALE<Format>) : 0;
