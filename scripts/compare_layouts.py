@@ -166,7 +166,7 @@ class Blanks:
     def each(self) -> int | tuple[int, ...]:
         """A small size for all the spatial axes, or one for each."""
         sizes = tuple(self.rng.choices([1, 2, 3], [3, 3, 1], k=self.spatial_rank))
-        return self.rng.choice([sizes, sizes[0]])
+        return sizes if self.rng.random() < 0.5 else sizes[0]
 
     def filters(self) -> str:
         """A convolution's weight, bias and groups."""

@@ -74,7 +74,7 @@ fn load_table(call: &mut Call, path: &Path, dialect: Dialect) -> Result<Value> {
 }
 
 fn load_text(call: &mut Call) -> Result<Value> {
-    let (path, dialect, dtype) = (call.get::<PathBuf>("path")?, dialect(call)?, call.get_or("dtype", DType::F64)?);
+    let (path, dialect, dtype) = (call.get::<PathBuf>("path")?, dialect(call)?, call.get("dtype")?);
     let table = load_table(call, &path, dialect)?;
     let table = call.convert::<Tensor>(&table)?.squeeze(&[0, 1])?.converted(call.context, dtype)?;
     Ok(Rules::NumPy.value(table))
@@ -92,11 +92,11 @@ fn dialect(call: &mut Call) -> Result<Dialect> {
         Some(text) => bail!("the decimal mark is \".\" or \",\", not {text:?}"),
         None => None,
     };
-    Ok(Dialect { separator, decimal, skipped_lines: call.get_or("skiprows", 0)? })
+    Ok(Dialect { separator, decimal, skipped_lines: call.get("skiprows")? })
 }
 
 fn refuse_text_mode(call: &mut Call) -> Result<()> {
-    match call.get_or("sep", String::new())?.is_empty() {
+    match call.get::<String>("sep")?.is_empty() {
         true => Ok(()),
         false => Err(error!("{} handles binary dumps only, so sep must be empty", call.name)
             .with_fix("load and save read and write text as .csv")),
@@ -111,9 +111,9 @@ fn from_file(call: &mut Call) -> Result<Value> {
         Some(Value::Str(code)) if code.starts_with('>') => {
             formats::element(&code).map_err(|_| error!("{code:?} is no dtype"))?
         }
-        _ => Element { dtype: call.get_or("dtype", DType::F64)?, big_endian: false },
+        _ => Element { dtype: call.get("dtype")?, big_endian: false },
     };
-    let (count, offset) = (usize::try_from(call.get_or::<isize>("count", -1)?).ok(), call.get_or("offset", 0)?);
+    let (count, offset) = (usize::try_from(call.get::<isize>("count")?).ok(), call.get("offset")?);
     let opened = raw::open_dump(&path, Element { dtype, big_endian }, count, offset)?;
     Ok(loading::adopt(call.context, &path, opened))
 }
@@ -141,7 +141,7 @@ fn save(call: &mut Call) -> Result<Value> {
             .with_fix("swap them, or write np.save(path, x)"));
     }
     let (path, value) = (call.get::<PathBuf>("path")?, call.get("x")?);
-    write(call, &path, Format::of(&path)?, &value)
+    write(call, &path, Format::of(&path)?, &value, false)
 }
 
 fn numpy_save(call: &mut Call) -> Result<Value> {
@@ -149,7 +149,7 @@ fn numpy_save(call: &mut Call) -> Result<Value> {
     if Format::of(&path).is_err() {
         path.as_mut_os_string().push(".npy");
     }
-    write(call, &path, Format::of(&path)?, &value)
+    write(call, &path, Format::of(&path)?, &value, false)
 }
 
 fn numpy_save_archive(call: &mut Call) -> Result<Value> {
@@ -168,11 +168,12 @@ fn numpy_save_archive(call: &mut Call) -> Result<Value> {
             bail!("the name arr_{index} is used twice");
         }
     }
-    write(call, &path, Format::Npz, &Value::dict(arrays))
+    write(call, &path, Format::Npz, &Value::dict(arrays), true)
 }
 
-fn write(call: &mut Call, path: &Path, format: Format, value: &Value) -> Result<Value> {
-    let stack = !format.is_container() || call.name.starts_with("savez");
+/// With `holds_arrays`, a list within the value is one array, as it is wherever the format is no container.
+fn write(call: &mut Call, path: &Path, format: Format, value: &Value, holds_arrays: bool) -> Result<Value> {
+    let stack = !format.is_container() || holds_arrays;
     // Python's floats have 64 bits, and a file should not round them.
     let root = loading::to_entry(call.context, value, Rules::NumPy, stack)?;
     let metadata = metadata_to_save(call)?;

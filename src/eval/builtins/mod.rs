@@ -77,7 +77,7 @@ pub const SECTIONS: &[(&str, &[Builtin])] = &[
     ("Losses", nn::losses::ROWS),
     ("Layers with weights", nn::weighted::ROWS),
     ("Layers without weights", nn::layers::ROWS),
-    ("Containers of layers, and a layer's methods", nn::layer::ROWS),
+    ("Containers of layers, and a layer's methods", nn::containers::ROWS),
 
     // Files, comparing, devices and figures
     ("Devices", devices::ROWS),

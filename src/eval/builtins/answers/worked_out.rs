@@ -45,6 +45,9 @@ pub const ANSWERS: &[(&str, &str)] = &[
     // Python's own, where tx prints its values in its own way.
     ("print('shape', ones(2, 3).shape); str(ones(2).dtype)", "shape (2, 3)\n'float32'"),
     ("with torch.no_grad(), torch.autocast('cpu', enabled=False): y = ones(1) @ ones(1)\ny.dtype, y.item()", "(float32, 1.0)"),
+    ("functools.partial(max, 3)(2)", "3"),
+    ("help(len)", "len(x)\n  The number of items; for a tensor, the size of axis 0.\n  memory:  copies nothing\n  written: len\n  \
+        example: len(ones(2, 3))\nNone"),
     // Nested layouts, from CuTe's definitions and PTX's tables of fragments.
     ("cute.make_layout(((2, 2), 3), stride=((1, 6), 2))((3, 1)), cute.make_swizzle(3, 3, 3)(64)", "(9, 72)"),
     ("cute.make_ordered_layout((4, 8), order=(1, 0)), cute.layout_of(zeros(4, 8).T)", "((4,8):(8,1), (8,4):(1,8))"),

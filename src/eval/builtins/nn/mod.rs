@@ -2,6 +2,7 @@
 
 pub mod activations;
 pub mod attention;
+pub mod containers;
 pub mod convolution;
 pub mod functions;
 pub mod interpolation;

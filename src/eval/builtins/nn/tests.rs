@@ -51,6 +51,7 @@ fn a_container_reaches_the_layers_inside() {
         (&format!("{model}m.load_state_dict({{'0.bias': ones(2)}})"), "0.weight"),
         (&format!("{model}m.load_state_dict({{'0.bias': ones(3)}}, strict=False)"), "0.bias has shape [2]"),
         ("nn.Sequential([nn.ReLU()])", "takes layers, not list"),
+        ("m = nn.Sequential(); m.append(m)(ones(1))", "recursion"),
         ("nn.ModuleList([])(ones(1))", "cannot be called"),
     ]);
 }

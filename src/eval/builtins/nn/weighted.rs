@@ -207,6 +207,9 @@ fn tracking(call: &mut Call, forward: Function) -> Result<Value> {
     for (name, value) in [("running_mean", 0.0), ("running_var", 1.0)] {
         attributes.push((name, tracks.then(|| filled(call, &shape, value)).transpose()?.into()));
     }
+    if call.is_bound("momentum") && call.given("momentum").is_none() {
+        bail!("tx keeps running statistics with a momentum, and has no plain average");
+    }
     let batches = Tensor::zeros(call.context, device, DType::I64, &Layout::scalar())?;
     attributes.push(("num_batches_tracked", tracks.then(|| call.rules.value(batches)).into()));
     Ok(Layer::create(call, Forward::Function(&ONE_INPUT, forward), attributes))
