@@ -139,11 +139,6 @@ impl Blob {
         }
     }
 
-    /// The last `len` bytes, or as many as there are.
-    pub fn tail(&self, len: usize) -> Result<Vec<u8>> {
-        self.after(self.len().saturating_sub(len)).read()
-    }
-
     pub fn reader(&self) -> impl Read + Seek + use<> {
         Reader(Cursor::new(self, 0))
     }

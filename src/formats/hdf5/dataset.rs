@@ -41,9 +41,8 @@ pub fn entry(file: &Arc<File>, dataset: &Dataset) -> Result<Entry> {
         Some(DataLayout::Compact { data }) => {
             Blob::in_memory(file.bytes.path(), data.clone()).part(0, len, "the data")?
         }
-        // Before version 3 the layout has no size, so the one that was parsed is not used.
-        Some(&DataLayout::Contiguous { address, .. }) if !file.is_undefined(address) => {
-            file.bytes.part(address as usize, len, "the data")?
+        Some(&DataLayout::Contiguous { address, size }) if !file.is_undefined(address) => {
+            file.bytes.part(contiguous_start(address, size as usize, len)?, len, "the data")?
         }
         Some(layout) => tiles::joined(&file.bytes, item_size, &shape, Chunks::new(file, dataset, layout, filters)?)?,
         None => bail!("the dataset has no layout"),
@@ -63,6 +62,16 @@ pub fn entry(file: &Arc<File>, dataset: &Dataset) -> Result<Entry> {
         }
         // The bytes of a type of varying length only say where its values are.
         None => Ok(undecoded(datatype, is_self_contained(datatype).then(|| Stored::new(form, bytes)).transpose()?)),
+    }
+}
+
+/// `hdf5_reader` 0.13 reads the fields of a version 2 layout, which older MATLABs write, two bytes early.
+/// That shows as a size that is not the data's `len`, and that ends in two zero bytes as the address does.
+fn contiguous_start(address: u64, size: usize, len: usize) -> Result<usize> {
+    match address as usize {
+        start if size == len => Ok(start),
+        early if (early | size) & 0xffff == 0 => Ok(early >> 16),
+        _ => bail!("the header is wrong: the dataset takes {len} bytes, and its layout gives {size}"),
     }
 }
 

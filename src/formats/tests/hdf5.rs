@@ -51,3 +51,13 @@ fn a_keras_archive_is_its_weights() {
     assert_eq!(opened.values("holes").len(), 4);
     assert_eq!(opened.unread.iter().map(|(name, _)| name).collect_vec(), ["more.bin"]);
 }
+
+#[test]
+fn a_layout_of_version_2_is_read_from_its_true_address() {
+    let mut file = FILES[0].to_vec();
+    let is_layout_of_big = |bytes: &[u8]| bytes[..2] == [3, 1] && bytes[10..] == 10u64.to_le_bytes();
+    let at = file.windows(18).position(is_layout_of_big).unwrap();
+    let old = [&[2, 2, 1, 0, 0, 0, 0, 0], &file[at + 2..][..8], &[5, 0, 0, 0, 2, 0, 0, 0]].concat();
+    file[at..][..24].copy_from_slice(&old);
+    assert_eq!(open(file).values("layer/big"), [0.0, 1.0, 2.0, 3.0, 4.0]);
+}

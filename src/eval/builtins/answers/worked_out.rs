@@ -16,6 +16,7 @@ pub const ANSWERS: &[(&str, &str)] = &[
     ("image(zeros(4, 6, 3), 'BGR').names", "('H', 'W', 'BGR')"),
     ("same_layout(zeros(2, 3), zeros(3, 2).T), same_layout(zeros(2, 3), ones(2, 3))", "(False, True)"),
     ("x = arange(8); overlaps(x[::2], x[1::2]), overlaps(x[::2], x[3:5])", "(False, True)"),
+    ("d = dict(q=1); d.item() is d", "True"),
     // Seeds: the first values of PyTorch's and NumPy's generators after seed 1.
     ("torch.manual_seed(1); torch.cuda.manual_seed(5); round(rand(1).item(), 4)", "0.7576"),
     ("round(np.random.default_rng(1).random().item(), 4)", "0.417"),

@@ -27,7 +27,7 @@ pub const ROWS: &[Builtin] = &[
         run: |call| listed(call, 6, |key, value| Value::tuple([key.into(), value.clone()])) },
     row! { spellings: "dict.item", signature: "x", effect: Handles,
         summary: "The dict itself, so that NumPy's `np.load(path, allow_pickle=True).item()` works.",
-        example: "{\"a\": 1}.item()", run: |call| Ok(call.value("x")) },
+        example: "dict(q=1).item()", run: |call| Ok(call.value("x")) },
     row! { spellings: "dict.get", signature: "x, key, default=None", effect: Handles,
         summary: "The value under a key, or a default.", example: "dict(q=1).get(\"k\", 0)",
         run: |call| Ok(find(call)?.unwrap_or(call.value("default"))) },
