@@ -21,7 +21,7 @@ mod usage;
 
 use itertools::Itertools;
 
-pub use cpu::{convert, in_parallel, set_threads, with_best_instructions};
+pub use cpu::{Ranking, SetFlags, convert, in_parallel, set_threads, with_best_instructions};
 #[cfg(all(test, target_os = "linux"))]
 pub use cuda::tests::assert_passes_under_the_stand_in;
 pub use cuda::{driver_awaits_start, expect_gpu, gpu_count, release_unused, synchronize};

@@ -109,18 +109,32 @@ impl Tensor {
         shape: &[usize],
         mut element: impl FnMut(&mut Context, usize) -> Result<Scalar>,
     ) -> Result<Self> {
+        Self::filled_on_host(context, device, dtype, shape, |context, bytes| {
+            for (n, slot) in bytes.chunks_exact_mut(dtype.size()).enumerate() {
+                if n % GENERATE_CHUNK == 0 {
+                    context.task.check()?;
+                }
+                element(context, n)?.write(dtype, slot);
+            }
+            Ok(())
+        })
+    }
+
+    /// A contiguous tensor whose bytes `fill` writes, unless it is only planned.
+    pub(crate) fn filled_on_host(
+        context: &mut Context,
+        device: Device,
+        dtype: DType,
+        shape: &[usize],
+        fill: impl FnOnce(&mut Context, &mut [u8]) -> Result<()>,
+    ) -> Result<Self> {
         let layout = Layout::contiguous(shape)?;
         let (bytes, record) = (layout.count() * dtype.size(), Record::new(StepKind::Source, "generate", NEW_STORAGE));
         if !context.will_compute(device, layout.count().saturating_mul(16), &[]) {
             return Self::bind(Arc::new(Storage::absent(device, bytes)), dtype, layout, record, &[]);
         }
         let mut memory = backend::host_memory(bytes)?;
-        for (n, slot) in memory.bytes_mut()?.chunks_exact_mut(dtype.size()).enumerate() {
-            if n % GENERATE_CHUNK == 0 {
-                context.task.check()?;
-            }
-            element(context, n)?.write(dtype, slot);
-        }
+        fill(context, memory.bytes_mut()?)?;
         Self::bind(Arc::new(Storage::boxed(memory)), dtype, layout, record, &[])?.on_device(context, device)
     }
 }

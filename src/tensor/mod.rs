@@ -19,6 +19,7 @@ mod provenance;
 mod random;
 mod read;
 mod reshape;
+mod search;
 mod select;
 mod step;
 mod view;
@@ -35,7 +36,7 @@ pub(crate) use mirror::{Mirror, Side};
 pub(crate) use nested::WarpRead;
 pub(crate) use placement::{Transfer, common_device};
 pub(crate) use random::{Stream, Streams};
-pub(crate) use select::Selection;
+pub(crate) use select::{MANY, Selection};
 pub(crate) use step::{Record, Relation, Step, StepKind};
 
 use crate::backend::{Device, Operand, Storage};

@@ -8,13 +8,16 @@ use itertools::Itertools;
 use super::create::NEW_STORAGE;
 use super::placement::common_device;
 use super::{Context, Record, StepKind, Tensor};
-use crate::backend::{self, Binary, Device, Kernel, Lane, MapOp, Storage, TaskHandle};
+use crate::backend::{self, Binary, Device, Kernel, Lane, MapOp, ReduceOp, Storage, TaskHandle};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result, bail, error};
 use crate::layout::{Layout, broadcast_shapes, row_major};
 
 /// The most indices that are read back for the sake of a remark.
 const CHECKED_ONE_BY_ONE: usize = 256;
+
+/// From this many indices or flags on, speed matters more than the detail of a history.
+pub const MANY: usize = 1 << 13;
 
 /// Elements of one storage, to read or to write: those of `base`, each moved by its jump.
 #[derive(Clone)]
@@ -157,6 +160,16 @@ impl Selection {
         result.computed_from(&[base, &source])
     }
 
+    /// If an index tensor serves as the offsets, the same selection with a copy, which no write can change.
+    pub(super) fn with_own_offsets(&self, context: &mut Context) -> Result<Option<Self>> {
+        let is_lent = |offsets: &&Tensor| self.sources.iter().any(|index| index.shares_storage(offsets));
+        let Some(lent) = self.offsets.as_ref().filter(is_lent) else { return Ok(None) };
+        let once = lent.layout.axes().map(|(size, stride)| if stride == 0 { size.min(1) } else { size }).collect_vec();
+        let distinct = lent.window(Layout::new(&once, lent.layout.strides(), lent.layout.offset())?)?;
+        let own = distinct.duplicate(&mut context.unaccounted(), DType::I64)?;
+        Ok(Some(Self { offsets: Some(own.window(own.layout.broadcast_to(lent.shape())?)?), ..self.clone() }))
+    }
+
     /// The tensor whose elements are selected.
     pub fn origin(&self) -> &Tensor {
         &self.sources[0]
@@ -215,11 +228,31 @@ impl Tensor {
     /// Each index as a distance from index 0, checked against the axis if any index will be used.
     fn jumps_along(&self, context: &mut Context, axis: usize, index: &Self, used: bool) -> Result<Self> {
         let (size, stride) = (self.shape()[axis], self.layout.strides()[axis]);
+        if let Some(index) = self.many_within(context, index, size)? {
+            let (stride, order) = (Self::scalar(Scalar::Int(stride as i128), DType::I64)?, row_major(index.rank()));
+            return match self.layout.strides()[axis] {
+                1 => Ok(index),
+                _ => Self::map(context, MapOp::Binary(Binary::Mul), Lane::I64, DType::I64, &[&index, &stride], &order),
+            };
+        }
         self.jumps_to(context, index, |at| match usize::try_from(at) {
             Ok(at) if at < size => Ok(at as isize * stride),
             _ if used => Ok(self.index_along(axis, at)? as isize * stride),
             _ => Ok(0),
         })
+    }
+
+    /// The indices as `int64`, if there are enough for kernels to check them quicker, and all are in `0..size`.
+    fn many_within(&self, context: &mut Context, index: &Self, size: usize) -> Result<Option<Self>> {
+        let is_plain = index.device() == self.device() && !index.dtype.is_inexact() && !index.is_remapped();
+        if !is_plain || index.count() < MANY || !index.has_data() || context.is_preview() {
+            return Ok(None);
+        }
+        let (index, axes) = (index.converted(context, DType::I64)?, row_major(index.rank()));
+        // Read without its sign, a negative index is past any size.
+        let greatest = index.reinterpret(DType::U64)?.reduce(context, ReduceOp::Max, Lane::U64, DType::U64, &axes, &axes)?;
+        let is_within = greatest.value_at(&vec![0; axes.len()])?.as_integer().is_some_and(|at| at < size as i128);
+        Ok(is_within.then_some(index))
     }
 
     /// The distance that each index stands for, beside this tensor; without data if the indices cannot be read.
@@ -255,28 +288,5 @@ impl Tensor {
         })?;
         let (storage, layout) = (Arc::new(Storage::boxed(memory)), Layout::contiguous(index.shape())?);
         Self::from_storage(storage, DType::I64, layout, "offsets", NEW_STORAGE)?.on_device(context, self.device())
-    }
-
-    /// The elements as `dtype`, in row-major order. A size that the machine cannot hold is refused.
-    fn host_bytes(&self, context: &Context, dtype: DType) -> Result<Vec<u8>> {
-        let layout = Layout::contiguous(self.shape())?;
-        self.copy(&mut context.unaccounted(), dtype, layout, "a working copy")?.fetch(&context.task)
-    }
-
-    /// For each axis, the indices along it of the elements that are not zero.
-    pub(crate) fn nonzero(&self, context: &mut Context) -> Result<Vec<Self>> {
-        context.may_read(self)?;
-        let flags = self.host_bytes(context, DType::Bool)?;
-        let found = || flags.iter().positions(|&flag| flag != 0);
-        let count = found().count();
-        let along = |axis: usize| {
-            let (size, step) = (self.shape()[axis], self.shape()[axis + 1..].iter().product::<usize>());
-            let mut indices = found().map(|nth| Scalar::Int((nth / step % size) as i128));
-            let next = |_: &mut Context, _| Ok(indices.next().unwrap_or(Scalar::Int(0)));
-            Self::generate(context, self.device(), DType::I64, &[count], next)?.computed_from(&[self])
-        };
-        let indices: Vec<_> = (0..self.rank()).map(along).try_collect()?;
-        context.went_through_host("finding the elements that are not zero", &[self], &indices);
-        Ok(indices)
     }
 }

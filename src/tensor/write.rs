@@ -26,6 +26,9 @@ impl Selection {
         if target.is_remapped() {
             return self.in_storage(context)?.write(context, source);
         }
+        if let Some(own) = self.with_own_offsets(context)? {
+            return own.write(context, source);
+        }
         if let Some(why) = target.read_only {
             return Err(error!("this view is read-only: {why}")
                 .with_fix("write to a .copy() of it, or to the array that it views"));

@@ -1,6 +1,6 @@
 //! Gathers and scatters. Where a jump holds for a whole run of elements, the run moves as one item.
 
-use super::elements::elements;
+use super::elements::{Unaligned, elements};
 use super::memory::Shared;
 use super::mover::move_items;
 use super::threads::Work;
@@ -34,7 +34,20 @@ pub fn index(cpu: Cpu, jumping: Jumping, out: Target, source: Source, offsets: S
             let (inner, outer) = loops.split_last().unwrap_or((&Loop { size: 1, strides: [0; MAX_OPERANDS] }, &[]));
             let (last_to, last_from) = (out.len() - width, source.bytes.len() - width);
             let (inner, moves_output) = (*inner, jumping == Jumping::Output);
+            let is_lookup = !moves_output && width == size && inner.strides[..3] == [1, 0, 1];
             walk(outer, tile.at, &mut |at| {
+                if is_lookup {
+                    // SAFETY: these are adjacent elements of this tile alone.
+                    let to = unsafe { out.part(at[0] as usize * size, inner.size * size) };
+                    let jumps = &offsets[at[2] as usize..][..inner.size];
+                    return match size {
+                        1 => look_up::<1>(to, source.bytes, at[1], jumps),
+                        2 => look_up::<2>(to, source.bytes, at[1], jumps),
+                        4 => look_up::<4>(to, source.bytes, at[1], jumps),
+                        8 => look_up::<8>(to, source.bytes, at[1], jumps),
+                        _ => look_up::<16>(to, source.bytes, at[1], jumps),
+                    };
+                }
                 let places = (0..inner.size as isize).map(move |i| {
                     let [to, from, jump] = [0, 1, 2].map(|operand| at[operand] + i * inner.strides[operand]);
                     let jump = offsets[jump as usize].0 as isize;
@@ -48,6 +61,14 @@ pub fn index(cpu: Cpu, jumping: Jumping, out: Target, source: Source, offsets: S
             });
         }
     })
+}
+
+/// The commonest gather: single elements from around `base`, to adjacent places.
+fn look_up<const WIDTH: usize>(out: &mut [u8], source: &[u8], base: isize, jumps: &[Unaligned<i64>]) {
+    let source = source.as_chunks::<WIDTH>().0;
+    for (slot, jump) in out.as_chunks_mut().0.iter_mut().zip(jumps) {
+        *slot = source[(base + jump.0 as isize) as usize];
+    }
 }
 
 fn walk(loops: &[Loop], at: [isize; MAX_OPERANDS], visit: &mut dyn FnMut([isize; MAX_OPERANDS])) {

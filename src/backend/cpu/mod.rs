@@ -22,7 +22,9 @@ mod matmul;
 mod memory;
 mod mover;
 mod narrow;
+mod nonzero;
 mod ops;
+mod rank;
 mod reduce;
 mod scan;
 mod small;
@@ -37,6 +39,8 @@ pub use convert::convert;
 use index::Jumping;
 use isa::Isa;
 pub use isa::with_best_instructions;
+pub use nonzero::SetFlags;
+pub use rank::Ranking;
 pub use threads::{in_parallel, set_threads};
 
 use super::{Kernel, TaskHandle};

@@ -11,7 +11,7 @@ use crate::error::{Result, bail, error};
 use crate::eval::value::Slice;
 use crate::eval::{Array, Rules, Value};
 use crate::layout::{Layout, MAX_RANK};
-use crate::tensor::{Context, Record, Selection, StepKind, Tensor};
+use crate::tensor::{Context, MANY, Record, Selection, StepKind, Tensor};
 use crate::text;
 
 pub struct Plan {
@@ -146,11 +146,28 @@ impl<'a> Walk<'a> {
             }
             Item::Mask(mask) => {
                 self.check_mask(mask)?;
-                self.picks.extend((at..).zip(mask.nonzero(context)?));
-                self.pass(mask.rank());
+                if let Some(merged) = (mask.count() >= MANY).then(|| self.merged(mask)).flatten() {
+                    let flat = mask.reshape(&mut context.unaccounted(), &[mask.count()], self.x.rules.reshape())?;
+                    self.picks.extend((at..).zip(flat.nonzero(context)?));
+                    self.origins.push(None);
+                    (self.layout, self.axis) = (merged, self.axis + mask.rank());
+                } else {
+                    self.picks.extend((at..).zip(mask.nonzero(context)?));
+                    self.pass(mask.rank());
+                }
             }
         }
         Ok(())
+    }
+
+    /// The layout with the axes that `mask` covers as one, if they merge. One index then does for them all.
+    fn merged(&self, mask: &Tensor) -> Option<Layout> {
+        let covered = self.origins.len()..self.origins.len() + mask.rank();
+        let (mut shape, mut strides) = (self.layout.shape().to_vec(), self.layout.strides().to_vec());
+        let merges = covered.clone().tuple_windows().all(|(a, b)| strides[b].checked_mul(shape[b] as isize) == Some(strides[a]));
+        shape.splice(covered.clone(), [mask.count()]);
+        strides.drain(covered.start..covered.end - 1);
+        Layout::new(&shape, &strides, self.layout.offset()).ok().filter(|_| merges && mask.rank() > 1)
     }
 
     fn pass(&mut self, axes: usize) {

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod movement;
 mod reference;
+mod selection;
 
 use itertools::Itertools;
 use rand::seq::{IndexedRandom, SliceRandom};

@@ -1,6 +1,5 @@
 //! Sorting along an axis. It is stable, NaN counts as the greatest value, and the host does it.
 
-use crate::backend::Device;
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Result, bail};
 use crate::eval::builtins::Effect::Computes;
@@ -24,7 +23,7 @@ pub const ROWS: &[Builtin] = &[
     row! { spellings: "*.argsort .argsort", signature: SORT, effect: Computes,
         summary: "The indices that put the values in order along an axis.",
         example: "np.argsort([3, 9, 4])",
-        run: |call| sorted(call, None).and_then(|(_, indices)| call.returns(indices)) },
+        run: |call| Sorting::of(call, None)?.indices(call).and_then(|indices| call.returns(indices)) },
     row! { spellings: "torch.topk Tensor.topk", signature: "x|input, k, dim=-1, descending|largest=True, sorted=True",
         effect: Computes,
         summary: "The k greatest values along an axis, as (values, indices).",
@@ -40,6 +39,24 @@ pub fn values_and_indices(call: &Call, values: Tensor, indices: Tensor) -> Value
 
 /// The values in order and their indices: all of them, or the `top` few.
 fn sorted(call: &mut Call, top: Option<usize>) -> Result<(Tensor, Tensor)> {
+    let sorting = Sorting::of(call, top)?;
+    let values = Selection::along(call.context, &sorting.x, sorting.axis, &sorting.indices)?;
+    let values = values.gather(call.context, &sorting.order)?;
+    Ok((sorting.shaped(values)?, sorting.indices(call)?))
+}
+
+struct Sorting {
+    x: Tensor,
+    axis: usize,
+    indices: Tensor,
+    /// The order of the values' axes in memory.
+    order: Vec<usize>,
+    /// A 0-d tensor is sorted as a vector of one.
+    is_scalar: bool,
+}
+
+impl Sorting {
+    fn of(call: &mut Call, top: Option<usize>) -> Result<Self> {
     let mut given = call.tensor("x")?;
     if call.rules.flattens_without_axis() && call.is_bound("dim") && call.given("dim").is_none() {
         given = given.reshape(call.context, &[given.count()], call.rules.reshape())?;
@@ -54,40 +71,25 @@ fn sorted(call: &mut Call, top: Option<usize>) -> Result<(Tensor, Tensor)> {
         Some(_) => row_major(x.rank()),
         None => call.rules.result_order(std::slice::from_ref(x.layout())),
     };
-    let values = Selection::along(call.context, &x, axis, &indices)?.gather(call.context, &order)?;
-    let order = call.rules.either(order, row_major(x.rank()));
-    let indices = call.math().laid_out(indices, &order)?;
-    if given.rank() == 0 { Ok((values.squeeze(&[0])?, indices.squeeze(&[0])?)) } else { Ok((values, indices)) }
+        Ok(Self { x, axis, indices, order, is_scalar: given.rank() == 0 })
+    }
+
+    fn indices(&self, call: &mut Call) -> Result<Tensor> {
+        let order = call.rules.either(self.order.clone(), row_major(self.x.rank()));
+        self.shaped(call.math().laid_out(self.indices.clone(), &order)?)
+    }
+
+    fn shaped(&self, result: Tensor) -> Result<Tensor> {
+        if self.is_scalar { result.squeeze(&[0]) } else { Ok(result) }
+    }
 }
 
 /// The first `count` indices along `axis`, in the order of their values.
 pub fn ranking(call: &mut Call, x: &Tensor, axis: usize, count: usize, descending: bool) -> Result<Tensor> {
     check_sortable(x, x.shape()[axis])?;
-    call.context.may_read(x)?;
     let mut axis_last = row_major(x.rank());
     axis_last[axis..].rotate_left(1);
-    let mut lanes = x.permute(&axis_last)?;
-    if lanes.has_data() {
-        lanes = lanes.on_device(call.context, Device::Cpu)?;
-    }
-    let starts = lanes.layout().permute(&row_major(x.rank() - 1));
-    let mut ranked = Vec::new();
-    let indices =
-        Tensor::generate(call.context, x.device(), DType::I64, &[starts.shape(), &[count]].concat(), |context, n| {
-            if n % count == 0 {
-                let lane =
-                    starts.unravel(n / count).iter().fold(lanes.layout().clone(), |rest, &index| rest.select(0, index));
-                ranked.clear();
-                lanes.window(lane)?.for_each_value(&context.task, |value| {
-                    let key = key(value, x.dtype());
-                    ranked.push((if descending { !key } else { key }, ranked.len()));
-                    Ok(())
-                })?;
-                ranked.sort_unstable();
-            }
-            Ok(Scalar::Int(ranked[n % count].1 as i128))
-        })?;
-    call.context.went_through_host("sorting", &[x], std::slice::from_ref(&indices));
+    let indices = x.permute(&axis_last)?.ranking(call.context, count, descending)?;
     indices.computed_from(&[x])?.permute(&inverse(&axis_last))
 }
 
