@@ -42,6 +42,24 @@ fn undo_takes_back_bindings_and_writes_and_skips_mere_looks() {
     assert_eq!(failure(&mut workspace, ":undo").error.message(), "there is nothing to undo");
 }
 
+#[test]
+fn many_indices_pick_and_write_as_few_do() {
+    let mut workspace = after("x = arange(36_000).view(3, 100, 120); m = x[0] % 7 == 0; i = arange(9000).flip(0)");
+    for (many, plain) in [
+        ("x[:, m]", "x.view(3, -1)[:, ::7]"),
+        ("x[x % 5 == 0]", "x.view(-1)[::5]"),
+        ("x[1].T[m.T]", "x[1].T.reshape(-1)[m.T.reshape(-1)]"),
+        ("x.view(-1)[::2][i.int()]", "(2 * i)"),
+        ("x.view(-1)[i - 9000]", "(i + 27_000)"),
+    ] {
+        assert_eq!(run(&mut workspace, &format!("equal({many}, {plain})")).0, "True", "{many}");
+    }
+    assert!(failure(&mut workspace, "x.view(-1)[:8999][i]").error.message().contains("index 8999"));
+    // The write changes its own indices, and undo must still find the places.
+    let source = "i[i] = 2 * arange(9000)\nequal(i, 2 * arange(9000).flip(0))\n:undo\nequal(i, arange(9000).flip(0))";
+    assert_eq!(run(&mut workspace, source).0, "True\nTrue");
+}
+
 /// Edits of every kind, in a loop long enough to pass from single entries to snapshots.
 const EDITS: &str =
     "for i in range(1500):\n  s.append(i); s[0] = i; d[i] = d.pop('k', 0); o.n = next(g); x[i % 3] += 1; x.t_(); up()";
