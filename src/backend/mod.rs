@@ -136,6 +136,10 @@ pub fn peek<T>(window: Operand, scratch: &mut Vec<u8>, task: &TaskHandle, visit:
         let seen = visit(&bytes.bytes()[layout.offset() as usize * dtype.size()..][..len]);
         return bytes.check().map(|()| seen);
     }
+    if !storage.has_data() {
+        return Err(storage.no_data());
+    }
+    scratch.try_reserve_exact(len.saturating_sub(scratch.len())).map_err(|_| host::too_large(len))?;
     scratch.resize(len, 0);
     fetch(window, scratch, task)?;
     Ok(visit(scratch))

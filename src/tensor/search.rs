@@ -36,7 +36,10 @@ impl Tensor {
             if length > 1 << 20 {
                 backend::check_room(32 * length)?;
             }
-            let (values, ranking) = (self.in_row_major_order(context, self.dtype)?, Ranking { dtype: self.dtype, length, count, descending });
+            let (values, ranking) = (
+                self.in_row_major_order(context, self.dtype)?,
+                Ranking { dtype: self.dtype, length, count, descending },
+            );
             values.peek(&mut Vec::new(), &context.task, |values| ranking.run(out, values, &context.task))?
         })?;
         context.went_through_host("sorting", &[self], std::slice::from_ref(&indices));

@@ -250,7 +250,8 @@ impl Tensor {
         }
         let (index, axes) = (index.converted(context, DType::I64)?, row_major(index.rank()));
         // Read without its sign, a negative index is past any size.
-        let greatest = index.reinterpret(DType::U64)?.reduce(context, ReduceOp::Max, Lane::U64, DType::U64, &axes, &axes)?;
+        let greatest =
+            index.reinterpret(DType::U64)?.reduce(context, ReduceOp::Max, Lane::U64, DType::U64, &axes, &axes)?;
         let is_within = greatest.value_at(&vec![0; axes.len()])?.as_integer().is_some_and(|at| at < size as i128);
         Ok(is_within.then_some(index))
     }

@@ -142,7 +142,7 @@ pub fn check_room(len: usize) -> Result<()> {
     fits().then_some(()).ok_or_else(|| error!("this machine has too little memory left for so many values"))
 }
 
-fn too_large(len: usize) -> Error {
+pub fn too_large(len: usize) -> Error {
     error!("this machine cannot hold {}", text::bytes(len))
         .with_fix("device=\"meta\" gives the layout without the data")
 }

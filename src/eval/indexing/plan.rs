@@ -164,7 +164,8 @@ impl<'a> Walk<'a> {
     fn merged(&self, mask: &Tensor) -> Option<Layout> {
         let covered = self.origins.len()..self.origins.len() + mask.rank();
         let (mut shape, mut strides) = (self.layout.shape().to_vec(), self.layout.strides().to_vec());
-        let merges = covered.clone().tuple_windows().all(|(a, b)| strides[b].checked_mul(shape[b] as isize) == Some(strides[a]));
+        let merges =
+            covered.clone().tuple_windows().all(|(a, b)| strides[b].checked_mul(shape[b] as isize) == Some(strides[a]));
         shape.splice(covered.clone(), [mask.count()]);
         strides.drain(covered.start..covered.end - 1);
         Layout::new(&shape, &strides, self.layout.offset()).ok().filter(|_| merges && mask.rank() > 1)

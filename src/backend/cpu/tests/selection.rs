@@ -51,7 +51,8 @@ fn a_ranking_is_that_of_a_stable_sort() {
 #[test]
 fn set_flags_are_found_along_every_axis() {
     let (mut random, task) = (Pcg64::seed_from_u64(2), TaskHandle::default());
-    for (shape, share) in [(&[0, 3][..], 1.0), (&[70], 0.5), (&[1, 5, 1], 1.0), (&[37, 3, 701], 0.3), (&[70_000], 1.0)] {
+    for (shape, share) in [(&[0, 3][..], 1.0), (&[70], 0.5), (&[1, 5, 1], 1.0), (&[37, 3, 701], 0.3), (&[70_000], 1.0)]
+    {
         let flags = (0..shape.iter().product()).map(|_| u8::from(random.random_bool(share)) * 2).collect_vec();
         let set = SetFlags::among(&flags, &task).unwrap();
         for (axis, &size) in shape.iter().enumerate() {

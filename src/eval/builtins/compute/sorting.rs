@@ -57,20 +57,20 @@ struct Sorting {
 
 impl Sorting {
     fn of(call: &mut Call, top: Option<usize>) -> Result<Self> {
-    let mut given = call.tensor("x")?;
-    if call.rules.flattens_without_axis() && call.is_bound("dim") && call.given("dim").is_none() {
-        given = given.reshape(call.context, &[given.count()], call.rules.reshape())?;
-    }
-    let (x, axis) = call.along(&given)?;
-    let (length, descending) = (x.shape()[axis], call.flag("descending")?);
-    if let Some(count) = top.filter(|&count| count > length) {
-        bail!("k={count} is more than the {length} values along axis {axis}");
-    }
-    let indices = ranking(call, &x, axis, top.unwrap_or(length), descending)?;
-    let order = match top {
-        Some(_) => row_major(x.rank()),
-        None => call.rules.result_order(std::slice::from_ref(x.layout())),
-    };
+        let mut given = call.tensor("x")?;
+        if call.rules.flattens_without_axis() && call.is_bound("dim") && call.given("dim").is_none() {
+            given = given.reshape(call.context, &[given.count()], call.rules.reshape())?;
+        }
+        let (x, axis) = call.along(&given)?;
+        let (length, descending) = (x.shape()[axis], call.flag("descending")?);
+        if let Some(count) = top.filter(|&count| count > length) {
+            bail!("k={count} is more than the {length} values along axis {axis}");
+        }
+        let indices = ranking(call, &x, axis, top.unwrap_or(length), descending)?;
+        let order = match top {
+            Some(_) => row_major(x.rank()),
+            None => call.rules.result_order(std::slice::from_ref(x.layout())),
+        };
         Ok(Self { x, axis, indices, order, is_scalar: given.rank() == 0 })
     }
 
