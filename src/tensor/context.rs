@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::placement::Transfer;
-use super::{Journal, Step, Streams, Tensor, WarpRead};
+use super::{Compared, ComparedModels, Journal, Step, Streams, Tensor, WarpRead};
 use crate::backend::{self, Device, Stamps, Storage, TaskHandle, Wait};
 use crate::error::{Error, Result};
 
@@ -83,17 +83,9 @@ pub enum Exhibit {
     Input(#[expect(dead_code, reason = "only kept alive")] Arc<Storage>),
     /// What was given to `diff` or `assert_close`.
     Compared(Box<Compared>),
+    Models(Box<ComparedModels>),
     /// What was given to `access`.
     Read(Box<WarpRead>),
-}
-
-/// b and its reference a, which may differ in shape, with the tolerance between them.
-#[derive(Clone)]
-pub struct Compared {
-    pub a: Tensor,
-    pub b: Tensor,
-    pub rtol: f64,
-    pub atol: f64,
 }
 
 impl Default for Transaction {

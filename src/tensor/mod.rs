@@ -4,6 +4,7 @@
 //! only then moves data. Nothing here knows PyTorch or NumPy: result dtypes and axis orders arrive
 //! as arguments.
 
+mod compared;
 mod compute;
 mod context;
 mod copy;
@@ -29,7 +30,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use context::{Compared, Context, Exhibit, Mode, Transaction};
+pub(crate) use compared::{Compared, ComparedEntry, ComparedModels, Severity};
+pub(crate) use context::{Context, Exhibit, Mode, Transaction};
 pub(crate) use fold::LoopMarks;
 pub(crate) use journal::{Backups, Journal, UNDO_BUDGET};
 pub(crate) use mirror::{Mirror, Side};

@@ -158,6 +158,11 @@ pub const BINDINGS: &[Binding] = {
         bind(In(Pane::Source), "→ ← l h", &[Move(Right), Move(Left)], "into, out of a call", "Step into the function that the line called, or back out"),
         bind(In(Pane::Source), "Enter", &[Move(Right)], "", "Step into the function that the line called"),
 
+        bind(In(Pane::Pairs), "↑ ↓ k j", &[Move(Up), Move(Down)], "select", "Select a pair"),
+        bind(In(Pane::Pairs), "← → h l", &[Move(Left), Move(Right)], "fold", "Fold or unfold a layer"),
+        bind(In(Pane::Pairs), "Enter", &[Enter], "open", "Show both tensors and their mismatches; Esc comes back"),
+        bind(In(Pane::Pairs), "n", &[Find(Trouble)], "next culprit", "Go to the next culprit"),
+
         bind(In(Pane::History), "↑ ↓ k j", &[Move(Up), Move(Down)], "walk", "Show an earlier or later step"),
 
         bind(Panes, "↑ ↓ k j", &[Move(Up), Move(Down)], "", "Scroll"),

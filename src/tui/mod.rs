@@ -17,6 +17,7 @@ mod keys;
 mod lens;
 mod lineage;
 mod nudge;
+mod pairs;
 mod panes;
 mod panics;
 mod play;

@@ -3,6 +3,7 @@
 mod dump;
 mod folder;
 
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -18,7 +19,7 @@ use crate::inspect::diff::Options;
 use crate::inspect::diff::model::{Order, Request, Verdict};
 use crate::tensor::Context;
 use crate::workspace::Workspace;
-use crate::{console, formats, text};
+use crate::{console, formats, text, tui};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -48,6 +49,9 @@ pub struct Arguments {
     /// List every pair
     #[arg(long)]
     all: bool,
+    /// Open the comparison in the explorer
+    #[arg(short, long, conflicts_with_all = ["json", "all"])]
+    interactive: bool,
 
     #[command(flatten, next_help_heading = "A file with no header")]
     dump: dump::Format,
@@ -92,12 +96,20 @@ impl Arguments {
     pub fn run(&self, mut workspace: Workspace) -> ExitCode {
         let (is_json, task) = (workspace.json, workspace.task());
         let context = workspace.context_mut();
-        let compared = console::with_progress(&task, || self.compare(context));
-        context.transaction.notes.iter().for_each(|note| console::note(note));
+        let compared = match self.interactive && !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+            true => Err(Error::new("the explorer needs a terminal").with_fix("leave out -i to print the report")),
+            false => console::with_progress(&task, || self.compare(context)),
+        };
+        context.take_notes().iter().for_each(|note| console::note(note));
         let printed = compared.and_then(|comparison| {
+            if self.interactive {
+                ["a", "b"].into_iter().zip(comparison.operands()).for_each(|(name, value)| workspace.set(name, value));
+                return tui::run(tui::explorer(workspace).exhibiting(comparison.exhibit()))
+                    .map(|()| comparison.verdict());
+            }
             let labels = [&self.a, &self.b].map(|path| text::path(path));
             console::print(match is_json {
-                true => show::json(context, &comparison.fields())?,
+                true => show::json(workspace.context_mut(), &comparison.fields())?,
                 false => comparison.report([&labels[0], &labels[1]], self.all),
             });
             Ok(comparison.verdict())

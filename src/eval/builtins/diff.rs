@@ -55,18 +55,18 @@ fn torch_assert_close(call: &mut Call) -> Result<Value> {
     let arrays = expected.iter().filter_map(|(name, a)| a.as_array().zip(actual.get(name)?.as_array()));
     for (a, b) in arrays {
         let attributes = [
-            ("check_device", true, a.device().to_string(), b.device().to_string()),
-            ("check_dtype", true, a.dtype().to_string(), b.dtype().to_string()),
-            ("check_stride", false, format!("{:?}", a.layout().strides()), format!("{:?}", b.layout().strides())),
+            ("check_device", a.device().to_string(), b.device().to_string()),
+            ("check_dtype", a.dtype().to_string(), b.dtype().to_string()),
+            ("check_stride", format!("{:?}", a.layout().strides()), format!("{:?}", b.layout().strides())),
         ];
-        for (flag, default, expected, actual) in attributes {
-            if call.get_or(flag, default)? && expected != actual {
+        for (flag, expected, actual) in attributes {
+            if call.get::<bool>(flag)? && expected != actual {
                 let refusal = error!("the {} is {actual}, and {expected} is expected", &flag["check_".len()..]);
                 return Err(refusal.with_fix(format!("{flag}=False compares the values alone")));
             }
         }
     }
-    let equal_nan = call.get_or("equal_nan", false)?;
+    let equal_nan = call.get("equal_nan")?;
     assert_as_library(call, [a, b], options, equal_nan, ["expected", "actual"], "msg")
 }
 
@@ -145,6 +145,12 @@ fn compare(context: &mut Context, a: &Value, b: &Value, options: Options) -> Res
     }
     match (a.as_array(), b.as_array()) {
         (Some(a), Some(b)) => Comparison::of_arrays(context, &a, &b, options),
-        _ => Comparison::of_sides(context, sides, &Request { options, ..Request::default() }),
+        _ => {
+            let comparison = Comparison::of_sides(context, sides, &Request { options, ..Request::default() })?;
+            if context.state.has_screen {
+                context.exhibit(comparison.exhibit());
+            }
+            Ok(comparison)
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! A comparison as its user meets it: a dict for programs, and a report for people.
 
+mod exhibit;
 mod fields;
 mod overview;
 mod plot;

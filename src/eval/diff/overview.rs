@@ -136,6 +136,18 @@ impl Models {
         self.diff.pairs.iter().find(|pair| pair.standing == Standing::Culprit && pair.a.name == name)
     }
 
+    /// The lines that back up what is said of a culprit.
+    pub fn evidence(&self, pair: &Pair) -> Vec<String> {
+        match (pair.diff(), &pair.fault) {
+            (_, Some(Fault::Unlike(Some(usual)))) => {
+                let fix = usual.diagnosis.iter().map(|found| self.worded(pair, usual).fix(&found.explanation));
+                fix.map(|fix| format!("  in its siblings, {CODE}{fix}{CODE:#} matches a")).collect()
+            }
+            (Some(diff), _) if pair.found_at.is_none() && !diff.is_equal() => self.worded(pair, diff).findings(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Those that are missing are in a table of their own.
     fn culprits(&self, most_rows: usize) -> Option<String> {
         let blamed = self
@@ -148,15 +160,11 @@ impl Models {
         let (first, rest) = pairs.split_at(if pairs.len() > DESCRIBED { 1 } else { pairs.len() });
         let describe = |(nth, pair): (usize, &&Pair)| {
             let heading = format!("  {}: {}", names(pair), self.fault(pair));
-            let lines = match pair.diff() {
-                Some(_) if let Some(Fault::Unlike(Some(usual))) = &pair.fault => {
-                    let fix = usual.diagnosis.iter().map(|found| self.worded(pair, usual).fix(&found.explanation));
-                    fix.map(|fix| format!("  in its siblings, {CODE}{fix}{CODE:#} matches a")).collect()
+            let lines = match nth {
+                1.. if pair.fault.is_none() && pair.found_at.is_none() && pair.diff().is_some() => {
+                    vec![format!("  {}", self.remark(pair))]
                 }
-                Some(_) if pair.found_at.is_some() || pair.is_equal() == Some(true) => Vec::new(),
-                Some(diff) if nth == 0 => self.worded(pair, diff).findings(),
-                Some(_) => vec![format!("  {}", self.remark(pair))],
-                None => Vec::new(),
+                _ => self.evidence(pair),
             };
             [heading].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).join("\n")
         };

@@ -24,6 +24,7 @@ impl Explorer {
             !matches!(action, Action::Play | Action::Help | Action::NextScheme) && self.view.play.take().is_some();
         let is_blank = self.prompt.editor.is_blank();
         match action {
+            _ if self.act_on_pairs(action) => {}
             Action::Interrupt if was_playing => {}
             Action::Interrupt => {
                 self.prompt.edited().set("");
@@ -143,6 +144,7 @@ impl Explorer {
                 Motion::Left => stepper.step_out(),
                 _ => stepper.go_to(stepper.at().saturating_add_signed(rows)),
             }),
+            (_, Pane::Pairs, _) => self.pairs.iter_mut().for_each(|pairs| pairs.travel(motion)),
             (_, Pane::Tensors, _) => {
                 self.tree.travel(motion);
                 self.select_from_tree();
@@ -171,6 +173,7 @@ impl Explorer {
         let has_content = |pane: &Pane| match pane {
             Pane::Prompt => true,
             Pane::Source => self.stepper.is_some(),
+            Pane::Pairs => self.pairs.is_some(),
             _ if self.scene().is_some() => true,
             Pane::Tensors | Pane::Devices => !self.tree.branches.is_empty(),
             _ => false,

@@ -40,7 +40,9 @@ impl Explorer {
         let under_card = self.draw_card(&mut screen, area);
         let (above, output) = self.draw_console(&mut screen, under_card);
         let mut taken = usize::from(above.height);
-        if self.scene().is_none() && self.tree.branches.is_empty() && self.stepper.is_none() {
+        if self.shows_pairs() {
+            self.draw_pairs(&mut screen, above);
+        } else if self.scene().is_none() && self.tree.branches.is_empty() && self.stepper.is_none() {
             screen.target(above, Target::Pane(Pane::Prompt));
             if self.guided.is_none() {
                 welcome::draw(&mut screen, above);

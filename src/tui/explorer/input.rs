@@ -133,6 +133,7 @@ impl Explorer {
                 self.select_from_tree();
             }
             (Target::Item(Pane::Source, nth), _) => self.step_through(|stepper| stepper.go_to(nth)),
+            (Target::Item(Pane::Pairs, nth), _) => self.click_pair(nth),
             (Target::Item(Pane::History, nth), Some(scene)) => scene.walk_to(nth, &self.tree),
             (Target::Item(Pane::Layout, row), _) => self.view.field.row = row,
             (Target::Suggestion(line), _) => self.prompt.edited().set(line),

@@ -5,6 +5,7 @@ mod actions;
 mod frame;
 mod guided;
 mod input;
+mod pairs;
 mod pane_contents;
 mod preview;
 mod prompt;
@@ -24,6 +25,7 @@ use super::fetching::Fetching;
 use super::graphics::Graphics;
 use super::lens;
 use super::nudge::{Field, Nudged};
+use super::pairs::Pairs;
 use super::panes::Pane;
 use super::panes::map::Maps;
 use super::panes::stats::Statistics;
@@ -51,6 +53,8 @@ const WHILE_IDLE: Duration = Duration::from_millis(500);
 pub struct Explorer {
     workspace: Workspace,
     tree: Tree,
+    /// Those of the last two models that were compared.
+    pairs: Option<Pairs>,
     prompt: Prompt,
     transcript: Transcript,
     /// What the panes show, unless the line being typed has a tensor of its own.
@@ -118,6 +122,7 @@ impl Explorer {
             guided: None,
             workspace,
             tree: Tree::default(),
+            pairs: None,
             transcript: Transcript::default(),
             selected: None,
             preview: None,

@@ -5,7 +5,7 @@ use crate::eval::Value;
 use crate::eval::listing::Listing;
 use crate::lesson::Tutor;
 use crate::syntax;
-use crate::tensor::Exhibit;
+use crate::tensor::{ComparedModels, Exhibit};
 use crate::tui::branch::is_listed;
 use crate::tui::panes::Pane;
 use crate::tui::panes::explanation;
@@ -66,6 +66,7 @@ impl Explorer {
         let (transcript, has_quit, exhibits) = (&mut self.transcript, &mut self.has_quit, &mut self.exhibits);
         let (mut featured, mut has_ended) = (None, false);
         let (mut last, mut has_run, mut traced) = (None, false, None);
+        let mut models = None::<Box<ComparedModels>>;
         let result = work(&mut self.workspace, &mut |event| match event {
             Event::Value { value: Value::Array(array), .. } if array.get().rank() > 0 => {}
             Event::Value { value: Value::Array(_), text } => {
@@ -75,6 +76,12 @@ impl Explorer {
             Event::Value { value, .. } if value.shown_as().is_some() => {}
             Event::Value { value, .. } if value.origin().is_some() => {
                 transcript.text(&Listing::of(&value).headline(), theme::PLAIN)
+            }
+            // The panes show the rest of the report.
+            Event::Value { text, .. }
+                if let Some(shown) = models.as_ref().filter(|it| text.starts_with(&it.headline)) =>
+            {
+                transcript.text(&shown.headline, theme::PLAIN)
             }
             Event::Value { text, .. } | Event::Text(text) => transcript.text(&text, theme::PLAIN),
             Event::Note(note) => transcript.note(&note),
@@ -88,6 +95,7 @@ impl Explorer {
             Event::Exhibit(exhibit @ (Exhibit::Compared(_) | Exhibit::Read(_))) => {
                 (featured, has_ended) = (Some(exhibit), false)
             }
+            Event::Exhibit(Exhibit::Models(both)) => models = Some(both),
             Event::Exhibit(exhibit) => exhibits.push(exhibit),
             Event::Traced(trace) => traced = Some(trace),
             Event::Learn(_) => transcript.note("a lesson is open already; :lessons lists the course"),
@@ -98,6 +106,7 @@ impl Explorer {
             Ok(()) if !has_run => self.transcript.statement(source.trim(), None),
             Ok(()) => {}
         }
+        self.follow_comparison(models, last.is_some() || featured.is_some() || traced.is_some());
         self.select_result(last.as_ref(), featured);
         self.stepper = traced.map(Stepper::new);
         if self.stepper.is_none() && self.focus == Pane::Source {

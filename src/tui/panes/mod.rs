@@ -18,6 +18,7 @@ pub mod map;
 pub mod memory;
 pub mod modes;
 pub mod numbers;
+pub mod pairs;
 pub mod prompt;
 pub mod source;
 pub mod stages;
@@ -42,6 +43,7 @@ use crate::error::{Error, ErrorKind};
 pub enum Pane {
     Prompt,
     Source,
+    Pairs,
     Values,
     Layout,
     Memory,
@@ -52,15 +54,16 @@ pub enum Pane {
 }
 
 impl Pane {
-    pub const ALL: [Self; 9] = {
+    pub const ALL: [Self; 10] = {
         use Pane::*;
-        [Prompt, Source, Values, Layout, Memory, Tensors, History, Stats, Devices]
+        [Prompt, Source, Pairs, Values, Layout, Memory, Tensors, History, Stats, Devices]
     };
 
     pub fn title(self) -> &'static str {
         match self {
             Self::Prompt => "Prompt",
             Self::Source => "Source",
+            Self::Pairs => "Pairs",
             Self::Values => "Values",
             Self::Layout => "Layout",
             Self::Memory => "Memory",

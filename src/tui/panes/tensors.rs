@@ -140,7 +140,7 @@ fn facts(tree: &Tree, item: Item, context: &mut Context, room: usize, largest: u
 }
 
 /// A share of `width` columns, to half of one. What is not nothing shows.
-fn bar(share: f64, width: usize) -> String {
+pub fn bar(share: f64, width: usize) -> String {
     let halves = (share * 2.0 * width as f64).ceil() as usize;
     "━".repeat(halves / 2) + &"╸".repeat(halves % 2)
 }

@@ -38,6 +38,7 @@ fn every_cause_is_named_and_its_fix_undoes_it() {
         ("cat([a, randn(2, 8, 10)])", "['pad']"),
         ("F.pad(a, (1, 2, 3, 1))", "['pad']"),
         ("a * tensor([1, 2, 4, 0.5, 3, 8]).view(6, 1, 1) - 1", "['scale']"),
+        ("a.unflatten(2, (5, 2)).mT.flatten(2).flip(2)", "['flip', 'interleave']"),
         ("a.roll((2, 3), (0, 2))", "['shift']"),
         ("a.unflatten(2, (5, 2)).mT.flatten(2).permute(2, 0, 1)", "['interleave', 'permute']"),
     ] {

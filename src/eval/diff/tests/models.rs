@@ -1,4 +1,5 @@
-use crate::eval::testing::shown;
+use crate::eval::show;
+use crate::eval::testing::{shown, try_run};
 
 /// Six layers of weights, and `export`, which renames them and interleaves every q.
 const WEIGHTS: &str = "torch.manual_seed(1)
@@ -105,4 +106,11 @@ fn a_rename_needs_evidence() {
     }
     let regrouped = "x = randn(12, 20); diff({'x': x}, {'y': x.view(3, 4, 4, 5).permute(3, 1, 2, 0)}).renamed";
     assert_eq!(shown(regrouped), "{'x': 'y'}");
+}
+
+#[test]
+fn the_report_starts_with_the_answer_and_folds_the_rest() {
+    let code = format!("{WEIGHTS}b = export(a); b['blk.4.q_x.weight'] = a['model.layers.4.q.weight']\ndiff(a, b)");
+    let (report, mut context) = try_run(&code).unwrap();
+    insta::assert_snapshot!(show::pretty(&mut context, &report).unwrap());
 }

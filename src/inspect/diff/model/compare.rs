@@ -15,12 +15,14 @@ use crate::inspect::diff::{Diagnosis, Diff, Gap, Options};
 use crate::inspect::stats::summary;
 use crate::tensor::Tensor;
 
-/// How many thorough searches may find nothing: among siblings, and in all.
+/// How many thorough searches may find nothing: among siblings, and in all. Activations get fewer, since
+/// after one that is broken the rest have no cause either.
 const FAILURES_IN_A_FAMILY: usize = 3;
-const FAILURES: usize = 24;
+const FAILURES_IN_WEIGHTS: usize = 12;
+const FAILURES_IN_ACTIVATIONS: usize = 3;
 
 /// How many culprits get a thorough search in any case.
-const EXAMINED: usize = 8;
+const EXAMINED: usize = 4;
 
 /// A smaller error is more likely noise than a rearrangement.
 const WORTH_A_SEARCH: f64 = 0.05;
@@ -40,15 +42,27 @@ pub struct Comparer<'a> {
     done: HashMap<[Part; 2], Pair>,
     /// The last diagnosis in each family, which is tried first on the next sibling.
     known: HashMap<String, Diff>,
-    failures: HashMap<String, usize>,
+    /// By whether the two looked unrelated, so that slight errors do not use up the searches, and by family.
+    failures: [HashMap<String, usize>; 2],
+    most_failures: usize,
 }
 
 impl<'a> Comparer<'a> {
-    pub fn new(models: [&'a Model; 2], options: Options, task: &'a TaskHandle) -> Self {
+    pub fn new(models: [&'a Model; 2], options: Options, are_activations: bool, task: &'a TaskHandle) -> Self {
+        let most_failures = if are_activations { FAILURES_IN_ACTIVATIONS } else { FAILURES_IN_WEIGHTS };
         let bytes =
             models[0].entries.values().filter_map(Item::tensor).map(Tensor::nbytes).fold(0, usize::saturating_add);
         let running = task.begin("comparing", bytes);
-        Self { models, options, task, running, done: HashMap::new(), known: HashMap::new(), failures: HashMap::new() }
+        Self {
+            models,
+            options,
+            task,
+            running,
+            done: HashMap::new(),
+            known: HashMap::new(),
+            failures: Default::default(),
+            most_failures,
+        }
     }
 
     pub fn compare(&mut self, parts: &[Part; 2]) -> Result<&Pair> {
@@ -151,14 +165,15 @@ impl<'a> Comparer<'a> {
         {
             return Ok(Some(found));
         }
-        let is_affordable = self.failures.get(&family) < Some(&FAILURES_IN_A_FAMILY)
-            && self.failures.values().sum::<usize>() < FAILURES;
+        let failures = &mut self.failures[usize::from(before > 0.5)];
+        let is_affordable = failures.get(&family) < Some(&FAILURES_IN_A_FAMILY)
+            && failures.values().sum::<usize>() < self.most_failures;
         let effort = if is_affordable && before > WORTH_A_SEARCH { Effort::Thorough } else { Effort::Quick };
         let diagnosis = diff.diagnose(effort, allowed, self.task)?;
         if diagnosis.is_some() {
             self.known.insert(family, Diff { diagnosis: diagnosis.clone(), ..diff.clone() });
         } else if effort == Effort::Thorough {
-            *self.failures.entry(family).or_default() += 1;
+            *failures.entry(family).or_default() += 1;
         }
         Ok(diagnosis)
     }
@@ -182,7 +197,7 @@ impl<'a> Comparer<'a> {
                 diff.diagnosis.is_none() && diff.gap.as_ref().is_none_or(|gap| gap.error() > 2.0 * MOST_LEFT)
             })
         };
-        let unrelated = culprits.iter().map(|&nth| &pairs[nth]).filter(is_unrelated).take(8 * EXAMINED).collect_vec();
+        let unrelated = culprits.iter().map(|&nth| &pairs[nth]).filter(is_unrelated).take(16 * EXAMINED).collect_vec();
         let pool: Pool = [0, 1].map(|side| {
             let entries = unrelated
                 .iter()

@@ -180,7 +180,8 @@ pub struct ModelDiff {
 
 pub fn compare(a: &Model, b: &Model, request: &Request, task: &TaskHandle) -> Result<ModelDiff> {
     let is_wanted = |name: &str| request.only.as_ref().is_none_or(|only| only.is_match(name));
-    let mut comparer = Comparer::new([a, b], request.options, task);
+    let are_activations = !request.options.shapes_only && activations::are_in([a, b]);
+    let mut comparer = Comparer::new([a, b], request.options, are_activations, task);
     let mut pairing = Pairing::by_name([a, b], &request.maps)?;
     // Where all that is asked for is equal, the rest need not be read.
     if request.only.is_some() && pairing.is_all_equal(&mut comparer, is_wanted)? {
@@ -191,7 +192,6 @@ pub fn compare(a: &Model, b: &Model, request: &Request, task: &TaskHandle) -> Re
     let lone = pairing.lone(&mut comparer)?;
     let (mut pairs, rules) = pairing.into_pairs(&mut comparer)?;
 
-    let are_activations = !request.options.shapes_only && activations::are_in([a, b]);
     pattern::undo_conventions(&mut pairs, are_activations, task)?;
     let blamed =
         if are_activations { activations::judge(&mut pairs, a.order, task)? } else { weights::judge(&mut pairs) };

@@ -16,6 +16,9 @@ const EXTREMES: usize = 5;
 const TESTED: usize = 384;
 const FOLLOWED: usize = 4;
 
+/// The squared distance, in units of the variance, past which two values are not the same element's.
+pub const MOST_DISTANCE: f64 = 0.25;
+
 /// The most places along one axis that are guessed.
 const LONGEST_EDGE: usize = 1 << 12;
 
@@ -23,6 +26,12 @@ const LONGEST_EDGE: usize = 1 << 12;
 pub struct Anchor {
     pub a: usize,
     pub b: usize,
+}
+
+impl Anchor {
+    pub fn distance(self, sides: &Sides) -> f64 {
+        sides.distance(sides.a.values.get(self.a), sides.b.values.get(self.b))
+    }
 }
 
 /// What one pass over the finite values finds.
@@ -72,12 +81,15 @@ pub fn likeliest(sides: &Sides, a: &Survey, b: &Survey) -> Vec<Anchor> {
         let in_b = places(&sides.b).into_iter().map(|b| Anchor { a: 0, b });
         in_b.chain(places(&sides.a).into_iter().map(|a| Anchor { a, b: 0 }))
     };
-    let distance = |anchor: &Anchor| sides.distance(sides.a.values.get(anchor.a), sides.b.values.get(anchor.b));
+    let distance = |anchor: &Anchor| anchor.distance(sides);
     let along_edges = from_first(edges).sorted_by_cached_key(|anchor| distance(anchor).to_bits());
-    let guesses = from_first(landmarks).chain(extremes).chain(along_edges).filter(|anchor| distance(anchor) < 0.25);
+    let guesses =
+        from_first(landmarks).chain(extremes).chain(along_edges).filter(|anchor| distance(anchor) < MOST_DISTANCE);
     let tested = guesses.unique().take(TESTED).map(|anchor| (digits::promise(sides, anchor), anchor));
+    // Only another axis than the one that is rearranged can show promise.
+    let tested = tested.filter(|&(promise, _)| promise > digits::LEAST_EVIDENCE || sides.a.axes.len() < 2);
     let best = tested.sorted_by(|one, other| other.0.total_cmp(&one.0)).map(|(_, anchor)| anchor);
-    [Anchor { a: 0, b: 0 }].into_iter().chain(best.take(FOLLOWED)).unique().collect()
+    best.take(FOLLOWED).collect()
 }
 
 /// The corners, and where equal blocks along one axis start.

@@ -31,11 +31,12 @@ impl Slot {
 }
 
 /// Padding goes first, and a twist is undone on the side where its digit is an axis.
-pub fn moves(sides: &Sides, links: &[Link], order: Vec<usize>) -> Option<Vec<Move>> {
+pub fn moves(sides: &Sides, links: &[Link], mut order: Vec<usize>) -> Option<Vec<Move>> {
     let (a, b) = (&sides.a, &sides.b);
     let (padded, whole): (Vec<Link>, Vec<Link>) = links.iter().partition(|link| link.a.size < link.b.size);
     let (late, early): (Vec<Link>, Vec<Link>) = whole.iter().partition(|link| a.axes.contains(&link.a));
-    let mut moves = untwist(&b.shape, early.iter().map(|link| (link.b, link.twist)))?;
+    let twist = untwist_blocks(sides, links, &mut order);
+    let mut moves = untwist(&b.shape, early.iter().map(|link| (link.b, link.twist)).chain(twist))?;
     let mut shape = b.shape.clone();
     if !padded.is_empty() {
         let kept = |nth: usize| match padded.iter().find(|link| link.b == axis(&b.shape, nth)) {
@@ -51,6 +52,24 @@ pub fn moves(sides: &Sides, links: &[Link], order: Vec<usize>) -> Option<Vec<Mov
     moves.extend(rearrange((&shape, &from), (&a.shape, &to), order)?);
     moves.extend(untwist(&a.shape, late.iter().map(|link| (link.a, link.twist)))?);
     Some(moves)
+}
+
+/// Where the blocks run along an axis of b, a flip or a roll of it may leave them in a simple order.
+fn untwist_blocks(sides: &Sides, links: &[Link], order: &mut Vec<usize>) -> Option<(Digit, Twist)> {
+    let blocks = remaining(sides.b.count, links.iter().map(|link| link.b)).into_iter().exactly_one().ok()?;
+    let &axis =
+        sides.b.axes.iter().find(|axis| axis.end() == blocks.end() && blocks.stride.is_multiple_of(axis.stride))?;
+    let (first, last) = (Some(order[0]).filter(|&first| first > 0 && order.len() == blocks.size)?, blocks.size - 1);
+    let flipped =
+        (first == last && axis == blocks).then(|| (Twist::Flip, order.iter().map(|block| last - block).collect_vec()));
+    let rolled = order.iter().map(|block| (block + blocks.size - first) % blocks.size).collect_vec();
+    let twists = flipped.into_iter().chain([(Twist::Shift(first * blocks.stride / axis.stride), rolled)]);
+    let (twist, simple) = twists.into_iter().find(|(twist, rest)| match twist {
+        Twist::Flip => Weave::of_blocks(rest, 1, 1).is_some(),
+        _ => rest.is_sorted(),
+    })?;
+    *order = simple;
+    Some((axis, twist))
 }
 
 fn untwist(shape: &[usize], twists: impl Iterator<Item = (Digit, Twist)>) -> Option<Vec<Move>> {

@@ -17,8 +17,10 @@ pub const MOST_DISTANCE: f64 = 0.12;
 /// The share of the variation along a link that may be error.
 const MOST_UNEXPLAINED: f64 = 0.12;
 
-/// Below this evidence a box may be chance.
-const LEAST_EVIDENCE: f64 = 14.0;
+/// The evidence that a box needs, beyond what the number of possible links gives by chance.
+pub const LEAST_EVIDENCE: f64 = 9.0;
+
+const ATTEMPTS: usize = 3;
 
 /// Past this evidence a link is as good as any.
 const AMPLE_EVIDENCE: f64 = 40.0;
@@ -107,7 +109,23 @@ pub fn grow(sides: &Sides, anchor: Anchor, task: &TaskHandle) -> Result<Option<G
     let is_prime = |size: usize| divisors(size).len() == 2;
     let common = divisors(num_integer::gcd(sides.a.count, sides.b.count));
     let sizes = common.into_iter().filter(|&size| size > 1 && (size <= SAMPLES || is_prime(size))).collect_vec();
-    let mut open = candidates(sides, anchor, &sizes, [&strides(&sides.a), &strides(&sides.b)]);
+    let all = candidates(sides, anchor, &sizes, [&strides(&sides.a), &strides(&sides.b)]);
+    let least = LEAST_EVIDENCE + (all.len() as f64).ln();
+    let mut open = all.into_iter().filter(|&link| try_link(sides, link, &[anchor]).is_some()).collect_vec();
+    // The first link rests on the fewest elements, and under noise it may be chance.
+    for _ in 0..ATTEMPTS {
+        let (grown, evidence) = grow_from(sides, anchor, open.clone(), task)?;
+        match grown.links.first() {
+            _ if evidence >= least => return Ok(Some(grown)),
+            Some(first) => open.retain(|link| link != first),
+            None => break,
+        }
+    }
+    Ok(None)
+}
+
+/// Adds the best of the open links for as long as one holds, and sums up their evidence.
+fn grow_from(sides: &Sides, anchor: Anchor, mut open: Vec<Link>, task: &TaskHandle) -> Result<(Grown, f64)> {
     let (mut grown, mut evidence) = (Grown { links: Vec::new(), noise: 0.0 }, 0.0);
     loop {
         task.check()?;
@@ -136,7 +154,7 @@ pub fn grow(sides: &Sides, anchor: Anchor, task: &TaskHandle) -> Result<Option<G
         (grown.noise, evidence) = (grown.noise.max(trial.distance), evidence + trial.evidence);
         open = trials.into_iter().map(|(other, _)| other).filter(|&other| link.fits_with(other)).collect();
     }
-    Ok((evidence >= LEAST_EVIDENCE).then_some(grown))
+    Ok((grown, evidence))
 }
 
 /// The first 32 steps of a digit of 48 agree too, but are no digit. So a link is taken as far as it holds,

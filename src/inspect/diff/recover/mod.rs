@@ -20,15 +20,17 @@ mod weave;
 
 use itertools::Itertools;
 
-use super::moves::long_axes;
+use super::moves::{Motion, long_axes};
 use super::probes::Fit;
 use super::search::Search;
 use super::values::{Values, same};
 use crate::error::Result;
 use anchors::{Anchor, Survey};
 
-/// A lead that leaves less of a's variation unexplained ends the search.
+/// The share of a's variation that a lead may leave unexplained, beyond the noise along its links.
 const CONVINCING: f64 = 1e-3;
+
+const FIRST: Anchor = Anchor { a: 0, b: 0 };
 
 /// A digit of a place in row-major order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -99,14 +101,14 @@ pub fn recover(search: &mut Search) -> Result<()> {
     let variance = Fit::of(search.probes.iter().map(|probe| (probe.value, 0.0))).variance();
     let mut sides = Sides { a: Side::new(search.a), b: Side::new(search.b), variance };
     // Only reversing, rolling, padding in front and shuffling blocks move the first element.
-    if variance == 0.0 || sides.a.count > sides.b.count || follow(search, &sides, Anchor { a: 0, b: 0 })? {
+    if variance == 0.0 || sides.a.count > sides.b.count || follow(search, &sides, FIRST)? {
         return Ok(());
     }
     let (a, b) = (Survey::of(search.a, search.task)?, Survey::of(search.b, search.task)?);
     let rescalings = if sides.a.count == sides.b.count { b.rescalings(&a) } else { Vec::new() };
     for (factor, offset) in [(1.0, 0.0)].into_iter().chain(rescalings) {
         sides.b.values = Values { factor: search.b.factor * factor, offset, ..search.b };
-        for anchor in anchors::likeliest(&sides, &a, &b) {
+        for anchor in (factor != 1.0).then_some(FIRST).into_iter().chain(anchors::likeliest(&sides, &a, &b)).unique() {
             if follow(search, &sides, anchor)? {
                 return Ok(());
             }
@@ -115,17 +117,22 @@ pub fn recover(search: &mut Search) -> Result<()> {
     Ok(())
 }
 
-/// Gives the search what the anchor leads to, and says whether that is convincing.
+/// Gives the search what the anchor leads to, and says whether that ends the search.
 fn follow(search: &mut Search, sides: &Sides, anchor: Anchor) -> Result<bool> {
+    if anchor.distance(sides) > anchors::MOST_DISTANCE {
+        return Ok(false);
+    }
     let Some(grown) = digits::grow(sides, anchor, search.task)? else { return Ok(false) };
     for links in digits::retreats(&grown.links) {
         search.task.check()?;
         let order = blocks::order(sides, links, grown.noise);
         let moves = order.and_then(|(links, order)| describe::moves(sides, &links, order));
-        if let Some(unexplained) = moves.and_then(|moves| search.try_moves(&moves))
+        if let Some(moves) = moves
+            && let Some(unexplained) = search.try_moves(&moves)
             && unexplained < CONVINCING + 4.0 * grown.noise
         {
-            return Ok(unexplained < CONVINCING);
+            // A list of blocks can imitate a plainer move that another anchor would find.
+            return Ok(unexplained < 1e-9 || moves.iter().all(|step| !matches!(step.motion, Motion::Take(..))));
         }
     }
     Ok(false)

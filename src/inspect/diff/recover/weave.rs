@@ -98,8 +98,9 @@ impl Weave {
         let step = match (sources(&from_axes), sources(&to_axes)) {
             (Some(order), _) if fine.len() == order.len() => families::permutation(from, to, order),
             (Some(order), _) => {
-                let permute = (!order.is_sorted()).then_some(Cause::Permute);
-                permuting(&fine, &within_axes.chain(permute).sorted().dedup().collect_vec())
+                let other =
+                    if order.is_sorted() { (from != to).then_some(Cause::Reshape) } else { Some(Cause::Permute) };
+                permuting(&fine, &within_axes.chain(other).sorted().dedup().collect_vec())
             }
             _ if by_axis.is_some() && fine.len() == to_axes.len() => permuting(&fine, &[Cause::Reinterpret]),
             _ if moves_whole_axes && is_read_flat => self.as_move(&[Cause::Reinterpret]),

@@ -2,6 +2,7 @@
 
 mod fuzz;
 mod kernels;
+mod pairs;
 mod screens;
 mod stepping;
 mod story;
