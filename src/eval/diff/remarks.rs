@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::report::{CODE, FAINT, closeness, figure, not_finite, share, shortened};
 use super::{Models, Worded};
 use crate::inspect::diff::model::{Fault, Item, Lone, Outcome, Pair, Standing, family};
-use crate::inspect::diff::{Cause, Diff, Explanation};
+use crate::inspect::diff::{Cause, Diff, Explanation, Rounding};
 use crate::text::{self, escape_controls};
 
 /// The most characters of a value that is shown.
@@ -101,7 +101,7 @@ impl Models {
             let harmless = entries.iter().filter(|entry| entry.standing == Standing::Convention);
             let reason = |entry: &Lone| match &entry.copy_of {
                 Some(name) => format!("it equals {}", family(name)),
-                None if entry.item.tensor().is_some() => "it is a buffer that frameworks compute again".to_owned(),
+                None if entry.item.tensor().is_some() => "it is a buffer or a constant, and no weight".to_owned(),
                 None => "it is no tensor".to_owned(),
             };
             folded(harmless, |entry| &entry.name, |entry| reason(entry)).into_iter().map(
@@ -117,7 +117,11 @@ impl Models {
 impl Worded<'_> {
     /// As in "b is …".
     fn treatment(self, explanation: &Explanation) -> String {
-        let mut words = explanation.causes().into_iter().map(|cause| match self.scaling(explanation) {
+        // Being rounded to its own dtype is no treatment.
+        let is_implied =
+            explanation.rounding == Some(Rounding::To(self.diff.b.dtype())) && explanation.causes().len() > 1;
+        let causes = explanation.causes().into_iter().filter(|&cause| !(is_implied && cause == Cause::Precision));
+        let mut words = causes.map(|cause| match self.scaling(explanation) {
             Some(formula) if cause == Cause::Scale => format!("stored as {formula}"),
             _ => cause.participle().to_owned(),
         });

@@ -191,8 +191,9 @@ fn tensors<'a>(entries: impl Iterator<Item = (&'a str, &'a Item)>) -> Vec<(&'a s
     entries.filter_map(|(name, item)| Some((name, item.tensor()?))).collect()
 }
 
-/// GPT-2 and its kin call their causal mask `bias`.
+/// GPT-2 and its kin call their causal mask `bias`, and an ONNX graph holds its sizes and factors as constants.
 fn is_buffer(name: &str, tensor: &Tensor) -> bool {
     BUFFERS.contains(&last_part(name))
+        || (last_part(name).starts_with("Constant_") && tensor.count() <= 8)
         || (last_part(name) == "bias" && matches!(tensor.shape(), [1, 1, rows, columns] if rows == columns))
 }

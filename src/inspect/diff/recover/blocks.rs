@@ -9,9 +9,6 @@ use super::{Digit, Sides, divisors, remaining};
 
 const MOST_BLOCKS: usize = 1 << 14;
 
-/// The most blocks that are compared in searches of all b. An order that needs more has no short description.
-const BUDGET: usize = 1 << 19;
-
 /// The links of the largest blocks, and for each block of a the one of b that equals it up to about `noise`.
 pub fn order(sides: &Sides, mut links: Vec<Link>, noise: f64) -> Option<(Vec<Link>, Vec<usize>)> {
     let mut places = find(sides, &links, noise)?;
@@ -48,7 +45,7 @@ fn find(sides: &Sides, links: &[Link], noise: f64) -> Option<BTreeMap<usize, usi
     let in_b = starts(&remaining(sides.b.count, links.iter().map(|link| link.b)))?;
     let points = digits::points(links);
     let allowed = MOST_DISTANCE.min(12.0 * noise + 1e-9) * points.len() as f64;
-    let (mut order, mut is_taken, mut budget) = (Vec::<usize>::new(), vec![false; in_b.len()], BUDGET);
+    let (mut order, mut is_taken) = (Vec::<usize>::new(), vec![false; in_b.len()]);
     for &start in &in_a {
         let wanted = points.iter().map(|point| sides.a.values.get(start + point.a)).collect_vec();
         let distance = |block: usize| {
@@ -68,7 +65,7 @@ fn find(sides: &Sides, links: &[Link], noise: f64) -> Option<BTreeMap<usize, usi
         let block = if distance(expected).is_some_and(|distance| 3.0 * distance <= allowed) {
             expected
         } else {
-            budget = budget.checked_sub(in_b.len())?;
+            sides.budget.set(sides.budget.get().checked_sub(in_b.len())?);
             (0..in_b.len()).filter_map(|block| Some((distance(block)?.to_bits(), block))).min()?.1
         };
         is_taken[block] = true;

@@ -18,6 +18,8 @@ mod describe;
 mod digits;
 mod weave;
 
+use std::cell::Cell;
+
 use itertools::Itertools;
 
 use super::moves::{Motion, long_axes};
@@ -29,6 +31,9 @@ use anchors::{Anchor, Survey};
 
 /// The share of a's variation that a lead may leave unexplained, beyond the noise along its links.
 const CONVINCING: f64 = 1e-3;
+
+/// The most blocks that are compared in all searches of b. An order that needs more has no short description.
+const BUDGET: usize = 1 << 20;
 
 const FIRST: Anchor = Anchor { a: 0, b: 0 };
 
@@ -84,6 +89,8 @@ struct Sides<'a> {
     b: Side<'a>,
     /// Of a's probes.
     variance: f64,
+    /// What is left of [`BUDGET`].
+    budget: Cell<usize>,
 }
 
 impl Sides<'_> {
@@ -99,7 +106,7 @@ impl Sides<'_> {
 
 pub fn recover(search: &mut Search) -> Result<()> {
     let variance = Fit::of(search.probes.iter().map(|probe| (probe.value, 0.0))).variance();
-    let mut sides = Sides { a: Side::new(search.a), b: Side::new(search.b), variance };
+    let mut sides = Sides { a: Side::new(search.a), b: Side::new(search.b), variance, budget: Cell::new(BUDGET) };
     // Only reversing, rolling, padding in front and shuffling blocks move the first element.
     if variance == 0.0 || sides.a.count > sides.b.count || follow(search, &sides, FIRST)? {
         return Ok(());

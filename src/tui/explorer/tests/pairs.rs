@@ -21,7 +21,7 @@ fn two_models_show_as_a_tree_of_pairs_with_the_culprit_selected() {
 #[test]
 fn enter_opens_the_pair_and_escape_comes_back() {
     let mut user = comparing();
-    user.press("Enter").sees("mismatches").sees("b[\"h.3.act\"]").press("Esc").sees("Verdict");
+    user.press("Enter").sees("mismatches").sees("b['h.3.act']").press("Esc").sees("Verdict");
     user.press("j")
         .sees("downstream")
         .press("h")
