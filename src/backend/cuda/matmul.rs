@@ -50,7 +50,7 @@ pub fn matmul(lane: Lane, operands: [Operand; 3], task: &TaskHandle) -> Result<(
     let product = Product::new(operands, task)?;
     let (dtype, sizes) = (operands[0].dtype, [product.rows.size, product.columns.size]);
     if sizes.contains(&1) || product.depth.size == 0 || count(&product.outputs()) <= FEW {
-        return product.as_dot_products(lane);
+        return product.in_dot_products(lane);
     }
     if cublas::takes(dtype)
         && let Some(session) = Session::of(product.launch.gpu)?
@@ -96,15 +96,15 @@ impl<'a> Product<'a> {
 
     fn without_cublas(self, lane: Lane) -> Result<()> {
         let kernel = match self.launch.dtypes[0] {
-            _ if self.rows.size * self.columns.size <= FEW => return self.as_dot_products(lane),
+            _ if self.rows.size * self.columns.size <= FEW => return self.in_dot_products(lane),
             dtype if is_specialised(dtype) || dtype == DType::F64 => dtype.short_name(),
-            _ if lane == Lane::F32 => return self.as_dot_products(lane),
+            _ if lane == Lane::F32 => return self.in_dot_products(lane),
             _ => "integers",
         };
         self.in_tiles(&format!("matmul_{kernel}"), lane)
     }
 
-    fn as_dot_products(self, lane: Lane) -> Result<()> {
+    fn in_dot_products(self, lane: Lane) -> Result<()> {
         let (mut launch, mut outputs, mut elements) = (self.launch, self.outputs(), vec![self.depth]);
         // A reduction follows its first factor through memory, so that should be the matrix.
         if self.rows.size == 1 {

@@ -6,7 +6,6 @@ use indexmap::IndexMap;
 
 use super::Effect::{Acts, Answers, Steps};
 use super::{Builtin, row};
-use crate::dtype::DType;
 use crate::error::{Result, bail, error};
 use crate::eval::call::Call;
 use crate::eval::{Key, Rules, Value, loading, quantised};

@@ -97,8 +97,8 @@ fn rows_of(trace: &Trace, at: usize) -> impl Iterator<Item = Row<'_>> {
         end = span.end;
         let up_to_here = trace.lines.values().enumerate().take_while(|(_, line)| line.span.start < span.end);
         let here = up_to_here.filter(|(_, line)| line.span.end > span.start).collect_vec();
-        let starting = here.iter().filter(|(_, line)| line.span.start >= span.start);
-        let statement = starting.clone().find(|(nth, _)| *nth == at).or(starting.last()).copied();
+        let mut starting = here.iter().filter(|(_, line)| line.span.start >= span.start);
+        let statement = starting.clone().find(|(nth, _)| *nth == at).or(starting.next_back()).copied();
         let code =
             text.get(margin..).filter(|_| number == 1 || text[..margin].trim_matches([' ', '\t', '.']).is_empty());
         Row {

@@ -45,7 +45,10 @@ pub const ROWS: &[Builtin] = &[
         run: update },
     row! { spellings: "dict.clear set.clear", signature: "x", effect: Handles,
         summary: "Removes every item.", example: "d = dict(q=1); d.clear(); d",
-        run: |call| Ok(receiver(call)?.edit(call.runtime.heap, DictEdit::Replace(Box::default())).into()) },
+        run: |call| {
+        receiver(call)?.edit(call.runtime.heap, DictEdit::Replace(Box::default()));
+        Ok(Value::None)
+    } },
     row! { spellings: "set set.copy", signature: "x=()", effect: Iterates,
         summary: "A set of the items. Sets have `|`, `&`, `-`, `^` and `<=`.", example: "set([2, 1, 2])",
         run: |call| members(call, "x").map(Value::set) },

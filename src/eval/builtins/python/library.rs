@@ -28,7 +28,11 @@ pub const ROWS: &[Builtin] = &[
         summary: "`assert test, message`.", example: "torch._assert(2 > 1, \"order\")", run: assert },
     row! { spellings: "warnings.warn", signature: "message, category=None, stacklevel=1", effect: Handles,
         summary: "Makes a note of the message.", example: "warnings.warn(\"slow path\")",
-        run: |call| call.get::<String>("message").map(|message| call.context.note(message).into()) },
+        run: |call| {
+        let message: String = call.get("message")?;
+        call.context.note(message);
+        Ok(Value::None)
+    } },
     row! { spellings: "functools.partial partial", signature: "*call, **keywords", effect: Handles,
         summary: "A function with some of its arguments given.", example: "partial(max, 3)(2)",
         run: |call| Ok(Partial::value(call.items("call")?, call.value("keywords"))) },
