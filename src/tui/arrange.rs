@@ -34,7 +34,7 @@ pub struct Needs<'a> {
     pub focus: Pane,
     /// A pane with a column of its own, at the left.
     pub list: Option<Pane>,
-    /// The most important first. Each gets all that it can fill before the next gets any.
+    /// The most important first. Those that fit get their least, and then in turn all that they can fill.
     pub stack: Vec<Need>,
     /// The rows that each would fill of so many columns and rows. Without a tensor there is no memory.
     pub values: &'a dyn Fn([usize; 2]) -> usize,
@@ -131,10 +131,9 @@ fn admitted(needs: &[Need], focus: Pane, mut room: usize) -> Vec<(Pane, usize)> 
             room = room.saturating_sub(given + 1);
         }
     }
-    while let Some((_, rows)) =
-        shown.iter_mut().filter(|(need, rows)| room > 0 && *rows < need.most).min_by_key(|(_, rows)| *rows)
-    {
-        (*rows, room) = (*rows + 1, room - 1);
+    for (need, rows) in &mut shown {
+        let more = room.min(need.most - *rows);
+        (*rows, room) = (*rows + more, room - more);
     }
     shown.into_iter().map(|(need, rows)| (need.pane, rows)).collect()
 }

@@ -71,7 +71,8 @@ impl Explorer {
         let typed = &editor.text()[..editor.caret()];
         let is_mid_word = typed.ends_with(|c: char| c.is_alphanumeric() || matches!(c, '_' | '.' | '"' | '\''));
         let is_blamed = error.span().is_some_and(|span| span.end >= typed.len());
-        let choices = if is_mid_word && is_blamed { self.choices().words } else { Vec::new() };
+        let choices =
+            if is_mid_word && is_blamed && error.clashes().is_empty() { self.choices().words } else { Vec::new() };
         match error.kind() {
             _ if choices.iter().any(|word| !typed.ends_with(word)) => vec![panes::prompt::choices(&choices, None)],
             ErrorKind::Incomplete => Vec::new(),

@@ -99,6 +99,7 @@ impl Cells {
                 Fill::Blank => ("·", theme::FAINT),
                 Fill::Faint => (text, theme::FAINT),
                 _ if value.is_some_and(|value| !value.is_finite()) => (text, theme::STRONG.underlined()),
+                Fill::Solid(_) if screen.has_colour => (text, theme::STRONG),
                 Fill::Solid(_) => (text, theme::PLAIN.underlined()),
                 Fill::Element | Fill::Tint(_) | Fill::Plain => (text, theme::PLAIN),
             };

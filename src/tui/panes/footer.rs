@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
@@ -27,7 +28,11 @@ pub fn draw(screen: &mut Screen, area: Rect, focus: Pane, comparing: bool) {
     let ways_out = [Action::Help, if focus == Pane::Prompt { Action::EndOfInput } else { Action::Dismiss }];
     let mut lasting = ways_out.iter().filter_map(|&action| main().find(|binding| binding.does(action)));
     let right = Line::from(hints(&mut lasting).concat());
-    let mut own = main().filter(|binding| binding.scope != Scope::Everywhere && !binding.does(Action::Help));
+    let own = main().filter(|binding| binding.scope != Scope::Everywhere && !binding.does(Action::Help));
+    // Where elements are on show, the keys that tell their story come before the rarer ones.
+    let tells_story = |binding: &Binding| binding.does(Action::Play) || binding.does(Action::NextScheme);
+    let is_early = |nth, binding| nth < 2 || (matches!(focus, Pane::Values | Pane::Memory) && tells_story(binding));
+    let mut own = own.enumerate().sorted_by_key(|&(nth, binding)| !is_early(nth, binding)).map(|(_, binding)| binding);
     let mut left = Line::default();
     for hint in hints(&mut own) {
         if left.width() + hint[0].width() + hint[1].width() + right.width() < area.width.into() {

@@ -114,7 +114,9 @@ impl Plan {
         for wish in [Wish::WholePlane, Wish::Caption, Wish::EveryPlane] {
             let wanted = |panel: &Panel, length: usize| match wish {
                 Wish::WholePlane if is_row => size(panel, length)[0],
-                Wish::Caption if is_row && caption_rows > 0 => caption_width(panel, caption_rows),
+                Wish::Caption if is_row && caption_rows > 0 => {
+                    caption_width(panel, shows_devices(panels), caption_rows)
+                }
                 Wish::EveryPlane => size(panel, room[0])[along],
                 Wish::WholePlane | Wish::Caption => 0,
             };
@@ -151,7 +153,6 @@ impl Plan {
 /// Returns the result's cursor, scrolled to what is in sight.
 pub fn draw(screen: &mut Screen, area: Rect, story: &Story, plan: &Plan, maps: &mut Maps) -> Cursor {
     let (panels, style) = (&story.panels[plan.first..], plan.style);
-    let shows_devices = !panels.iter().map(|panel| panel.subject.array.device()).all_equal();
     let (mut at, mut frames) = (0, Vec::new());
     for (nth, (panel, &[width, height])) in panels.iter().zip(&plan.sizes).enumerate() {
         let before = nth.checked_sub(1).map(|before| &panels[before]);
@@ -165,7 +166,8 @@ pub fn draw(screen: &mut Screen, area: Rect, story: &Story, plan: &Plan, maps: &
         let frame = if style.is_row { part(area, at, 0, width, height) } else { part(area, 0, at, width, height) };
         at += if style.is_row { width } else { height };
         let lead = (follows && !style.is_row).then(|| link(story, panel, "↓ ", "  "));
-        let lines = caption(panel, lead, follows && !story.is_refusal, shows_devices, width, style.caption_rows);
+        let lines =
+            caption(panel, lead, follows && !story.is_refusal, shows_devices(panels), width, style.caption_rows);
         screen.lines(frame, lines.into_iter().take(style.caption_rows));
         frames.push(below(frame, style.caption_rows));
     }
@@ -208,8 +210,12 @@ fn arrow(screen: &mut Screen, area: Rect, story: &Story, panel: &Panel) {
     }
 }
 
-fn caption_width(panel: &Panel, rows: usize) -> usize {
-    let lines = caption(panel, None, false, false, WIDEST_CAPTION, rows);
+fn shows_devices(panels: &[Panel]) -> bool {
+    !panels.iter().map(|panel| panel.subject.array.device()).all_equal()
+}
+
+fn caption_width(panel: &Panel, shows_device: bool, rows: usize) -> usize {
+    let lines = caption(panel, None, false, shows_device, WIDEST_CAPTION, rows);
     lines.iter().take(rows).map(Line::width).max().unwrap_or(0).min(WIDEST_CAPTION)
 }
 
@@ -224,7 +230,11 @@ fn caption(
 ) -> [Line<'static>; 2] {
     let tensor = &panel.subject.array;
     let listed = |numbers: Vec<String>, [open, close]: [&'static str; 2], comma: &'static str| {
-        let style = |axis| if panel.clashing.contains(&axis) { theme::BAD.bold().underlined() } else { theme::FAINT };
+        // Strides are to blame only where two axes of one tensor clash.
+        let can_clash = open == " [" || panel.clashing.len() > 1;
+        let style = |axis| {
+            if can_clash && panel.clashing.contains(&axis) { theme::BAD.bold().underlined() } else { theme::FAINT }
+        };
         let numbers = numbers.into_iter().enumerate().map(|(axis, number)| Span::styled(number, style(axis)));
         Line::from_iter(
             [faint(open)].into_iter().chain(Itertools::intersperse(numbers, faint(comma))).chain([faint(close)]),
