@@ -68,6 +68,14 @@ fn a_map_asks_the_terminal_nothing_and_loses_no_key() {
 }
 
 #[test]
+fn devices_lists_every_buffer_that_it_counts() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &[]);
+    terminal.wait_for("the tensor explorer").send("x = arange(6)\rx = x.repeat(2)\r\x1b[Z");
+    terminal.wait_for("144 B, 2 buffers").wait_for("96 B  x").wait_for("48 B  1 more, unnamed");
+}
+
+#[test]
 fn ctrl_c_stops_long_work_and_keeps_the_variables() {
     let sandbox = Sandbox::new();
     let mut terminal = Terminal::start(&sandbox, &[]);

@@ -20,7 +20,8 @@ pub fn write(context: &mut Context, x: &Array, index: &Value, value: &Value) -> 
             check_write_target(context, &target)?;
             check_write_source(context, &target, &source)?;
         }
-        return target.write(context, &without_leading_ones(&source, target.rank())?);
+        let written = target.write(context, &without_leading_ones(&source, target.rank())?);
+        return written.map_err(|error| error.refusing([value, &target.into()]));
     };
     if x.rules == Rules::Torch && !(plan.is_one_mask() && source.count() == 1) {
         check_picked_source(&target, &source)?;

@@ -132,6 +132,7 @@ fn a_refusal_shows_its_operands_with_the_axis_that_clashes() {
         assert!(user.colours_of("27").contains(&mismatch) && !user.colours_of("20").contains(&mismatch), "{line}");
         user.press("Enter").sees("Refused");
     }
+    with_a_view().paste("x[0] = y[0]").sees("Refused").sees("y[0] [4, 2]");
     assert_snapshot!(with_a_view().paste("y.view(2, 8)").coloured_screen());
 }
 
