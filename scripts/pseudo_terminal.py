@@ -10,7 +10,7 @@ import tempfile
 import termios
 import time
 
-PATIENCE = 30
+TIMEOUT = 30
 
 
 class Terminal:
@@ -50,7 +50,7 @@ class Terminal:
         """A frame ends by showing or hiding the caret."""
         start = len(self.output)
         while b"\x1b[?25" not in self.output[start:]:
-            if not self.read(PATIENCE):
+            if not self.read(TIMEOUT):
                 raise TimeoutError("tx drew no frame")
 
     def settle(self, seconds: float) -> None:

@@ -11,7 +11,7 @@ use crate::error::{ErrorKind, Result};
 pub const QUICK: usize = 1 << 16;
 
 /// A result that is worked out for one key at a time. Asking for another key stops the work.
-pub struct Later<Key, T>(Option<(Key, Job<T>)>);
+pub struct Background<Key, T>(Option<(Key, Job<T>)>);
 
 struct Job<T> {
     task: TaskHandle,
@@ -24,7 +24,7 @@ pub enum JobState<'a, T> {
     Done(&'a Result<T>),
 }
 
-impl<Key, T> Default for Later<Key, T> {
+impl<Key, T> Default for Background<Key, T> {
     fn default() -> Self {
         Self(None)
     }
@@ -36,7 +36,7 @@ impl<T> Drop for Job<T> {
     }
 }
 
-impl<Key: PartialEq, T: Send + Sync + 'static> Later<Key, T> {
+impl<Key: PartialEq, T: Send + Sync + 'static> Background<Key, T> {
     /// Starts `work`, which reads `elements`, unless it has been started for this key.
     pub fn get(
         &mut self,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::background::{JobState, Later};
+use super::background::{Background, JobState};
 use super::grouping::{Node, group, numbered};
 use super::tree::is_same;
 use crate::eval::listing::Listing;
@@ -39,7 +39,7 @@ pub struct Branch {
     rows_by_storage: HashMap<u64, Vec<usize>>,
     /// The first row that has not been scanned, and the last write that the scan knows of.
     unscanned: (usize, u64),
-    scanning: Later<(usize, u64), Vec<Option<Trouble>>>,
+    scanning: Background<(usize, u64), Vec<Option<Trouble>>>,
 }
 
 impl Trouble {
@@ -80,7 +80,7 @@ impl Branch {
             leaves,
             rows_by_storage,
             unscanned: (0, 0),
-            scanning: Later::default(),
+            scanning: Background::default(),
         })
     }
 

@@ -16,7 +16,7 @@ use super::panes::{Pane, footer};
 use super::screen::{Screen, below};
 #[cfg(unix)]
 use super::terminal::signals;
-use super::terminal::{Input, Takeover, Terminal};
+use super::terminal::{Input, Terminal, TerminalGuard};
 use super::theme::Palette;
 use crate::backend::TaskHandle;
 
@@ -32,7 +32,7 @@ pub enum Message {
 
 pub struct Display {
     #[cfg_attr(not(unix), expect(dead_code, reason = "held to be dropped; only Unix resumes"))]
-    takeover: Takeover,
+    guard: TerminalGuard,
     pub terminal: Terminal,
     palette: Palette,
     worker: Sender<Event>,
@@ -49,11 +49,11 @@ fn prompt_action(event: &Event) -> Option<Action> {
 
 impl Display {
     pub fn new(palette: Palette, worker: Sender<Event>, task: TaskHandle) -> io::Result<Self> {
-        let takeover = Takeover;
-        let terminal = takeover.enter()?;
+        let guard = TerminalGuard;
+        let terminal = guard.enter()?;
         let (latest, unanswered) = Default::default();
         let waiting_since = Instant::now();
-        Ok(Self { takeover, terminal, palette, worker, task, latest, unanswered, waiting_since })
+        Ok(Self { guard, terminal, palette, worker, task, latest, unanswered, waiting_since })
     }
 
     pub fn run(mut self, messages: &Receiver<Message>) -> io::Result<()> {
@@ -88,7 +88,9 @@ impl Display {
             Input::Event(Event::Mouse(mouse))
                 if matches!(mouse.kind, MouseEventKind::Moved | MouseEventKind::Up(_)) => {}
             #[cfg(unix)]
-            Input::Event(event) if prompt_action(&event) == Some(Action::Suspend) => self.obey(signals::SIGTSTP)?,
+            Input::Event(event) if prompt_action(&event) == Some(Action::Suspend) => {
+                self.default_action(signals::SIGTSTP)?
+            }
             Input::Event(event) => self.forward(event),
             Input::Failed(error) => return Err(error),
             #[cfg(unix)]
@@ -96,20 +98,20 @@ impl Display {
             #[cfg(unix)]
             Input::Signal(signals::SIGCONT) => self.resume()?,
             #[cfg(unix)]
-            Input::Signal(signal) => self.obey(signal)?,
+            Input::Signal(signal) => self.default_action(signal)?,
         }
         Ok(())
     }
 
     /// Only a signal that stops the process lets this return.
     #[cfg(unix)]
-    fn obey(&mut self, signal: i32) -> io::Result<()> {
-        signals::obey(signal).and_then(|()| self.resume())
+    fn default_action(&mut self, signal: i32) -> io::Result<()> {
+        signals::default_action(signal).and_then(|()| self.resume())
     }
 
     #[cfg(unix)]
     fn resume(&mut self) -> io::Result<()> {
-        self.terminal = self.takeover.enter()?;
+        self.terminal = self.guard.enter()?;
         let size = self.terminal.size()?;
         self.forward(Event::Resize(size.width, size.height));
         Ok(())

@@ -1,12 +1,12 @@
 //! A frame never waits for a server. What it lacks of a remote tensor is fetched behind it, for a later frame.
 
-use super::background::{JobState, Later};
+use super::background::{Background, JobState};
 use crate::backend::Missed;
 use crate::error::{Error, ErrorKind, error};
 
 #[derive(Default)]
 pub struct Fetching {
-    job: Later<Vec<Missed>, ()>,
+    job: Background<Vec<Missed>, ()>,
     /// Why the same windows are not asked for again.
     failure: Option<Error>,
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::editor::Edit;
 use super::panes::Pane;
-use super::seek::Sought;
+use super::seek::Goal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -33,7 +33,7 @@ pub enum Action {
     NextColumnAxis,
     SwapAxes,
     GoTo,
-    Find(Sought),
+    Find(Goal),
     NextMode,
     Zoom(i32),
     Bits,
@@ -110,7 +110,7 @@ const fn bind(
 /// The first binding that fits a key wins.
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
-    use {Action::*, Motion::*, Scope::*, Sought::*, super::editor::Edit as E};
+    use {Action::*, Motion::*, Scope::*, Goal::*, super::editor::Edit as E};
     const ARROWS: &[Action] = &[Move(Left), Move(Down), Move(Up), Move(Right)];
     const PROMPT: Scope = In(Pane::Prompt);
     const VALUES: Scope = In(Pane::Values);

@@ -7,13 +7,13 @@ use super::subject::{Subject, operand};
 use crate::tensor::{Step, Tensor};
 
 /// A longer history is shown from its end.
-const MOST_STEPS: usize = 200;
+const MAX_STEPS: usize = 200;
 
 /// The latest steps that led to `tensor`, oldest first. The cost does not grow with the history.
 pub fn recent_steps(tensor: &Tensor) -> Vec<Arc<Step>> {
     let mut pending = std::collections::BTreeMap::from([(tensor.step().id, tensor.step())]);
     let mut steps = Vec::new();
-    while let Some((_, step)) = pending.pop_last().filter(|_| steps.len() < MOST_STEPS) {
+    while let Some((_, step)) = pending.pop_last().filter(|_| steps.len() < MAX_STEPS) {
         pending.extend(step.sources.iter().map(|source| (source.id, source)));
         steps.push(Arc::clone(step));
     }
@@ -24,7 +24,7 @@ pub fn recent_steps(tensor: &Tensor) -> Vec<Arc<Step>> {
 /// An expression for a step's result: the name that it has, or its code after that of its source.
 pub fn label(mut step: &Step, name_of: impl Fn(&Step) -> Option<String>) -> String {
     let mut links = String::new();
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         if let Some(name) = name_of(step) {
             return name + &links;
         }

@@ -1,6 +1,6 @@
 //! What the tensor on show was compared with, and where the two differ.
 
-use super::background::{JobState, Later};
+use super::background::{Background, JobState};
 use super::panes::map::Sampling;
 use super::seek;
 use super::subject::{Cursor, Subject};
@@ -13,12 +13,12 @@ use crate::tensor::Tensor;
 pub struct Reference {
     pub subject: Subject,
     tolerance: Tolerance,
-    blocks: Later<(Layout, Sampling), Vec<bool>>,
+    blocks: Background<(Layout, Sampling), Vec<bool>>,
 }
 
 impl Reference {
     pub fn new(subject: Subject, tolerance: Tolerance) -> Self {
-        Self { subject, tolerance, blocks: Later::default() }
+        Self { subject, tolerance, blocks: Background::default() }
     }
 
     /// Takes the cursor of `other`, if the two have one shape, and says whether they do.

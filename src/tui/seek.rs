@@ -11,7 +11,7 @@ use crate::tensor::Tensor;
 const BLOCK: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sought {
+pub enum Goal {
     /// A NaN or an infinity; in a comparison, a mismatch.
     Trouble,
     Maximum,
@@ -19,30 +19,30 @@ pub enum Sought {
 }
 
 /// The place, in row-major order, of the first such element after the one at `from`.
-pub fn next(tensor: &Tensor, from: usize, sought: Sought, task: &TaskHandle) -> Result<usize> {
+pub fn next(tensor: &Tensor, from: usize, goal: Goal, task: &TaskHandle) -> Result<usize> {
     let stats = inspect::stats(tensor, task)?;
-    let is_sought = |_, [value]: [Scalar; 1]| {
-        let extreme = if sought == Sought::Maximum { stats.max } else { stats.min };
-        match (sought, value.as_integer()) {
-            (Sought::Trouble, _) => !value.to_complex().is_finite(),
+    let is_goal = |_, [value]: [Scalar; 1]| {
+        let extreme = if goal == Goal::Maximum { stats.max } else { stats.min };
+        match (goal, value.as_integer()) {
+            (Goal::Trouble, _) => !value.to_complex().is_finite(),
             (_, Some(integer)) => extreme.as_integer() == Some(integer),
             (_, None) => value.real_or_magnitude() == extreme.to_f64(),
         }
     };
-    let is_hopeless = sought == Sought::Trouble && stats.health.nan + stats.health.inf == 0;
-    match if is_hopeless { None } else { find([tensor], from + 1, is_sought, task)? } {
+    let is_hopeless = goal == Goal::Trouble && stats.health.nan + stats.health.inf == 0;
+    match if is_hopeless { None } else { find([tensor], from + 1, is_goal, task)? } {
         Some(nth) => Ok(nth),
-        None if sought == Sought::Trouble => bail!("there is no NaN and no infinity"),
+        None if goal == Goal::Trouble => bail!("there is no NaN and no infinity"),
         None => bail!("no value is finite"),
     }
 }
 
-/// Shows `is_sought` the elements of tensors of one shape, each with its place in row-major order,
+/// Shows `is_goal` the elements of tensors of one shape, each with its place in row-major order,
 /// from the `first` place on and round to it. Gives the place that it accepts.
 pub fn find<const N: usize>(
     tensors: [&Tensor; N],
     first: usize,
-    mut is_sought: impl FnMut(usize, [Scalar; N]) -> bool,
+    mut is_goal: impl FnMut(usize, [Scalar; N]) -> bool,
     task: &TaskHandle,
 ) -> Result<Option<usize>> {
     let (count, item_size) = (tensors[0].count(), tensors[0].dtype().size());
@@ -53,7 +53,7 @@ pub fn find<const N: usize>(
         let read = |tensor: &&Tensor| tensor.window(block_at(tensor.layout(), start)?)?.values(task);
         let blocks = tensors.iter().map(read).collect::<Result<Vec<_>>>()?;
         if let Some(nth) =
-            (0..blocks[0].len()).find(|&nth| is_sought(start + nth, std::array::from_fn(|side| blocks[side][nth])))
+            (0..blocks[0].len()).find(|&nth| is_goal(start + nth, std::array::from_fn(|side| blocks[side][nth])))
         {
             return Ok(Some(start + nth));
         }
@@ -86,13 +86,13 @@ mod tests {
     fn a_search_crosses_blocks_in_index_order_and_comes_round() {
         let x = run("x = zeros(300, 7, 40); x[2, 3, 5] = 9; x[250, 0, 1] = 9; x[0, 0, 0] = -1; x.permute(2, 0, 1)");
         let x = &x.as_array().unwrap();
-        let after = |from: &[usize], sought| {
-            x.layout().unravel(next(x, x.layout().ravel(from), sought, &TaskHandle::default()).unwrap())
+        let after = |from: &[usize], goal| {
+            x.layout().unravel(next(x, x.layout().ravel(from), goal, &TaskHandle::default()).unwrap())
         };
-        assert_eq!(after(&[0, 0, 0], Sought::Maximum), [1, 250, 0]);
-        assert_eq!(after(&[1, 250, 0], Sought::Maximum), [5, 2, 3]);
-        assert_eq!(after(&[5, 2, 3], Sought::Maximum), [1, 250, 0]);
-        assert_eq!(after(&[0, 0, 0], Sought::Minimum), [0, 0, 0]);
-        assert!(next(x, 0, Sought::Trouble, &TaskHandle::default()).is_err());
+        assert_eq!(after(&[0, 0, 0], Goal::Maximum), [1, 250, 0]);
+        assert_eq!(after(&[1, 250, 0], Goal::Maximum), [5, 2, 3]);
+        assert_eq!(after(&[5, 2, 3], Goal::Maximum), [1, 250, 0]);
+        assert_eq!(after(&[0, 0, 0], Goal::Minimum), [0, 0, 0]);
+        assert!(next(x, 0, Goal::Trouble, &TaskHandle::default()).is_err());
     }
 }

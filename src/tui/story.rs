@@ -37,7 +37,7 @@ pub struct Panel {
     /// The axes to blame for a refusal.
     pub clashing: Vec<usize>,
     /// Whether to fade the elements that do not reach the result.
-    is_thinned: bool,
+    fades_unused: bool,
 }
 
 pub struct Story {
@@ -56,7 +56,7 @@ pub struct Story {
 impl Panel {
     fn new(mut subject: Subject, stage: usize) -> Self {
         numbers::measure(&mut subject);
-        Self { subject, stage, is_traced: false, clashing: Vec::new(), is_thinned: false }
+        Self { subject, stage, is_traced: false, clashing: Vec::new(), fades_unused: false }
     }
 
     pub fn step(&self) -> &Arc<Step> {
@@ -142,7 +142,7 @@ impl Story {
             }
             // An index tensor gives no element at all, and one of another dtype has other elements.
             let id = panel.step().storage_id;
-            panel.is_thinned = panel.subject.array.dtype().size() == tensor.dtype().size()
+            panel.fades_unused = panel.subject.array.dtype().size() == tensor.dtype().size()
                 && self.used.iter().any(|&(storage, _)| storage == id);
         }
     }
@@ -159,7 +159,7 @@ impl Story {
         let fill = match () {
             () if let Some(lens) = &self.lens => lens.fill(&panel.subject, index),
             () if is_ahead && self.is_copying() => Fill::Blank,
-            () if is_ahead || (panel.is_thinned && !self.used.contains(&key)) => Fill::Faint,
+            () if is_ahead || (panel.fades_unused && !self.used.contains(&key)) => Fill::Faint,
             () if self.has_no_partner(panel, index) => Fill::Solid(Rgb::MISMATCH),
             () => Fill::Element,
         };

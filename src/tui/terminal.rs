@@ -20,9 +20,9 @@ pub const INPUT_THREAD: &str = "input";
 pub type Terminal = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
 
 /// Gives the terminal back when it is dropped.
-pub struct Takeover;
+pub struct TerminalGuard;
 
-impl Takeover {
+impl TerminalGuard {
     /// A blank screen in raw mode, whatever state the terminal was in.
     pub fn enter(&self) -> io::Result<Terminal> {
         // Under NO_COLOR crossterm would turn each colour into a reset, and the palette has seen to that.
@@ -36,7 +36,7 @@ impl Takeover {
     }
 }
 
-impl Drop for Takeover {
+impl Drop for TerminalGuard {
     fn drop(&mut self) {
         leave();
     }
@@ -92,7 +92,7 @@ pub mod signals {
     }
 
     /// Gives the terminal back, then ends or stops the process as the signal would have.
-    pub fn obey(signal: i32) -> io::Result<()> {
+    pub fn default_action(signal: i32) -> io::Result<()> {
         leave();
         signal_hook::low_level::emulate_default_handler(signal)
     }

@@ -9,7 +9,7 @@ use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
 use crate::support::{Sandbox, TX};
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Terminal {
     pub parser: vt100::Parser,
@@ -49,7 +49,7 @@ impl Terminal {
 
     #[track_caller]
     pub fn wait_until(&mut self, is_ready: impl Fn(&vt100::Screen) -> bool) -> &mut Self {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         while !is_ready(self.parser.screen()) {
             match self.output.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok(bytes) => self.parser.process(&bytes),
@@ -66,7 +66,7 @@ impl Terminal {
 
     /// Reads the last of the output, and gives the exit code.
     pub fn finish(&mut self) -> u32 {
-        while let Ok(bytes) = self.output.recv_timeout(PATIENCE) {
+        while let Ok(bytes) = self.output.recv_timeout(TIMEOUT) {
             self.parser.process(&bytes);
         }
         self.child.wait().unwrap().exit_code()

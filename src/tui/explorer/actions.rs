@@ -15,7 +15,7 @@ use crate::tui::nudge::Nudged;
 use crate::tui::panes::transcript::Transcript;
 use crate::tui::panes::{Pane, faint, fragment};
 use crate::tui::play::Play;
-use crate::tui::seek::{self, Sought};
+use crate::tui::seek::{self, Goal};
 use crate::tui::theme;
 
 impl Explorer {
@@ -117,12 +117,12 @@ impl Explorer {
             Action::NextMode => subject.next_mode(),
             Action::Zoom(by) => subject.zoom(by),
             Action::Bits => view.shows_bits ^= true,
-            Action::Find(sought) => {
+            Action::Find(goal) => {
                 let task = self.workspace.task();
                 task.resume();
                 let nth = match scene.sides() {
-                    (subject, Some(reference)) if sought == Sought::Trouble => reference.next_mismatch(subject, &task),
-                    (subject, _) => seek::next(&subject.array, subject.nth(), sought, &task),
+                    (subject, Some(reference)) if goal == Goal::Trouble => reference.next_mismatch(subject, &task),
+                    (subject, _) => seek::next(&subject.array, subject.nth(), goal, &task),
                 };
                 scene.subject.go_to_nth(nth?);
             }

@@ -196,12 +196,12 @@ impl Explorer {
             }
             (Pane::History, _, Some(scene)) => history::draw(screen, area, scene, &self.tree),
             (Pane::Stats, _, Some(scene)) => {
-                let eagerness = match () {
-                    () if is_focused => stats::Eagerness::Asked,
-                    () if is_preview => stats::Eagerness::Previewing,
-                    () => stats::Eagerness::Unasked,
+                let priority = match () {
+                    () if is_focused => stats::Priority::Asked,
+                    () if is_preview => stats::Priority::Previewing,
+                    () => stats::Priority::Unasked,
                 };
-                stats::draw(screen, area, &scene.subject.array, &mut self.view.statistics, eagerness);
+                stats::draw(screen, area, &scene.subject.array, &mut self.view.statistics, priority);
             }
             _ => {}
         }

@@ -10,7 +10,7 @@ use crate::tui::panes::welcome::TOUR;
 use crate::workspace::History;
 
 /// The most entries of a container that are offered for part of a name.
-const MOST_ENTRIES: usize = 50;
+const MAX_ENTRIES: usize = 50;
 
 pub struct Prompt {
     pub editor: Editor,
@@ -126,7 +126,7 @@ impl Explorer {
         }
         let entries = self.tree.arrays().filter(|(_, row, _)| row.name.contains(&typed[name..]));
         let words = entries.map(|(branch, row, _)| format!("{}{}", branch.name, row.subscript()));
-        let words = words.filter(|word| !word.contains(text::steers)).take(MOST_ENTRIES).collect();
+        let words = words.filter(|word| !word.contains(text::steers)).take(MAX_ENTRIES).collect();
         Choices { start: name, words, chosen: None }
     }
 

@@ -18,7 +18,7 @@ const ROW: usize = BANKS * WORD;
 const WORDS_IN_SECTOR: usize = SECTOR / WORD;
 
 /// Rows that no thread reads are shown too, while all of them fit in this many.
-const MOST_ROWS: usize = 40;
+const MAX_ROWS: usize = 40;
 
 /// Visible on light and on dark.
 const GREY: Rgb = Rgb(128, 130, 138);
@@ -55,7 +55,7 @@ impl Fit {
         let touched =
             (0..view.warp.threads()).map(|thread| view.warp.bytes(thread).start / ROW).sorted().dedup().collect_vec();
         let all = touched[0]..=touched[touched.len() - 1];
-        let rows = if all.end() - all.start() < MOST_ROWS { all.collect() } else { touched };
+        let rows = if all.end() - all.start() < MAX_ROWS { all.collect() } else { touched };
         // Where lines are short, the cursor's gives way first, and then the heading.
         let (has_heading, has_cursor_line) = (height > 2, height >= rows.len().min(8) + 3);
         let room = height.saturating_sub(1 + usize::from(has_heading) + usize::from(has_cursor_line)).max(1);

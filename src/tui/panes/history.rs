@@ -16,7 +16,7 @@ use crate::tui::theme;
 use crate::tui::tree::Tree;
 
 /// Dependants are looked for among this many of the bound tensors.
-const MOST_SEARCHED: usize = 2000;
+const MAX_SEARCHED: usize = 2000;
 
 /// The rows that it can fill: two for each step, and two for its links.
 pub fn rows(scene: &Scene) -> usize {
@@ -48,7 +48,7 @@ pub fn draw(screen: &mut Screen, area: Rect, scene: &Scene, tree: &Tree) {
     let numbered =
         |step: &Step| steps.iter().position(|listed| listed.id == step.id).map(|nth| format!("step {}", nth + 1));
     let call = |step: &Step| tree.name_of(step).or_else(|| numbered(step)).unwrap_or_else(|| step.title().to_owned());
-    let bound = tree.arrays().take(MOST_SEARCHED).map(|(_, _, array)| array.step());
+    let bound = tree.arrays().take(MAX_SEARCHED).map(|(_, _, array)| array.step());
     let mut dependants = steps
         .iter()
         .filter(|step| takes(step, current, 1))

@@ -12,7 +12,7 @@ use crate::figure::{Grid, HeatScale, Notation, Rgb, Run};
 use crate::inspect::{self, Blocks};
 use crate::layout::Layout;
 use crate::tensor::Tensor;
-use crate::tui::background::{JobState, Later, QUICK};
+use crate::tui::background::{Background, JobState, QUICK};
 use crate::tui::colouring::{sample, shade};
 use crate::tui::graphics::Graphics;
 use crate::tui::screen::{Screen, Target, part, scrolled};
@@ -47,7 +47,7 @@ type SummaryKey = (u64, u64, Layout, [usize; 2]);
 pub struct Maps {
     pub graphics: Option<Graphics>,
     /// One for each map of a frame, in the order in which they are drawn.
-    summaries: Vec<Later<SummaryKey, Blocks>>,
+    summaries: Vec<Background<SummaryKey, Blocks>>,
     drawn: usize,
     /// Whether the next key brings another tensor, so that long work would be wasted.
     is_preview: bool,
@@ -61,7 +61,7 @@ impl Maps {
     }
 
     pub fn pause(&mut self) {
-        self.summaries.iter_mut().for_each(Later::pause);
+        self.summaries.iter_mut().for_each(Background::pause);
     }
 }
 
@@ -155,7 +155,7 @@ fn heat(
 ) -> Result<(Vec<Rgb>, Line<'static>)> {
     let (tensor, [rows, columns]) = (sampling.in_sight(&subject.array, subject)?, sampling.block());
     let key = (tensor.step().id, tensor.storage().version(), tensor.layout().clone(), sampling.block());
-    maps.summaries.resize_with(maps.summaries.len().max(maps.drawn), Later::default);
+    maps.summaries.resize_with(maps.summaries.len().max(maps.drawn), Background::default);
     let is_affordable = if maps.is_preview { tensor.count() < QUICK } else { tensor.nbytes() <= MAX_SUMMARISED_BYTES };
     let summary = (!sampling.is_complete() && is_affordable && !tensor.storage().is_remote()).then(|| {
         let summarise = maps.summaries.get_mut(maps.drawn - 1)?;

@@ -26,7 +26,7 @@ pub struct Plan<'a> {
     story: &'a Story,
     touched: Option<&'a HashSet<usize>>,
     /// Rows of buffers, each with the rows that its strips get. The result's buffer comes last.
-    shelves: Vec<(Vec<Strip<'a>>, usize)>,
+    tiers: Vec<(Vec<Strip<'a>>, usize)>,
     /// Whether a row joins the cursor's element to the place that it came from.
     has_wire: bool,
     /// The same for every buffer, so that their sizes compare.
@@ -36,8 +36,16 @@ pub struct Plan<'a> {
     pub rows: usize,
 }
 
-fn share(width: usize, strips: usize) -> usize {
-    ((width + GAP) / strips).saturating_sub(GAP)
+fn fit_side_by_side(width: usize, strips: usize) -> bool {
+    strips * (NARROWEST + GAP) <= width + GAP
+}
+
+/// The columns of each strip in a row. A larger buffer gets more, as far as it could be shown whole.
+fn widths(width: usize, strips: &[Strip]) -> Vec<usize> {
+    let sizes = strips.iter().map(|strip| figure::storage_elements(&strip.panel.subject.array).clamp(1, width.max(1)));
+    let spare = (width + GAP).saturating_sub(strips.len() * (NARROWEST + GAP));
+    let total: usize = sizes.clone().sum();
+    sizes.map(|size| width.min(NARROWEST + spare * size / total)).collect()
 }
 
 impl<'a> Plan<'a> {
@@ -52,18 +60,18 @@ impl<'a> Plan<'a> {
         let mut elsewhere = story.panels.iter().filter(|panel| panel.step().storage_id != result.step().storage_id);
         let stage = elsewhere.clone().next_back().map(|panel| panel.stage);
         let mut inputs = elsewhere.by_ref().filter(|panel| Some(panel.stage) == stage).collect_vec();
-        if share(width, inputs.len().max(1)) < NARROWEST {
+        if !fit_side_by_side(width, inputs.len()) {
             inputs.retain(|panel| panel.is_traced);
             inputs.truncate(1);
         }
         let mut before = inputs.iter().map(|panel| Strip::new(story, panel, None, has_colour)).collect_vec();
         let mut after = Strip::new(story, result, touched, has_colour);
         let band = |strips: &[Strip]| strips.iter().map(Strip::band).max().unwrap_or(0);
-        let is_abreast = (result.step().record.kind == StepKind::Transfer || story.is_refusal)
-            && share(width, before.len() + 1) >= NARROWEST;
-        let shelves = match () {
+        let is_side_by_side = (result.step().record.kind == StepKind::Transfer || story.is_refusal)
+            && fit_side_by_side(width, before.len() + 1);
+        let tiers = match () {
             () if before.is_empty() => vec![vec![after]],
-            () if is_abreast && band(&before).max(after.band()) < height => {
+            () if is_side_by_side && band(&before).max(after.band()) < height => {
                 before.push(after);
                 vec![before]
             }
@@ -73,11 +81,11 @@ impl<'a> Plan<'a> {
             }
             () => vec![vec![after]],
         };
-        let shelves = shelves.into_iter().map(|strips| (band(&strips), strips)).map(|(rows, strips)| (strips, rows));
-        let shelves = shelves.collect_vec();
+        let tiers = tiers.into_iter().map(|strips| (band(&strips), strips)).map(|(rows, strips)| (strips, rows));
+        let tiers = tiers.collect_vec();
         let mut plan =
-            Self { story, touched, shelves, has_wire: false, spacing: Spacing::Tight, sums: Vec::new(), rows: 0 };
-        plan.rows = plan.shelves.iter().map(|(_, rows)| rows + usize::from(plan.has_captions())).sum();
+            Self { story, touched, tiers, has_wire: false, spacing: Spacing::Tight, sums: Vec::new(), rows: 0 };
+        plan.rows = plan.tiers.iter().map(|(_, rows)| rows + usize::from(plan.has_captions())).sum();
         plan.grow([width, height], has_colour);
         plan
     }
@@ -86,11 +94,11 @@ impl<'a> Plan<'a> {
     fn grow(&mut self, [width, height]: [usize; 2], has_colour: bool) {
         let mut take = |rows: usize| (self.rows + rows <= height).then(|| self.rows += rows).is_some();
         let is_linked = !self.story.is_refusal;
-        self.has_wire = is_linked && self.shelves.len() == 2 && take(1);
+        self.has_wire = is_linked && self.tiers.len() == 2 && take(1);
         self.sums.extend((is_linked && take(1)).then(|| self.story.result()));
         let mut spacing = if has_colour { Spacing::Tall } else { Spacing::Roomy };
-        for (strips, rows) in self.shelves.iter_mut().rev() {
-            let wanted = strips.iter().map(|strip| strip.rows(share(width, strips.len()))).collect_vec();
+        for (strips, rows) in self.tiers.iter_mut().rev() {
+            let wanted = strips.iter().zip(widths(width, strips)).map(|(strip, width)| strip.rows(width)).collect_vec();
             spacing = wanted.iter().map(|&(_, spacing)| spacing).fold(spacing, Ord::min);
             let most = wanted.iter().map(|&(rows, _)| rows).max().unwrap_or(0);
             *rows += [most - *rows, 1].into_iter().find(|&more| more <= most - *rows && take(more)).unwrap_or(0);
@@ -98,16 +106,16 @@ impl<'a> Plan<'a> {
         let input = self.story.panels.iter().filter(|panel| panel.stage == 1 && panel.is_traced).exactly_one().ok();
         let input = input.filter(|_| self.story.result().step().record.kind != StepKind::Compute);
         self.sums.splice(..0, input.filter(|_| !self.sums.is_empty() && take(1)));
-        self.spacing = if spacing == Spacing::Tall && !take(2 * self.shelves.len()) { Spacing::Roomy } else { spacing };
+        self.spacing = if spacing == Spacing::Tall && !take(2 * self.tiers.len()) { Spacing::Roomy } else { spacing };
     }
 
     /// Whether there are several buffers, so that the title cannot name them.
     pub fn has_captions(&self) -> bool {
-        self.shelves.len() > 1 || self.shelves[0].0.len() > 1
+        self.tiers.len() > 1 || self.tiers[0].0.len() > 1
     }
 
     pub fn legend(&self) -> Option<Line<'static>> {
-        let legend = self.shelves.iter().flat_map(|(strips, _)| strips).rev().find_map(Strip::legend)?;
+        let legend = self.tiers.iter().flat_map(|(strips, _)| strips).rev().find_map(Strip::legend)?;
         Some(faint(format!(" {legend} ")).into())
     }
 
@@ -115,15 +123,14 @@ impl<'a> Plan<'a> {
     pub fn draw(&self, screen: &mut Screen, frame: Rect, name: &mut dyn FnMut(&Subject) -> String) -> Result<()> {
         let (mut area, mut ends) = (inside(frame), Vec::new());
         let mut wire = Rect::ZERO;
-        for (strips, rows) in &self.shelves {
-            let (width, rows) =
-                (share(area.width.into(), strips.len()), rows + 2 * usize::from(self.spacing == Spacing::Tall));
+        for (strips, rows) in &self.tiers {
+            let (mut x, rows) = (0, rows + 2 * usize::from(self.spacing == Spacing::Tall));
             let captions = usize::from(self.has_captions());
             if self.has_wire && strips[0].is_flipped {
                 (wire, area) = (part(area, 0, 0, usize::MAX, 1), below(area, 1));
             }
-            for (nth, strip) in strips.iter().enumerate() {
-                let column = part(area, nth * (width + GAP), 0, width, rows + captions);
+            for (strip, width) in strips.iter().zip(widths(area.width.into(), strips)) {
+                let column = part(area, x, 0, width, rows + captions);
                 let (caption_row, top) = if strip.is_flipped { (rows, 0) } else { (0, captions) };
                 if self.has_captions() {
                     let style = if strip.panel.stage == 0 { theme::STRONG } else { theme::PLAIN };
@@ -131,12 +138,10 @@ impl<'a> Plan<'a> {
                 }
                 let draw = |screen: &mut Screen| strip.draw(screen, part(column, 0, top, width, rows), self.spacing);
                 ends.extend(if strip.panel.stage == 0 { draw(screen) } else { screen.without_targets(draw) }?);
-                if nth > 0 {
-                    screen.lines(
-                        part(area, nth * (width + GAP) - 2, 0, 1, rows + captions),
-                        vec![faint("│"); rows + captions],
-                    );
+                if x > 0 {
+                    screen.lines(part(area, x - 2, 0, 1, rows + captions), vec![faint("│"); rows + captions]);
                 }
+                x += width + GAP;
             }
             area = below(area, rows + captions);
         }

@@ -19,7 +19,7 @@ const HEADS: [&str; 3] = ["size", "stride", "at"];
 const NAME_WIDTH: usize = 5;
 
 /// The most bits of an offset that are written out.
-const MOST_BITS: u32 = 18;
+const MAX_BITS: u32 = 18;
 
 /// The bits, base and shift to nudge from. Without a swizzle, the first bit that is added reads the row's number.
 pub fn parameters(layout: &ComposedLayout) -> [isize; 3] {
@@ -105,8 +105,8 @@ fn xor(swizzle: Swizzle, offset: isize) -> [Line<'static>; 3] {
             Some(style) => Span::styled((number >> place & 1).to_string(), style),
             None => " ".into(),
         };
-        let more = faint(if count > MOST_BITS { "…" } else { "" });
-        let bits = (0..count.min(MOST_BITS)).rev().map(bit);
+        let more = faint(if count > MAX_BITS { "…" } else { "" });
+        let bits = (0..count.min(MAX_BITS)).rev().map(bit);
         Line::from_iter([faint(sign), more].into_iter().chain(bits).chain([format!(" {number:>width$}").into()]))
     };
     let (read, changed) = (theme::ACCENT.bold().underlined(), theme::NOTICE.bold());

@@ -9,7 +9,7 @@ use crate::figure::Notation;
 use crate::inspect::{self, Stats};
 use crate::tensor::Tensor;
 use crate::text;
-use crate::tui::background::{JobState, Later, QUICK};
+use crate::tui::background::{Background, JobState, QUICK};
 use crate::tui::screen::{Screen, below};
 use crate::tui::theme;
 
@@ -20,26 +20,26 @@ const UNASKED_BYTES: usize = 1 << 30;
 const TALLEST: usize = 8;
 
 /// By step and by the version of the storage.
-pub type Statistics = Later<(u64, u64), Stats>;
+pub type Statistics = Background<(u64, u64), Stats>;
 
 #[derive(Clone, Copy)]
-pub enum Eagerness {
+pub enum Priority {
     /// The next key brings another tensor.
     Previewing,
     Unasked,
     Asked,
 }
 
-pub fn draw(screen: &mut Screen, area: Rect, tensor: &Tensor, statistics: &mut Statistics, eagerness: Eagerness) {
+pub fn draw(screen: &mut Screen, area: Rect, tensor: &Tensor, statistics: &mut Statistics, priority: Priority) {
     let key = (tensor.step().id, tensor.storage().version());
     if !tensor.has_data() {
         return screen.line(area, 0, faint("no values to count"));
     }
     let is_far = tensor.device().is_cuda() || tensor.storage().is_remote();
-    let excuse = match eagerness {
+    let excuse = match priority {
         _ if statistics.has(&key) => None,
-        Eagerness::Previewing if tensor.count() >= QUICK || is_far => Some("known after Enter".to_owned()),
-        Eagerness::Unasked if tensor.nbytes() > UNASKED_BYTES || is_far => {
+        Priority::Previewing if tensor.count() >= QUICK || is_far => Some("known after Enter".to_owned()),
+        Priority::Unasked if tensor.nbytes() > UNASKED_BYTES || is_far => {
             Some(format!("Tab here to read all {}", text::bytes(tensor.nbytes())))
         }
         _ => None,

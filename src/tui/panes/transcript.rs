@@ -14,7 +14,7 @@ use crate::tui::theme;
 use crate::workspace::{Excerpt, Failure};
 
 /// Older lines are forgotten.
-const MOST_LINES: usize = 10_000;
+const MAX_LINES: usize = 10_000;
 
 /// A longer line is cut, so that wrapping it cannot slow a frame.
 const LONGEST_LINE: usize = 4_000;
@@ -80,7 +80,7 @@ impl Transcript {
     fn insert(&mut self, later: usize, line: Line<'static>, explanation: Option<Explanation>) {
         self.entries.insert(self.entries.len().saturating_sub(later), Entry { line, explanation });
         self.fresh += 1;
-        if self.entries.len() > MOST_LINES {
+        if self.entries.len() > MAX_LINES {
             self.entries.pop_front();
         }
     }
