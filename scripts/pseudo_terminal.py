@@ -21,7 +21,7 @@ class Terminal:
         self.master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
         settings = {"TERM": "xterm-256color", "COLORTERM": "truecolor", "TX_STATE_DIR": self.state.name}
-        self.output = b""
+        self.output = bytearray()
         self.started = time.perf_counter()
         self.process = subprocess.Popen(
             command, stdin=slave, stdout=slave, stderr=slave, env=settings, start_new_session=True
@@ -49,7 +49,7 @@ class Terminal:
     def wait_for_frame(self) -> None:
         """A frame ends by showing or hiding the caret."""
         start = len(self.output)
-        while b"\x1b[?25" not in self.output[start:]:
+        while self.output.find(b"\x1b[?25", start) < 0:
             if not self.read(TIMEOUT):
                 raise TimeoutError("tx drew no frame")
 
