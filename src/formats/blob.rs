@@ -1,5 +1,6 @@
 //! A range of a file's bytes, wherever the file is, and the steps from there to a tensor.
 
+use std::any::Any;
 use std::fmt::Display;
 use std::io::{Read, Seek};
 use std::ops::Range;
@@ -60,6 +61,12 @@ impl Blob {
     /// The `len` bytes that `source` makes of this file.
     pub fn decoded(&self, len: usize, source: impl Source + 'static) -> Self {
         Self(Bytes::Indirect { source: Behind::Decoder(Arc::new(source)), path: self.path().into(), start: 0, len })
+    }
+
+    /// The decoder that gives these bytes, from its first on, if it is a `T`.
+    pub fn decoder<T: Source>(&self) -> Option<Arc<T>> {
+        let Bytes::Indirect { source: Behind::Decoder(source), start: 0, .. } = &self.0 else { return None };
+        (Arc::clone(source) as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 
     pub fn path(&self) -> &Path {

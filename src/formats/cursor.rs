@@ -4,11 +4,15 @@ use std::io::{self, SeekFrom};
 
 use super::blob::{Blob, cut_short};
 use super::limits;
+use crate::backend::Source;
 use crate::error::Result;
 
 /// How much is copied at first. It doubles while the reading goes straight on, since a copy may be a request.
 const WINDOW: usize = 512;
 const MAX_WINDOW: usize = 1 << 20;
+
+/// To fetch this much takes less time than a request does.
+const MAX_REMOTE_GAP: usize = 32 << 10;
 
 pub struct Cursor {
     blob: Blob,
@@ -37,7 +41,9 @@ impl Cursor {
         {
             self.expect(len)?;
             limits::check_header_size(len)?;
-            let goes_on = (self.window_start..=self.window_start + self.window.len()).contains(&self.position);
+            let bridged = if self.blob.is_remote() { MAX_REMOTE_GAP } else { 0 };
+            let goes_on =
+                (self.window_start..=self.window_start + self.window.len() + bridged).contains(&self.position);
             let size = if goes_on { (2 * self.window.len()).clamp(WINDOW, MAX_WINDOW) } else { WINDOW };
             self.window = self.blob.after(self.position).head(len.max(size))?;
             self.window_start = self.position;

@@ -43,6 +43,7 @@ use std::path::Path;
 pub use account::{Opaque, Stored, Unread};
 pub use atomic::write_atomically;
 pub use entry::{Entry, Key};
+pub use gguf::{BlockOrigin, BlockPart, block_origin};
 pub use library::{load, save as save_named};
 pub use npy_header::{Element, element};
 pub use onnx::Node;

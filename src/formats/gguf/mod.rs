@@ -3,6 +3,7 @@
 mod blocks;
 mod codebooks;
 mod header;
+mod origins;
 mod schemes;
 
 use std::ops::Range;
@@ -19,6 +20,7 @@ use crate::layout::Layout;
 use crate::text;
 use blocks::Blocks;
 use header::{Header, Info};
+pub use origins::{BlockOrigin, BlockPart, block_origin};
 use schemes::SCHEMES;
 
 const DEFAULT_ALIGNMENT: usize = 32;

@@ -6,6 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::faint;
 use crate::formats::dequantize::{self, Derivation, Lookup, Meaning, Op, Slot};
+use crate::formats::{self, BlockOrigin, BlockPart};
 use crate::text;
 use crate::tui::screen::shortened;
 use crate::tui::subject::Subject;
@@ -17,9 +18,48 @@ const MAX_NAME: usize = 24;
 
 /// Nothing for a tensor that is not quantised. A failure to read it shows among the values.
 pub fn lines(subject: &Subject) -> Vec<Line<'static>> {
-    let Ok(Some(made)) = dequantize::derivation(&subject.array, &subject.cursor.index) else { return Vec::new() };
+    let (tensor, index) = (&subject.array, &subject.cursor.index);
+    match (dequantize::derivation(tensor, index), formats::block_origin(tensor, index)) {
+        (Ok(Some(made)), _) => of_weight(&made),
+        (_, Ok(Some(origin))) => of_block(&origin),
+        _ => Vec::new(),
+    }
+}
+
+/// A line for each field of a GGUF block that the element is made from.
+fn of_block(origin: &BlockOrigin) -> Vec<Line<'static>> {
+    let part = |part: &BlockPart| {
+        let (role, style) = if part.shared_by == 1 { ("own", CODE) } else { ("shared", theme::NOTICE.bold()) };
+        let mut spans = vec![faint(format!("{role:0$}", LABEL + 1))];
+        match part.bytes[..] {
+            [byte] => {
+                let runs = (0..8).rev().chunk_by(|bit| part.mask >> bit & 1 == 1);
+                spans.extend(runs.into_iter().map(|(is_used, bits)| match bits.map(|bit| byte >> bit & 1).join("") {
+                    bits if is_used => Span::styled(format!("[{bits}]"), style),
+                    bits => bits.into(),
+                }));
+                spans.push(format!("  byte {}", part.start).into());
+            }
+            ref bytes => {
+                spans.push(Span::styled(format!("{:02x}", bytes.iter().format(" ")), style));
+                spans.push(format!("  bytes {}–{}", part.start, part.start + bytes.len() - 1).into());
+            }
+        }
+        spans.extend(sharing(part.shared_by));
+        Line::from(spans)
+    };
+    let scheme = Span::styled(format!("{:LABEL$} ", origin.scheme), theme::STRONG);
+    let heading = vec![scheme, format!("weight {} of block {}", origin.nth, text::grouped(origin.block)).into()];
+    [heading.into()].into_iter().chain(origin.parts.iter().map(part)).collect()
+}
+
+fn sharing(weights: usize) -> Option<Span<'static>> {
+    (weights > 1).then(|| faint(format!(", for {} weights", text::grouped(weights))))
+}
+
+fn of_weight(made: &Derivation) -> Vec<Line<'static>> {
     let mut sum = vec![Span::styled(format!("{:1$} ", made.scheme, LABEL - 1), theme::STRONG)];
-    sum.extend(formula(&made));
+    sum.extend(formula(made));
     sum.extend([" = ".into(), Span::styled(number(made.value), theme::STRONG)]);
     let mut lines = vec![sum.into(), source("code", CODE, &made.code)];
     // A code that fills its word needs no picture.
@@ -84,7 +124,7 @@ fn source(role: &str, style: Style, lookup: &Lookup) -> Line<'static> {
     let own = lookup.words.iter().filter(|word| word.len() > 1).flatten().filter(|slot| slot.is_own);
     let ranges = own.map(|slot| format!("{}–{}", slot.lowest_bit, slot.lowest_bit + slot.width - 1)).join(", then ");
     spans.extend((!ranges.is_empty()).then(|| faint(format!(" bits {ranges}"))));
-    spans.extend((lookup.shared_by > 1).then(|| faint(format!(", for {} weights", text::grouped(lookup.shared_by)))));
+    spans.extend(sharing(lookup.shared_by));
     spans.into()
 }
 

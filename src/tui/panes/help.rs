@@ -30,6 +30,7 @@ pub const MARKS: &[(Pane, &str, &str)] = {
         (Values, "[1, :, :]", "Which plane this is: the index along each axis that the grid does not show"),
         (Values, "code, zero, scale", "How the cursor's element of a quantised weight is made, and where the file keeps each number"),
         (Values, "word, index", "The bits of the word that holds its code, highest first, and which element each code is for"),
+        (Values, "own, shared", "The bits of a GGUF block that the cursor's element is made from: its code, and its scales"),
         (Layout, "row, col, plane", "The axis that runs down the grid, across it, and that [ and ] step along"),
         (Layout, "stride, bytes", "How far apart neighbours along the axis lie, in elements and in bytes"),
         (Layout, "at", "For a nested layout, the cursor's digit along each size"),
