@@ -23,9 +23,13 @@ impl Stamp {
 pub struct Stamps(IndexMap<PathBuf, Option<Stamp>>);
 
 impl Stamps {
-    /// Bytes that are no local file's have no stamp, and are passed over.
-    pub fn insert(&mut self, file: impl Into<Option<FileBytes>>) {
-        self.0.extend(file.into().map(|file| (file.path().into(), file.stamp())));
+    /// One path. It has no stamp unless its `file` is on a disk.
+    pub fn of(path: &Path, file: Option<&FileBytes>) -> Self {
+        Self([(path.into(), file.and_then(FileBytes::stamp))].into())
+    }
+
+    pub fn insert(&mut self, file: impl Into<Self>) {
+        self.extend(file.into());
     }
 
     pub fn contains(&self, path: &Path) -> bool {
@@ -43,6 +47,6 @@ impl Stamps {
     /// The files that were rewritten, replaced or removed. Each is reported once, until it is loaded again.
     pub fn changed(&mut self) -> Vec<PathBuf> {
         let now = |path: &Path| path.metadata().ok().as_ref().map(Stamp::of);
-        self.0.extract_if(.., |path, stamp| now(path) != *stamp).map(|(path, _)| path).collect()
+        self.0.extract_if(.., |path, stamp| stamp.is_some() && now(path) != *stamp).map(|(path, _)| path).collect()
     }
 }

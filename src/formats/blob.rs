@@ -14,7 +14,7 @@ use super::cursor::{Cursor, Reader};
 use super::place;
 use super::remote::{self, Opening, RemoteFile};
 use super::{Entry, Key};
-use crate::backend::{FileBytes, Packing, Source, Storage};
+use crate::backend::{FileBytes, Packing, Source, Stamps, Storage};
 use crate::dtype::DType;
 use crate::error::{Error, Result, bail, error};
 use crate::layout::Layout;
@@ -192,12 +192,9 @@ impl Blob {
     }
 }
 
-impl From<&Blob> for Option<FileBytes> {
+impl From<&Blob> for Stamps {
     fn from(blob: &Blob) -> Self {
-        match &blob.0 {
-            Bytes::Local(bytes) if !place::is_remote(bytes.path()) => Some(bytes.clone()),
-            _ => None,
-        }
+        Self::of(blob.path(), if let Bytes::Local(bytes) = &blob.0 { Some(bytes) } else { None })
     }
 }
 

@@ -14,7 +14,7 @@ pub struct Narrow {
     pub bits: usize,
     /// What the elements are decoded to.
     pub dtype: DType,
-    value: fn(u8) -> f64,
+    pub value: fn(u8) -> f64,
     /// The decoded bytes of each bit pattern.
     table: OnceLock<[[u8; 4]; 256]>,
 }

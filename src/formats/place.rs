@@ -47,7 +47,7 @@ pub fn beside_if_there(path: &Path, name: &str, role: &str) -> Result<Option<Pat
 }
 
 fn within_folder(path: &Path, name: &str, role: &str) -> Result<PathBuf> {
-    if name.starts_with(['/', '\\']) || name.get(1..2) == Some(":") {
+    if name.starts_with(['/', '\\']) || name.get(1..2) == Some(":") || remote::is_url(name) {
         bail!("the {role} {name:?} is refused: its path is absolute");
     }
     if name.split(['/', '\\']).any(|part| part == "..") {
@@ -77,4 +77,15 @@ pub fn in_order<'a, I: Sync, T: Send>(items: &'a [I], waits: bool, work: impl Fn
         done
     });
     done.into_iter().sorted_by_key(|(nth, _)| *nth).map(|(_, outcome)| outcome).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_cannot_send_its_reader_to_a_url() {
+        let refusal = within_folder(Path::new("index.json"), "hf://o/r/shard", "shard").unwrap_err();
+        assert!(refusal.message().contains("its path is absolute"));
+    }
 }

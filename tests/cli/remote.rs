@@ -210,7 +210,9 @@ fn the_explorer_fetches_what_it_shows_and_a_preview_nothing() {
     terminal.wait_for("not looked for").send("m['w'][99_000:, 500:]").wait_for("fetched after Enter");
     terminal.send(&format!(" + np.fromfile('{}/m')", server.url)).wait_for("known after Enter");
     assert_eq!(server.take_sent(), 64 << 10);
-    terminal.send("\x03m['w'][99_000:, 500:]\r").wait_for("8      0      0");
+    terminal
+        .send("\x03m['w'][99_000:, 500:]\r")
+        .wait_until(|screen| screen.contents().replace(' ', "").contains("│0[0]000"));
     assert!((1..8 << 20).contains(&server.take_sent()));
 }
 

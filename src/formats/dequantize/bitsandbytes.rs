@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
+use super::codes::{Levels, Packed};
 use super::config::number;
-use super::field::{Field, Levels, Packed};
+use super::field::Field;
+use super::op::Op;
 use super::parts::{Found, Parts};
-use super::weight::{Op, Weight};
+use super::weight::Weight;
 use crate::dtype::DType;
 use crate::error::{Result, bail, error};
 use crate::layout::Layout;

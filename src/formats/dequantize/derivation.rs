@@ -5,8 +5,10 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::field::{Field, Levels, Packed, Scratch};
-use super::weight::{Op, Operand, Weight};
+use super::codes::{Levels, Packed};
+use super::field::{Field, Scratch};
+use super::op::Op;
+use super::weight::{Operand, Weight};
 use crate::backend::Source;
 use crate::dtype::DType;
 use crate::error::Result;
@@ -124,7 +126,7 @@ fn lookup(field: &Field, index: &[usize], shared_by: usize) -> Result<Lookup> {
     let code = own_slots.rfold(0, |code, slot| code << slot.width | u16::from(slot.bits)) as u8;
     let meaning = match levels {
         Levels::Integer(plus) => Meaning::Plus(*plus),
-        Levels::Float(format, _) => Meaning::Float(format),
+        Levels::Float(format) => Meaning::Float(format.name),
         Levels::Table(table) => Meaning::Table(table.name.clone()),
     };
     Ok(Lookup { code: Some((code, meaning)), ..found })

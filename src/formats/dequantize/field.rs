@@ -5,70 +5,13 @@ use std::sync::OnceLock;
 
 use itertools::{Itertools, izip};
 
+use super::codes::{IN_ORDER, Levels, Packed};
 use crate::backend::{self, with_best_instructions};
 use crate::dtype::DType;
 use crate::error::{Error, Result, bail, error};
 use crate::layout::Layout;
 use crate::tensor::Tensor;
 use crate::text;
-
-/// Codes that are taken from the lowest bits up.
-pub const IN_ORDER: &[usize] = &[0];
-
-/// Codes that are narrower than a word, and follow each other along `axis`. One may span two words.
-#[derive(Clone, Copy)]
-pub struct Packed {
-    pub axis: usize,
-    pub bits: usize,
-    /// Where each code of a word lies, counted in codes from the lowest bits. Only 4-bit codes may be out of order.
-    pub order: &'static [usize],
-}
-
-impl Packed {
-    /// The bit, along the axis, at which the `nth` code starts.
-    pub fn start(self, nth: usize) -> usize {
-        let within = nth % self.order.len();
-        (nth - within + self.order[within]) * self.bits
-    }
-
-    fn put_in_order(self, bytes: &mut [u8]) {
-        if self.order == IN_ORDER {
-            return;
-        }
-        let starts: [usize; 8] = from_fn(|nth| self.start(nth));
-        let (words, rest) = bytes.as_chunks_mut();
-        let mut last = [0; 4];
-        last[..rest.len()].copy_from_slice(rest);
-        let reorder = |word: &mut [u8; 4]| {
-            let code = |nth: usize| (u32::from_le_bytes(*word) >> starts[nth] & 15) << (4 * nth);
-            *word = (0..8).fold(0, |codes, nth| codes | code(nth)).to_le_bytes();
-        };
-        with_best_instructions(
-            #[inline(always)]
-            || {
-                for word in words {
-                    reorder(word);
-                }
-            },
-        );
-        reorder(&mut last);
-        rest.copy_from_slice(&last[..rest.len()]);
-    }
-}
-
-/// What a code stands for.
-pub enum Levels {
-    /// Itself, plus this.
-    Integer(f32),
-    /// A small float, with the name of its format.
-    Float(&'static str, fn(u8) -> f32),
-    /// An entry of a table in the file.
-    Table(Box<Field>),
-}
-
-pub const E2M1: Levels = Levels::Float("e2m1", e2::<1>);
-pub const E2M3: Levels = Levels::Float("e2m3", e2::<3>);
-pub const E8M0: Levels = Levels::Float("e8m0", e8m0);
 
 /// The levels of single codes, and of both codes in a byte.
 struct Tables {
@@ -265,7 +208,7 @@ impl Field {
         let row = self.words.position(&index[..packed.axis]);
         let position = row + first as isize * self.words.strides()[packed.axis];
         self.read_words(position, count, &mut scratch.words)?;
-        packed.put_in_order(&mut scratch.words);
+        packed.pair_up(&mut scratch.words);
         let bytes = &scratch.words;
         let whole = count * word_bits / packed.bits;
         if whole == out.len() {
@@ -277,7 +220,7 @@ impl Field {
         Ok(())
     }
 
-    /// Every code in `bytes`, which has them in order.
+    /// Every code in `bytes`, which have been paired up.
     fn unpack(&self, bytes: &[u8], packed: Packed, out: &mut [f32]) -> Result<()> {
         match packed.bits {
             4 => {
@@ -307,23 +250,13 @@ impl Field {
         let (packed, levels) = self.codes.as_ref().expect("only codes have levels");
         let listed = match levels {
             Levels::Integer(plus) => (0..=u8::MAX).map(|code| f32::from(code) + plus).collect_vec(),
-            Levels::Float(_, level) => (0..=u8::MAX).take(1 << packed.bits).map(level).collect_vec(),
+            Levels::Float(format) => {
+                (0..=u8::MAX).take(1 << packed.bits).map(|code| (format.value)(code) as f32).collect_vec()
+            }
             Levels::Table(table) => table.all()?,
         };
         let single = from_fn(|code| listed[code % listed.len()]);
-        let pairs = from_fn(|byte| from_fn(|nth| single[byte >> (4 * nth) & 15]));
+        let pairs = from_fn(|byte| from_fn(|nth| single[byte >> packed.start_in_pair(nth) & 15]));
         Ok(self.tables.get_or_init(|| Box::new(Tables { single, pairs })))
     }
-}
-
-/// A float of a sign, two bits of exponent and `MANTISSA` bits: FP4 with one, and FP6 with three.
-fn e2<const MANTISSA: u8>(code: u8) -> f32 {
-    let (fraction, exponent) = (f32::from(code % (1 << MANTISSA)) / f32::from(1u8 << MANTISSA), code >> MANTISSA & 3);
-    let magnitude = if exponent == 0 { fraction } else { (1.0 + fraction) * f32::from(1u8 << (exponent - 1)) };
-    if code >> (MANTISSA + 2) == 0 { magnitude } else { -magnitude }
-}
-
-/// A power of two, as the microscaling formats keep a scale.
-fn e8m0(code: u8) -> f32 {
-    if code == u8::MAX { f32::NAN } else { 2f64.powi(i32::from(code) - 127) as f32 }
 }

@@ -1,9 +1,11 @@
 //! GPTQ and AWQ: `qweight`, `qzeros` and `scales`, which the two pack along different axes.
 
+use super::codes::{IN_ORDER, Levels, Packed};
 use super::config::Config;
-use super::field::{Field, IN_ORDER, Levels, Packed};
+use super::field::Field;
+use super::op::Op;
 use super::parts::{Found, Parts, names};
-use super::weight::{Op, Weight};
+use super::weight::Weight;
 use crate::dtype::DType;
 use crate::error::{Result, bail};
 use crate::tensor::Tensor;
@@ -20,9 +22,10 @@ pub fn find(parts: &mut Parts, _: &str) -> Result<Found> {
     if let Some(wrong) = [&codes, &zeros].into_iter().find(|field| !matches!(field.word, DType::I32 | DType::U32)) {
         return Err(wrong.misfit());
     }
-    let stated = config.text(&["checkpoint_format", "format", "version"]);
     let guessed = if codes.matrix()?[1] == scales.matrix()?[1] { "gptq" } else { "awq" };
-    let tensor = match (config.method.as_deref().unwrap_or(guessed), stated.as_deref()) {
+    let method = config.method.as_deref().unwrap_or(guessed);
+    let stated = config.text(if method == "awq" { &["version", "format"] } else { &["checkpoint_format", "format"] });
+    let tensor = match (method, stated.as_deref()) {
         ("gptq", None | Some("gptq")) => gptq(parts, config, [codes, zeros, scales], 1.0),
         ("gptq", Some("gptq_v2")) => gptq(parts, config, [codes, zeros, scales], 0.0),
         ("awq", None | Some("gemm")) | ("gptq", Some("gemm")) => awq_gemm(config, [codes, zeros, scales]),
@@ -44,8 +47,11 @@ fn gptq(parts: &mut Parts, config: &Config, [codes, zeros, scales]: [Field; 3], 
     let fits = |bits: &usize| (1..=8).contains(bits) && (outputs * bits).div_ceil(32) == words;
     let bits = config.numbers(&["/bits"]).into_iter().chain([4, 8, 2, 3]).find(fits).ok_or_else(|| zeros.misfit())?;
     let mut codes = codes.unpacked(Packed { axis: 0, bits, order: IN_ORDER }, Levels::Integer(0.0))?;
-    let groups = parts.take("g_idx");
+    let groups = parts.take("g_idx").filter(|groups| groups.count() > 0);
     if let Some(groups) = &groups {
+        if (groups.count() * bits).div_ceil(32) != codes.words.shape()[0] {
+            return Err(groups.misfit());
+        }
         codes = codes.cut(0, groups.count())?;
     }
     let zeros = zeros.unpacked_last(bits, Levels::Integer(bias))?.cut(1, outputs)?;

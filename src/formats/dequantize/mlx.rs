@@ -1,12 +1,15 @@
 //! MLX: a `weight` of 32-bit words, with `scales`, and `biases` unless its codes are floats.
 
+use super::codes::Levels;
 use super::config::number;
-use super::field::{E2M1, Field, Levels};
+use super::field::Field;
+use super::op::Op;
 use super::parts::{Found, Parts, names};
 use super::scaled::power_of_two;
-use super::weight::{Op, Weight};
+use super::weight::Weight;
 use crate::dtype::DType;
 use crate::error::{Result, bail};
+use crate::formats::narrow::E2M1;
 
 pub fn find(parts: &mut Parts, _: &str) -> Result<Found> {
     if parts.peek("weight").is_none_or(|codes| codes.dtype() != DType::U32) {
@@ -41,5 +44,5 @@ pub fn find(parts: &mut Parts, _: &str) -> Result<Found> {
 }
 
 fn float4(scheme: &'static str, codes: Field) -> Result<Weight> {
-    Ok(Weight::new(scheme, codes.unpacked_last(4, E2M1)?))
+    Ok(Weight::new(scheme, codes.unpacked_last(4, Levels::Float(&E2M1))?))
 }

@@ -4,12 +4,15 @@
 //! What is not understood stays as it is stored, with a note.
 
 mod bitsandbytes;
+mod by_axis;
+mod codes;
 mod config;
 mod derivation;
 mod field;
 mod gptq;
 mod mlx;
 mod onnx;
+mod op;
 mod parts;
 mod rounding;
 mod scaled;
@@ -19,14 +22,16 @@ mod torch;
 mod weight;
 
 use std::collections::HashMap;
+use std::fmt::Display;
+use std::path::Path;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 pub use derivation::{Derivation, Lookup, Meaning, Slot, derivation};
+pub use op::Op;
 pub use parts::Surroundings;
 pub use rounding::normal_error;
-pub use weight::Op;
 
 use super::{Entry, Key, Opened, place};
 use crate::dtype::DType;
@@ -95,7 +100,7 @@ pub fn may_be_codes(tensor: &Tensor) -> bool {
 
 impl Opened {
     /// Dequantises the entries of the file at `path`, and returns the spare ones.
-    pub fn dequantize(&mut self, path: &std::path::Path) -> Result<Vec<(String, Entry)>> {
+    pub fn dequantize(&mut self, path: &Path) -> Result<Vec<(String, Entry)>> {
         let report = dequantize(&mut self.root, &Surroundings::new(path, &self.nodes))?;
         self.notes.extend(report.notes);
         Ok(report.spare)
@@ -145,7 +150,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn below(&mut self, entry: &mut Entry, path: &str, key: &dyn std::fmt::Display) -> Result<()> {
+    fn below(&mut self, entry: &mut Entry, path: &str, key: &dyn Display) -> Result<()> {
         match entry {
             Entry::Tensor(tensor) => {
                 self.has_codes |= tensor.rank() > 1 && may_be_codes(tensor);

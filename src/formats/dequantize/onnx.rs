@@ -3,9 +3,12 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::field::{Field, Levels};
+use super::by_axis::along_axis;
+use super::codes::Levels;
+use super::field::Field;
+use super::op::Op;
 use super::parts::{Found, Parts, Surroundings, names};
-use super::weight::{Op, Weight, along_axis};
+use super::weight::Weight;
 use super::{Changes, Fate};
 use crate::dtype::DType;
 use crate::error::{Result, bail};

@@ -2,11 +2,14 @@
 
 use itertools::Itertools;
 
-use super::field::{E2M1, E2M3, E8M0, Field, IN_ORDER, Levels, Packed};
+use super::codes::{IN_ORDER, Levels, Packed};
+use super::field::Field;
+use super::op::Op;
 use super::parts::{Found, Parts, names};
-use super::weight::{Op, Weight};
+use super::weight::Weight;
 use crate::dtype::DType;
 use crate::error::{Result, bail};
+use crate::formats::narrow::{E2M1, E2M3, E8M0};
 use crate::tensor::Tensor;
 
 const METHODS: &[&str] =
@@ -55,13 +58,13 @@ pub fn mxfp4(parts: &mut Parts, ending: &str) -> Result<Found> {
     parts.config(METHODS)?;
     let codes = parts.need(&blocks)?.reshaped(&[leading, &[count * 16]].concat())?;
     let scales = power_of_two(parts.need(&scales)?.reshaped(&[leading, &[count]].concat())?)?;
-    let weight = Weight::new("mxfp4", codes.unpacked_last(4, E2M1)?).then(Op::Multiply, scales, &[])?;
+    let weight = Weight::new("mxfp4", codes.unpacked_last(4, Levels::Float(&E2M1))?).then(Op::Multiply, scales, &[])?;
     Ok(Some((parts.name(""), if separator == "_" { weight.into_transposed() } else { weight.into_tensor() }?)))
 }
 
 /// A byte that is a scale is an exponent.
 pub fn power_of_two(scales: Field) -> Result<Field> {
-    if scales.word == DType::U8 { scales.unpacked_last(8, E8M0) } else { Ok(scales) }
+    if scales.word == DType::U8 { scales.unpacked_last(8, Levels::Float(&E8M0)) } else { Ok(scales) }
 }
 
 /// `codes` and `scale` are endings. The other parts' names start as the codes' does.
@@ -88,12 +91,12 @@ fn weight(parts: &mut Parts, codes: &str, scale: &str) -> Result<Option<Weight>>
         (DType::F8E4M3FN | DType::F8E5M2, _) => (Weight::new(if is_micro { "mxfp8" } else { "fp8" }, codes), zeros),
         (_, Some(name)) if name.starts_with("F8_") => (Weight::new("fp8", codes), zeros),
         (DType::U8, _) if is_micro && bytes_a_scale == Some(24) => {
-            (Weight::new("mxfp6", codes.unpacked_last(6, E2M3)?), zeros)
+            (Weight::new("mxfp6", codes.unpacked_last(6, Levels::Float(&E2M3))?), zeros)
         }
         (DType::U8 | DType::I8, _)
             if (is_micro && bytes_a_scale == Some(16)) || (is_nv && bytes_a_scale == Some(8)) =>
         {
-            (Weight::new(four_bits, codes.unpacked_last(4, E2M1)?), zeros)
+            (Weight::new(four_bits, codes.unpacked_last(4, Levels::Float(&E2M1))?), zeros)
         }
         (DType::I8, _) if !is_micro && config.method.as_deref() != Some("fp8") => {
             // Narrower integers may be stored a byte each.

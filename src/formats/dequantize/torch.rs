@@ -2,8 +2,9 @@
 
 use indexmap::IndexMap;
 
+use super::by_axis::along_axis;
 use super::field::Field;
-use super::weight::{Op, along_axis};
+use super::op::Op;
 use super::{Changes, Fate};
 use crate::dtype::{DType, Scalar};
 use crate::error::Result;

@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use itertools::{Itertools, izip};
 
-use super::field::{Field, Levels, Scratch};
-use crate::backend::{Packing, Source, Storage, with_best_instructions};
+use super::codes::Levels;
+use super::field::{Field, Scratch};
+use super::op::{Op, combine};
+use crate::backend::{Packing, Source, Storage};
 use crate::dtype::DType;
 use crate::error::{Result, bail};
 use crate::layout::{Layout, row_major};
@@ -22,14 +24,6 @@ const RUN: usize = 16 << 10;
 const RELEASE_STEP: usize = 1 << 20;
 
 const FLOAT: usize = size_of::<f32>();
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Op {
-    Subtract,
-    Multiply,
-    Divide,
-    Add,
-}
 
 pub enum Operand {
     Constant(f32),
@@ -266,34 +260,6 @@ impl Source for Weight {
     }
 }
 
-/// A tensor whose steps have one number, one for each index of `axis`, or one for each `block` along that axis.
-pub fn along_axis(
-    scheme: &'static str,
-    codes: Field,
-    axis: usize,
-    block: usize,
-    steps: [(Op, Option<Field>); 2],
-) -> Result<Tensor> {
-    let (layout, mut shape) = (Layout::contiguous(&codes.shape)?, codes.shape.clone());
-    // The axes after `axis` become one where they can, so that a convolution's runs are long.
-    let is_single = steps.iter().flat_map(|(_, field)| field).all(|field| field.count() == 1);
-    let merged = if is_single { 0 } else { axis.saturating_add(1) };
-    if shape.is_empty() || (merged < shape.len() && block == 0 && codes.words.is_contiguous()) {
-        let inner = shape.drain(merged.min(shape.len())..).product();
-        shape.push(inner);
-    }
-    let mut weight = Weight::new(scheme, codes.reshaped(&shape)?);
-    for (op, field) in steps {
-        let Some(mut field) = field else { continue };
-        if field.count() > 1 && block == 0 {
-            let size = *shape.get(axis).ok_or_else(|| field.misfit())?;
-            field = field.reshaped(&(0..shape.len()).map(|own| if own == axis { size } else { 1 }).collect_vec())?;
-        }
-        weight = weight.then(op, field, &vec![&[1, block][..]; shape.len()])?;
-    }
-    weight.into_view(layout)
-}
-
 /// How many of `size` elements share each of `count` numbers. Unless a size is stated, groups that are not a power of
 /// two could as well be longer ones with a short last group, and are not guessed at.
 fn group_size(size: usize, count: usize, stated: &[usize]) -> Option<usize> {
@@ -307,33 +273,4 @@ fn checked_group(group: f32, count: usize, indices: &Field) -> Result<usize> {
         bail!("{:?} is damaged: it names group {group}, and there are {count}", indices.name);
     }
     Ok(group as usize)
-}
-
-/// Applies each number to its `group` values. The first `skipped` of the first group are not among them.
-fn combine(op: Op, values: &mut [f32], numbers: &[f32], group: usize, skipped: usize) {
-    #[inline(always)]
-    fn each(values: &mut [f32], numbers: &[f32], group: usize, skipped: usize, op: impl Fn(f32, f32) -> f32) {
-        if group == 1 {
-            return values.iter_mut().zip(numbers).for_each(|(value, &number)| *value = op(*value, number));
-        }
-        let (first, rest) = values.split_at_mut((group - skipped).min(values.len()));
-        first.iter_mut().for_each(|value| *value = op(*value, numbers[0]));
-        for (run, &number) in rest.chunks_mut(group).zip(&numbers[1..]) {
-            // Groups are as short as 16, which a loop that is unrolled further would leave to its scalar end.
-            let (vectors, tail) = run.as_chunks_mut::<16>();
-            for vector in vectors {
-                vector.iter_mut().for_each(|value| *value = op(*value, number));
-            }
-            tail.iter_mut().for_each(|value| *value = op(*value, number));
-        }
-    }
-    with_best_instructions(
-        #[inline(always)]
-        || match op {
-            Op::Subtract => each(values, numbers, group, skipped, |value, number| value - number),
-            Op::Multiply => each(values, numbers, group, skipped, |value, number| value * number),
-            Op::Divide => each(values, numbers, group, skipped, |value, number| value / number),
-            Op::Add => each(values, numbers, group, skipped, |value, number| value + number),
-        },
-    );
 }

@@ -253,6 +253,7 @@ fn what_is_not_understood_stays_as_it_is() {
     gptq().without("qzeros").assert_left_as_stored("\"l.qzeros\" is missing");
     gptq().with("scales", tensor(F16, &[3, 8], &[1.0])).assert_left_as_stored("\"l.scales\" is f16 [3, 8]");
     gptq().with("weight", tensor(F16, &[1], &[1.0])).assert_left_as_stored("\"l.weight\" is taken");
+    gptq().with("qweight", words(&[2, 8], &[0])).with("g_idx", words(&[8], &[0])).assert_left_as_stored("l.g_idx");
     // Two blocks of 3, or one of 4 and a short one.
     let unstated = Checkpoint { settings: Value::Null, ..fp8_blocks() };
     unstated.with("weight", tensor(F8E4M3FN, &[2, 6], &[1.0])).assert_left_as_stored("does not fit");
