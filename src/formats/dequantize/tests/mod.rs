@@ -1,5 +1,5 @@
 //! Each scheme against values that were worked out from its description.
-//! `scripts/check/quantised` holds the same decoders against the libraries.
+//! `scripts/check/dequantize` holds the same decoders against the libraries.
 
 mod fuzz;
 
