@@ -75,9 +75,10 @@ impl Explorer {
     fn draw_card(&self, screen: &mut Screen, area: Rect) -> Rect {
         let Some(words) = self.card() else { return area };
         let (rows, height) = (card::rows(words, area.width.into()), usize::from(area.height));
-        // It has its usual rows too, so that the panes hold still from page to page.
+        // It has its usual rows too, so that the panes hold still from page to page, unless a function needs them.
+        let usual = if self.stepper.is_some() { 0 } else { height / 4 };
         let most = height.saturating_sub(LEAST_FOR_PANES + 3).max(height / 2);
-        let taken = (1 + rows.len()).max(height / 4).min(most);
+        let taken = (1 + rows.len()).max(usual).min(most);
         card::draw(screen, part(area, 0, 0, usize::MAX, taken), words, rows);
         below(area, taken)
     }

@@ -47,7 +47,7 @@ impl Explorer {
     /// Drops what was shown of a workspace that has been replaced.
     fn clear_screen(&mut self) {
         (self.transcript, self.tree, self.selected) = (Transcript::default(), Tree::default(), None);
-        (self.view.hides_inputs, self.view.scheme) = (false, None);
+        (self.stepper, self.view.hides_inputs, self.view.scheme) = (None, false, None);
     }
 
     /// Lets the guide act, if there is one. `source` is what was entered.

@@ -108,7 +108,7 @@ impl Explorer {
         }
         self.follow_comparison(models, last.is_some() || featured.is_some() || traced.is_some());
         self.select_result(last.as_ref(), featured);
-        self.stepper = traced.map(Stepper::new);
+        self.stepper = traced.map(Stepper::new).or(self.stepper.take().filter(|_| !has_run && source.is_empty()));
         if self.stepper.is_none() && self.focus == Pane::Source {
             self.focus = Pane::Prompt;
         }
