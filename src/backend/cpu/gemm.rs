@@ -1,5 +1,5 @@
 //! The product of two blocks. The `gemm` crate packs its inputs first, which only repays when both
-//! are reused, so integers and thin blocks take plain loops.
+//! are reused, so integers, and small or thin blocks, take plain loops.
 
 use num_complex::{Complex32, Complex64};
 
@@ -8,6 +8,9 @@ use super::isa::{Isa, vectorised};
 
 /// With this few rows or columns, a product is thin.
 pub const THIN: usize = 4;
+
+/// With at most this many multiplications, a product is small.
+const SMALL: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub struct Matrix<'a, T> {
@@ -67,7 +70,14 @@ impl Gemm for i64 {
 /// Adds `a @ b` to the row-major `sums`.
 pub fn multiply<T: Gemm>(isa: Isa, sums: &mut [T], a: Matrix<T>, b: Matrix<T>) {
     let [m, n] = [a.size[0], b.size[1]];
-    if T::IS_PACKED && m.min(n) > THIN {
+    if m * n * a.size[1] <= SMALL && n <= 32 && a.size[1] <= 64 && b.strides[1] == 1 {
+        vectorised!(isa, {
+            let done = in_registers::<T, 16>(sums, a, b, 0);
+            let done = in_registers::<T, 8>(sums, a, b, done);
+            let done = in_registers::<T, 4>(sums, a, b, done);
+            in_registers::<T, 1>(sums, a, b, done)
+        });
+    } else if T::IS_PACKED && m.min(n) > THIN {
         packed(sums, a, b);
     } else if a.has_long_rows() && b.transposed().has_long_rows() {
         vectorised!(isa, by_dots(sums, a, b.transposed()));
@@ -101,6 +111,23 @@ fn packed<T: Gemm>(sums: &mut [T], a: Matrix<T>, b: Matrix<T>) {
             T::ONE, T::ONE, conjugates, conjugates, conjugates, gemm::Parallelism::None,
         );
     };
+}
+
+/// Works out the columns from `first` on, `N` at a time, and gives the first that is left. The rows of `b` are runs.
+#[inline(always)]
+fn in_registers<T: Ring, const N: usize>(sums: &mut [T], a: Matrix<T>, b: Matrix<T>, mut first: usize) -> usize {
+    while first + N <= b.size[1] {
+        for (i, sums) in sums.chunks_exact_mut(b.size[1]).enumerate() {
+            let mut held = [T::ZERO; N];
+            for k in 0..a.size[1] {
+                let (scale, values) = (a.at(i, k), &b.values[b.position(k, first)..][..N]);
+                held = std::array::from_fn(|j| held[j].plus(scale.times(values[j])));
+            }
+            sums[first..].iter_mut().zip(held).for_each(|(sum, held)| *sum = sum.plus(held));
+        }
+        first += N;
+    }
+    first
 }
 
 /// Each sum gains the dot product of a row of `a` and one of `columns`.

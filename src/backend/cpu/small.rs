@@ -1,9 +1,10 @@
-//! Copies and elementwise work on so few elements that planning tiles would take longer than the work.
+//! Copies, elementwise work and products of so few elements that planning tiles would take longer than the work.
 
+use super::gemm::{Gemm, Matrix, multiply};
 use super::isa::Isa;
 use super::ops::Operation;
 use super::{Source, Target};
-use crate::backend::{Kernel, MapOp};
+use crate::backend::{Kernel, Lane, MapOp};
 
 /// The most bytes of an operand.
 const MAX_BYTES: usize = 256;
@@ -25,8 +26,28 @@ pub fn run(kernel: Kernel, out: &mut Target, inputs: &[Source]) -> Option<()> {
             let used = |nth: usize| &buffers[nth][..if nth < inputs.len() { count * width } else { 0 }];
             (step.run)(Isa::best(), result, [0, 1, 2].map(used));
         }
+        Kernel::Matmul(lane) if out.layout.rank() == 2 && out.dtype == lane.dtype() => match lane {
+            Lane::F32 => product::<f32>(result, inputs[0], inputs[1])?,
+            Lane::F64 => product::<f64>(result, inputs[0], inputs[1])?,
+            Lane::I64 => product::<i64>(result, inputs[0], inputs[1])?,
+            _ => return None,
+        },
         _ => return None,
     }
+    Some(())
+}
+
+fn product<T: Gemm>(out: &mut [u8], a: Source, b: Source) -> Option<()> {
+    let [mut sums, mut of_a, mut of_b] = [[T::ZERO; MAX_BYTES / 4]; 3];
+    let [a, b] = [(a, &mut of_a), (b, &mut of_b)].map(|(input, buffer)| {
+        let (values, shape) =
+            (buffer.get_mut(..input.layout.count()).filter(|it| !it.is_empty())?, input.layout.shape());
+        read(input, bytemuck::cast_slice_mut(values));
+        Some(Matrix::new(values, 0, [shape[0], shape[1]], [shape[1] as isize, 1]))
+    });
+    let sums = &mut sums[..out.len() / size_of::<T>()];
+    multiply(Isa::best(), sums, a?, b?);
+    out.copy_from_slice(bytemuck::cast_slice(sums));
     Some(())
 }
 
