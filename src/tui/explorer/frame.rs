@@ -155,6 +155,7 @@ impl Explorer {
                 format!("Enter retries the {} left; ↑ edits", text::counted(rest.lines().count(), "line", "lines"))
             }
             (_, Some(line)) => format!("{line}   → takes it"),
+            _ if self.shows_pairs() => "Enter opens the pair, Tab browses the pairs".to_owned(),
             _ if self.stepper.is_some() => "Tab steps through the lines".to_owned(),
             _ if self.tree.has_container() && self.scene().is_none() => {
                 "Tab browses the tree, / searches it, or type part of a name".to_owned()

@@ -163,6 +163,9 @@ pub fn summary(tree: &Tree, item: Item) -> Vec<Line<'static>> {
         None if tree.branches[item.branch].is_remote => {
             lines.push(fact("trouble", "not looked for: tx check reads it all".to_owned()))
         }
+        None if listing.unread > 0 => {
+            lines.push(fact("trouble", format!("{} not read", text::counted(listing.unread, "part", "parts"))))
+        }
         None if listing.format.is_some() && tree.branches[item.branch].scanned().is_none() => {
             lines.push(fact("trouble", "none".to_owned()))
         }

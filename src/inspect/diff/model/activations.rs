@@ -17,9 +17,12 @@ use crate::tensor::Tensor;
 /// How many times the error must grow to be a jump. In sound ports it grows up to about fourfold.
 const JUMP: f64 = 10.0;
 
-/// Unrelated tensors have an error of about 1, so a jump to this error has less room.
+/// Unrelated tensors have an error of about 1, so a jump to a large error has less room.
+const LARGE: f64 = 0.15;
+const JUMP_TO_LARGE: f64 = 4.0;
+
+/// No rounding explains this error.
 const UNRELATED: f64 = 0.5;
-const JUMP_TO_UNRELATED: f64 = 4.0;
 
 /// A further jump must be greater, since layers amplify the error of a bug unevenly.
 const FURTHER_JUMP: f64 = 50.0;
@@ -75,8 +78,8 @@ pub fn judge(pairs: &mut [Pair], order: Order, task: &TaskHandle) -> Result<Vec<
             let before = largest.max(floor);
             let least = if !culprits.is_empty() {
                 FURTHER_JUMP
-            } else if own > UNRELATED {
-                JUMP_TO_UNRELATED
+            } else if own > LARGE {
+                JUMP_TO_LARGE
             } else {
                 JUMP
             };
@@ -94,7 +97,7 @@ pub fn judge(pairs: &mut [Pair], order: Order, task: &TaskHandle) -> Result<Vec<
                     pairs[source].fault.get_or_insert(Fault::Jump(from));
                     culprits.push(source);
                 }
-                sound = sound.min(JUMP_TO_UNRELATED * before);
+                sound = sound.min(JUMP_TO_LARGE * before);
             } else if !is_equal && steepest.is_none_or(|(rise, ..)| own / before > rise) {
                 steepest = Some((own / before, nth, largest));
             }
@@ -117,13 +120,16 @@ pub fn judge(pairs: &mut [Pair], order: Order, task: &TaskHandle) -> Result<Vec<
     Ok(culprits)
 }
 
-/// Where most of what follows the first culprit is sound, and the end too, errors do not flow on. The
+/// Where most of what follows the first culprit is within rounding, and the end too, errors do not flow on. The
 /// entries are then no chain, and each one that differs is a culprit.
 fn independent_faults(pairs: &[Pair], sequence: &[usize], culprits: &[usize]) -> Vec<usize> {
     let later = sequence.iter().copied().skip_while(|nth| !culprits.contains(nth)).skip(1).collect_vec();
     let is_faulty = |nth: &usize| pairs[*nth].standing == Standing::Downstream;
+    let is_noisy = |nth: &usize| {
+        pairs[*nth].is_equal() == Some(false) && pairs[*nth].error.is_none_or(|error| error > pairs[*nth].allowed)
+    };
     let flows_on =
-        later.last().is_some_and(is_faulty) || 2 * later.iter().copied().filter(is_faulty).count() > later.len();
+        later.last().is_some_and(is_noisy) || 2 * later.iter().copied().filter(is_noisy).count() > later.len();
     later.into_iter().filter(|nth| !flows_on && is_faulty(nth) && !culprits.contains(nth)).collect()
 }
 

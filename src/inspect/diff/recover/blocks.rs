@@ -46,7 +46,10 @@ fn find(sides: &Sides, links: &[Link], noise: f64) -> Option<BTreeMap<usize, usi
     let points = digits::points(links);
     let allowed = MOST_DISTANCE.min(12.0 * noise + 1e-9) * points.len() as f64;
     let (mut order, mut is_taken) = (Vec::<usize>::new(), vec![false; in_b.len()]);
+    let spend = |blocks: usize| sides.budget.get().checked_sub(blocks).map(|left| sides.budget.set(left));
     for &start in &in_a {
+        // A block that matches is read whole, where others are given up after a few elements.
+        spend(points.len() / 4)?;
         let wanted = points.iter().map(|point| sides.a.values.get(start + point.a)).collect_vec();
         let distance = |block: usize| {
             let add = |sum: f64, (point, &value): (&super::Anchor, &f64)| {
@@ -65,7 +68,7 @@ fn find(sides: &Sides, links: &[Link], noise: f64) -> Option<BTreeMap<usize, usi
         let block = if distance(expected).is_some_and(|distance| 3.0 * distance <= allowed) {
             expected
         } else {
-            sides.budget.set(sides.budget.get().checked_sub(in_b.len())?);
+            spend(in_b.len())?;
             (0..in_b.len()).filter_map(|block| Some((distance(block)?.to_bits(), block))).min()?.1
         };
         is_taken[block] = true;
