@@ -179,7 +179,7 @@ impl Explorer {
             }
             (Pane::Memory, Some(story), _) => return self.draw_memory(screen, frame, story),
             (Pane::Layout, Some(story), _) => {
-                layout::draw(screen, area, story.result(), is_focused.then_some(self.view.field));
+                layout::draw(screen, area, story, is_focused.then_some(self.view.field));
                 return layout::detail(&story.result().subject, area.width.into()).into();
             }
             (Pane::Tensors, ..) => {

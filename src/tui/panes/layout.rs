@@ -10,7 +10,7 @@ use crate::layout::{Layout, channels_last, column_major};
 use crate::tui::arrange::Need;
 use crate::tui::nudge::{Field, fields};
 use crate::tui::screen::{Screen, below, padded, scrolled};
-use crate::tui::story::Panel;
+use crate::tui::story::Story;
 use crate::tui::subject::Subject;
 use crate::tui::theme;
 use crate::{inspect, text};
@@ -75,7 +75,9 @@ pub fn detail(subject: &Subject, width: usize) -> String {
 }
 
 /// `chosen` is the field to mark, while the pane has the focus.
-pub fn draw(screen: &mut Screen, area: Rect, panel: &Panel, chosen: Option<Field>) {
+pub fn draw(screen: &mut Screen, area: Rect, story: &Story, chosen: Option<Field>) {
+    // The cost is that of index order, and would seem to contradict a lens that shows another read.
+    let (panel, shows_cost) = (story.result(), story.lens.is_none());
     let subject = &panel.subject;
     let (tensor, cursor) = (&subject.array, &subject.cursor);
     let (layout, item_size) = (tensor.layout(), tensor.dtype().size());
@@ -85,7 +87,7 @@ pub fn draw(screen: &mut Screen, area: Rect, panel: &Panel, chosen: Option<Field
         // A bare layout has no dtype, and so no cost.
         return screen.lines(
             rest,
-            (rest.height > 0 && !tensor.is_layout()).then(|| cost(&map, item_size)).into_iter().flatten(),
+            (shows_cost && rest.height > 0 && !tensor.is_layout()).then(|| cost(&map, item_size)).into_iter().flatten(),
         );
     } else if tensor.is_remapped() {
         return screen.paragraphs(area, [faint(format!("This view has {map}, but no layout of its own."))]);
@@ -122,7 +124,7 @@ pub fn draw(screen: &mut Screen, area: Rect, panel: &Panel, chosen: Option<Field
     lines.push(last);
     let rest = below(area, lines.len());
     screen.lines(area, lines);
-    if rest.height > 0 && !subject.is_empty() {
+    if shows_cost && rest.height > 0 && !subject.is_empty() {
         screen.lines(rest, cost(&map, item_size));
     }
 }

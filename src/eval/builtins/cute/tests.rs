@@ -64,6 +64,7 @@ fn a_nested_tensor_computes_like_the_same_values_in_strides() {
         "x.reshape(2, 16)",
         "x.T.reshape(-1)",
         "x.flip(1)",
+        "x.numpy().byteswap()",
         "x * 2 + x[0]",
         "x.sum(0)",
         "x.cumsum(1)",

@@ -213,8 +213,10 @@ fn byteswap(call: &mut Call) -> Result<Value> {
     let (size, part) = (x.dtype().size(), x.dtype().real().size());
     let layout = call.rules.copy_layout(x.layout(), MemoryFormat::Any)?;
     let order = layout.memory_order();
+    // A nested layout counts elements, and cannot be read as bytes.
+    let plain = if x.is_remapped() { x.duplicate(&mut call.context.unaccounted(), x.dtype())? } else { x.clone() };
     // In the result's memory order, as bytes, with the two parts of a complex number apart.
-    let bytes = x.permute(&order)?.unsqueeze(x.rank())?.reinterpret(DType::U8)?.windows(x.rank(), part, part)?;
+    let bytes = plain.permute(&order)?.unsqueeze(x.rank())?.reinterpret(DType::U8)?.windows(x.rank(), part, part)?;
     let swapped = bytes.flip(&[x.rank() + 1])?;
     let reason = format!("the {size} B of each element change order");
     let copy = swapped.copy(call.context, DType::U8, Layout::contiguous(swapped.shape())?, &reason)?;
