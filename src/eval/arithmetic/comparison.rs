@@ -164,7 +164,7 @@ fn contains(context: &mut Context, container: &Value, item: &Value) -> Result<bo
             let mut math = Math { context, rules: x.get().rules };
             let [a, b] = math.operands([container, item])?;
             let matches = math.binary(Binary::Eq, a, b)?;
-            math.whole(ReduceOp::Any, &matches).map(Scalar::is_nonzero)
+            math.reduce_all(ReduceOp::Any, &matches).map(Scalar::is_nonzero)
         }
         _ => bail!("cannot look for {} in {}", item.type_name(), container.type_name()),
     }

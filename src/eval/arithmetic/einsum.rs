@@ -1,5 +1,5 @@
 //! Einstein summation. Every operand is first viewed with one axis for each letter, those of the
-//! result first. The operands then meet from left to right, each pair in one batched matrix product.
+//! result first. The operands are then contracted from left to right, each pair by one batched matrix product.
 //! PyTorch does the same, and its result keeps the strides that this leaves.
 
 use itertools::Itertools;
@@ -123,8 +123,8 @@ impl Math<'_> {
         }
         let mut result = match &aligned[..] {
             [only] if summed.is_empty() => return Ok(only.clone()),
-            [only] if self.is_torch() => self.fold(ReduceOp::Sum, only, &summed)?,
-            [only] => self.fold_in(ReduceOp::Sum, only, &summed, only.dtype())?,
+            [only] if self.is_torch() => self.reduce(ReduceOp::Sum, only, &summed)?,
+            [only] => self.reduce_in(ReduceOp::Sum, only, &summed, only.dtype())?,
             _ => aligned[0].clone(),
         };
         for (nth, next) in aligned.iter().enumerate().skip(1) {
@@ -134,7 +134,7 @@ impl Math<'_> {
         if !self.is_torch() {
             let shape = broadcast_shapes(&aligned.iter().map(Tensor::shape).collect_vec())?;
             let layouts: Vec<Layout> = aligned.iter().map(|x| x.layout().broadcast_to(&shape)).try_collect()?;
-            result = self.laid_out(result, &self.rules.result_order(&layouts))?;
+            result = self.in_memory_order(result, &self.rules.result_order(&layouts))?;
         }
         result.squeeze(&summed)
     }
@@ -146,8 +146,8 @@ impl Math<'_> {
         let (a, b) = if self.is_torch() { (a.clone(), b.clone()) } else { self.of_one_dtype(a, b)? };
         let mut alone = |x: Tensor| match own.iter().copied().filter(|&axis| x.shape()[axis] != 1).collect_vec() {
             axes if axes.is_empty() => Ok(x),
-            axes if self.is_torch() => self.fold(ReduceOp::Sum, &x, &axes),
-            axes => self.fold_in(ReduceOp::Sum, &x, &axes, x.dtype()),
+            axes if self.is_torch() => self.reduce(ReduceOp::Sum, &x, &axes),
+            axes => self.reduce_in(ReduceOp::Sum, &x, &axes, x.dtype()),
         };
         let (mut a, mut b) = (alone(a)?, alone(b)?);
         if shared.is_empty() {

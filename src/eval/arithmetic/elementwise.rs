@@ -88,7 +88,7 @@ impl Math<'_> {
     }
 
     /// An intermediate result, with its axes in memory in `order`.
-    pub fn laid_out(&mut self, x: Tensor, order: &[usize]) -> Result<Tensor> {
+    pub fn in_memory_order(&mut self, x: Tensor, order: &[usize]) -> Result<Tensor> {
         if x.layout().is_dense_in(order) {
             return Ok(x);
         }

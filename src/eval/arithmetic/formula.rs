@@ -103,7 +103,7 @@ impl Math<'_> {
     }
 
     /// Computes from `x` as floats of at least 32 bits, and rounds to its own precision once, at the end.
-    pub fn widely(&mut self, x: &Tensor, compute: impl FnOnce(&mut Math, &Tensor) -> Result<Tensor>) -> Result<Tensor> {
+    pub fn upcast(&mut self, x: &Tensor, compute: impl FnOnce(&mut Math, &Tensor) -> Result<Tensor>) -> Result<Tensor> {
         let dtype = self.rules.float_for(x.dtype());
         self.fused(|math| {
             let wide = math.converted(x, Lane::of(dtype).dtype())?;

@@ -75,7 +75,7 @@ operand_from! {
 }
 
 impl Math<'_> {
-    /// Reads the values that meet in one operation. NumPy's lists become arrays beside the others.
+    /// Reads the operands of one operation. NumPy's lists become arrays on the device of the others.
     pub fn operands<const N: usize>(&mut self, values: [&Value; N]) -> Result<[Operand; N]> {
         let device =
             values.iter().find_map(|value| value.as_array()).map_or(self.context.device_for_numbers(), |x| x.device());
@@ -107,7 +107,7 @@ impl Math<'_> {
         Ok(operands)
     }
 
-    /// The dtype that operands meet in.
+    /// The dtype that operands promote to.
     pub fn common_dtype(&self, operands: &[&Operand]) -> DType {
         self.rules.result_type(operands.iter().map(|operand| (operand.priority(), operand.dtype(self.rules))))
     }

@@ -1,4 +1,4 @@
-//! Folding axes away.
+//! Reductions and running totals.
 
 use super::Math;
 use crate::backend::{Lane, ReduceOp};
@@ -8,14 +8,14 @@ use crate::layout::row_major;
 use crate::tensor::Tensor;
 
 impl Math<'_> {
-    /// Folds `axes` down to length 1, into the dtype that the library chooses.
-    pub fn fold(&mut self, op: ReduceOp, x: &Tensor, axes: &[usize]) -> Result<Tensor> {
-        let dtype = self.dtype_to_fold(op, x.dtype())?;
-        self.fold_in(op, x, axes, dtype)
+    /// Reduces `axes` down to length 1, into the dtype that the library chooses.
+    pub fn reduce(&mut self, op: ReduceOp, x: &Tensor, axes: &[usize]) -> Result<Tensor> {
+        let dtype = self.dtype_to_reduce(op, x.dtype())?;
+        self.reduce_in(op, x, axes, dtype)
     }
 
-    /// As [`Self::fold`], with the elements taken as values of `dtype`.
-    pub fn fold_in(&mut self, op: ReduceOp, x: &Tensor, axes: &[usize], dtype: DType) -> Result<Tensor> {
+    /// As [`Self::reduce`], with the elements taken as values of `dtype`.
+    pub fn reduce_in(&mut self, op: ReduceOp, x: &Tensor, axes: &[usize], dtype: DType) -> Result<Tensor> {
         let result = match op {
             ReduceOp::ArgMin | ReduceOp::ArgMax => DType::I64,
             // PyTorch still takes uint8 for a mask here.
@@ -31,15 +31,15 @@ impl Math<'_> {
         self.rounded(&x.into(), dtype)?.reduce(self.context, op, Lane::of(dtype), result, axes, &order)
     }
 
-    /// Folds every axis, and reads the one value that is left.
-    pub fn whole(&mut self, op: ReduceOp, x: &Tensor) -> Result<Scalar> {
-        let folded = self.fold(op, x, &row_major(x.rank()))?;
-        self.rules.array(folded).item(self.context)
+    /// Reduces every axis, and reads the one value that is left.
+    pub fn reduce_all(&mut self, op: ReduceOp, x: &Tensor) -> Result<Scalar> {
+        let reduced = self.reduce(op, x, &row_major(x.rank()))?;
+        self.rules.array(reduced).item(self.context)
     }
 
     /// A running sum or product along `axis`, in `dtype` if one is asked for.
     pub fn scan(&mut self, op: ReduceOp, x: &Tensor, axis: usize, dtype: Option<DType>) -> Result<Tensor> {
-        let dtype = dtype.map_or_else(|| self.dtype_to_fold(op, x.dtype()), Ok)?;
+        let dtype = dtype.map_or_else(|| self.dtype_to_reduce(op, x.dtype()), Ok)?;
         let lane = match dtype {
             // PyTorch keeps the running total in double precision.
             DType::F32 if self.is_torch() => Lane::F64,
@@ -50,7 +50,7 @@ impl Math<'_> {
         x.scan(self.context, op, lane, dtype, axis, &order)
     }
 
-    fn dtype_to_fold(&self, op: ReduceOp, dtype: DType) -> Result<DType> {
+    fn dtype_to_reduce(&self, op: ReduceOp, dtype: DType) -> Result<DType> {
         use ReduceOp::*;
         Ok(match op {
             Min | Max | ArgMin | ArgMax if dtype.family() == Family::Complex => {

@@ -143,7 +143,7 @@ pub enum Effect {
     Steps,
     Computes,
     Writes,
-    /// Gives a plain value, or hands back a tensor that it did not make.
+    /// Gives a plain value, or returns a tensor that it did not make.
     Answers,
     /// As `Answers`, for Python's own functions, which take containers that hold themselves or nest without limit.
     Handles,

@@ -53,7 +53,7 @@ impl Rules {
     }
 
     pub fn array(self, tensor: Tensor) -> Array {
-        // NumPy gives a new array without elements strides of 0, and they have a say in later results.
+        // NumPy gives a new array without elements strides of 0, which affect the order of later results.
         let is_new_and_empty = tensor.count() == 0 && tensor.step().record.kind != StepKind::View;
         let tensor = if self == Self::NumPy && is_new_and_empty { tensor.with_zero_strides() } else { tensor };
         Array { tensor, rules: self }

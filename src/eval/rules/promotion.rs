@@ -1,4 +1,4 @@
-//! The dtype that two dtypes meet in.
+//! The dtype that two dtypes promote to.
 
 use super::Rules;
 use crate::dtype::{DType, Family, Scalar};

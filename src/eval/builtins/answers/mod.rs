@@ -106,4 +106,15 @@ fn every_row_gives_a_known_answer() {
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+    let mut answered = ANSWERED.take();
+    // It succeeds only with a driver, so `tests/cli/devices.rs` checks it against the stand-in.
+    answered.insert("Tensor.cuda");
+    let lacking = super::all().filter(|row| !answered.contains(row.spellings)).map(|row| row.spellings).collect_vec();
+    assert!(
+        lacking.is_empty(),
+        "These rows have no known answer:\n  {}\n\
+         If Python can run the row's example, build tx and run `scripts/record-examples target/debug/tx`.\n\
+         If not, work out an answer without tx, and add it to src/eval/builtins/answers/worked_out.rs.",
+        lacking.join("\n  ")
+    );
 }

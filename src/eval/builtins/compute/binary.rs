@@ -1,4 +1,4 @@
-//! Functions of elements that meet by broadcasting: the operators by name, and their neighbours.
+//! Elementwise functions of two operands that broadcast: the operators by name, and their neighbours.
 
 use crate::backend::Binary::{self, *};
 use crate::backend::Unary::{Abs, Cos, Exp, IsInf, IsNan, Log, Log1p, Sin, Sqrt};
@@ -69,7 +69,7 @@ pub const ROWS: &[Builtin] = &[
         summary: "x + weight * (end - x).",
         example: "torch.lerp(torch.zeros(3), torch.ones(3), 0.25)", run: |call| {
         let [x, end, weight] = call.operands(["x", "end", "weight"])?;
-        call.evaluates(term(&x) + (term(end) - x) * weight)
+        call.returns_formula(term(&x) + (term(end) - x) * weight)
     } },
     row! { spellings: "torch.addcmul Tensor.addcmul", signature: "x|input, tensor1, tensor2, *, value=1",
         effect: Computes,
@@ -119,7 +119,7 @@ fn apply(call: &mut Call, op: Binary) -> Result<Value> {
     if call.rules == Rules::Torch && matches!(op, Min | Max) && (a.as_tensor().is_none() || b.as_tensor().is_none()) {
         return Err(error!("PyTorch's {} needs two tensors", call.name).with_fix("x.clamp(min=…, max=…) takes numbers"));
     }
-    call.evaluates(term(a).with(op, b))
+    call.returns_formula(term(a).with(op, b))
 }
 
 fn scaled(call: &mut Call, op: Binary) -> Result<Value> {
@@ -131,12 +131,12 @@ fn scaled(call: &mut Call, op: Binary) -> Result<Value> {
     }
     let mut math = call.math();
     let result = math.evaluate(term(a).with(op, term(b) * alpha)).and_then(|sum| math.converted(&sum, dtype))?;
-    call.delivers(result)
+    call.returns_via_out(result)
 }
 
 fn add_scaled(call: &mut Call, op: Binary) -> Result<Value> {
     let ([x, a, b], value) = (call.operands(["x", "tensor1", "tensor2"])?, call.get::<Scalar>("value")?);
-    call.evaluates(term(x) + (term(a) * value).with(op, b))
+    call.returns_formula(term(x) + (term(a) * value).with(op, b))
 }
 
 fn divide(call: &mut Call) -> Result<Value> {
@@ -150,16 +150,16 @@ fn divide(call: &mut Call) -> Result<Value> {
 
 fn logical(call: &mut Call, op: Binary) -> Result<Value> {
     let [a, b] = pair(call)?.map(|operand| term(operand).with(Ne, false));
-    call.evaluates(a.with(op, b))
+    call.returns_formula(a.with(op, b))
 }
 
 fn ignoring_nan(call: &mut Call, op: Binary) -> Result<Value> {
     let [a, b] = pair(call)?;
     let unless_nan = |x: &Operand, other: &Operand| term(x).apply(IsNan).choose(other, x);
-    call.evaluates(unless_nan(&a, &b).with(op, unless_nan(&b, &a)))
+    call.returns_formula(unless_nan(&a, &b).with(op, unless_nan(&b, &a)))
 }
 
-/// A formula of both operands in double precision, rounded to the float that they meet in.
+/// A formula of both operands in double precision, rounded to the float that they promote to.
 fn in_floats(call: &mut Call, formula: fn(&Tensor, &Tensor) -> Formula) -> Result<Value> {
     let [a, b] = pair(call)?;
     let result = call.math().fused(|math| {
@@ -171,7 +171,7 @@ fn in_floats(call: &mut Call, formula: fn(&Tensor, &Tensor) -> Formula) -> Resul
         let result = math.evaluate(formula(&a?, &b?))?;
         math.converted(&result, dtype)
     })?;
-    call.delivers(result)
+    call.returns_via_out(result)
 }
 
 /// Scaling by the longer side keeps the squares from overflowing.

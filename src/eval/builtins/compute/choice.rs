@@ -53,7 +53,7 @@ fn choose(call: &mut Call) -> Result<Value> {
                 let dtype = call.math().common_dtype(&[&a, &b]);
                 [&a, &b].into_iter().try_for_each(|operand| check_fits(operand, dtype))?;
             }
-            call.evaluates(term(condition).choose(a, b))
+            call.returns_formula(term(condition).choose(a, b))
         }
         _ => bail!("where needs both values to choose between, or neither"),
     }
@@ -122,5 +122,5 @@ fn clamp(call: &mut Call) -> Result<Value> {
             bound => formula.with(op, bound),
         };
     }
-    call.evaluates(formula)
+    call.returns_formula(formula)
 }

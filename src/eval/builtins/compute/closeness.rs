@@ -18,7 +18,7 @@ pub const ROWS: &[Builtin] = &[
         summary: "Where |x - other| is at most atol + rtol * |other|.",
         example: "torch.isclose(torch.tensor([1.0, 1.1]), torch.ones(2))", run: |call| {
         let formula = close(call)?;
-        call.evaluates(formula)
+        call.returns_formula(formula)
     } },
     row! { spellings: "*.allclose Tensor.allclose", signature: TOLERANCES, effect: Answers,
         summary: "Whether every element is close, as for isclose.",
@@ -65,5 +65,5 @@ fn close(call: &mut Call) -> Result<Formula> {
 fn everywhere(call: &mut Call, formula: Formula) -> Result<Value> {
     let mut math = Math { context: &mut call.context.unaccounted(), rules: call.rules };
     let holds = math.evaluate(formula)?;
-    Ok(math.whole(ReduceOp::All, &holds)?.into())
+    Ok(math.reduce_all(ReduceOp::All, &holds)?.into())
 }

@@ -172,7 +172,7 @@ fn histogram(call: &mut Call) -> Result<Value> {
     tally(call, &[&x], x.dtype(), bins, values.into_iter().filter(|value| (low..=high).contains(value)).map(bin))
 }
 
-/// Two arguments in the dtype that they meet in, and the device of the result.
+/// Two arguments in the dtype that they promote to, and the device of the result.
 fn comparable(call: &mut Call, parameters: [&str; 2]) -> Result<([Tensor; 2], Device)> {
     let (operands, mut math) = (call.operands(parameters)?, call.math());
     let dtype = math.common_dtype(&operands.each_ref());
@@ -256,7 +256,7 @@ fn running_extreme(call: &mut Call, beats: fn(Ordering) -> bool) -> Result<Value
         })
     });
     let indices = integers(call, &x, lanes.shape(), &leaders.collect_vec())?.permute(&inverse(&axis_last))?;
-    let indices = call.math().laid_out(indices, &row_major(x.rank()))?;
+    let indices = call.math().in_memory_order(indices, &row_major(x.rank()))?;
     let values = Selection::along(call.context, &x, axis, &indices)?.gather(call.context, &row_major(x.rank()))?;
     let [values, indices] = [values, indices].map(|result| result.reshape_view(given.shape(), call.rules.reshape()));
     Ok(values_and_indices(call, values?, indices?))

@@ -162,7 +162,7 @@ fn apply(call: &mut Call, mut x: Tensor, [left, right]: &[Side; 2], lengths: &Le
             );
         }
         let axes = (kept.len()..order.len()).collect_vec();
-        x = step(call, x, &name, &axes, |call, x| call.math().fold(op, &x, &axes)?.squeeze(&axes))?;
+        x = step(call, x, &name, &axes, |call, x| call.math().reduce(op, &x, &axes)?.squeeze(&axes))?;
     }
     if kept.len() < after.len() {
         let (added, shape) = (after.iter().positions(|axis| !before.contains(axis)), shape_of(&after));

@@ -44,7 +44,7 @@ fn in_place(call: &mut Call, method: &str) -> Result<Value> {
     store(call, &inputs, &result)
 }
 
-/// Writes `result` through the argument `x`, and hands that back.
+/// Writes `result` through the argument `x`, and returns it.
 pub fn store(call: &mut Call, inputs: &[Operand], result: &Value) -> Result<Value> {
     let (target, result) = (call.x()?, call.convert::<Tensor>(result)?);
     call.context.transaction.bytes_copied = call.context.transaction.bytes_copied.saturating_sub(result.nbytes());

@@ -47,7 +47,7 @@ impl Call<'_> {
         self.given(parameter).map(|_| self.tensor(parameter)).transpose()
     }
 
-    /// Arguments that meet in arithmetic, each a tensor or a number.
+    /// The operands of arithmetic, each a tensor or a number.
     pub(super) fn operands<const N: usize>(&mut self, parameters: [&str; N]) -> Result<[Operand; N]> {
         let values = parameters.map(|parameter| self.given(parameter).unwrap_or(Value::None));
         self.math().operands(values.each_ref())
@@ -92,12 +92,12 @@ impl Call<'_> {
     }
 
     /// Drops the reduced axes, unless `keepdim` says to keep them.
-    fn unless_kept(&mut self, reduced: Tensor, axes: &[usize]) -> Result<Tensor> {
+    fn apply_keepdim(&mut self, reduced: Tensor, axes: &[usize]) -> Result<Tensor> {
         if self.flag("keepdim")? { Ok(reduced) } else { reduced.squeeze(axes) }
     }
 
     /// Returns a result, through `out` if that is given.
-    fn delivers(&mut self, result: Tensor) -> Result<Value> {
+    fn returns_via_out(&mut self, result: Tensor) -> Result<Value> {
         let Some(out) = self.given("out") else { return self.returns(result) };
         let Some(target) = out.as_array() else { bail!("out must be a tensor, not {}", out.type_name()) };
         let stretches = self.rules == Rules::NumPy && result.layout().broadcast_to(target.shape()).is_ok();
@@ -106,15 +106,15 @@ impl Call<'_> {
         Ok(out)
     }
 
-    pub(super) fn evaluates(&mut self, formula: Formula) -> Result<Value> {
+    pub(super) fn returns_formula(&mut self, formula: Formula) -> Result<Value> {
         let result = self.math().evaluate(formula)?;
-        self.delivers(result)
+        self.returns_via_out(result)
     }
 
     /// A formula of `x`, computed in floats and rounded once.
-    pub(super) fn evaluates_widely(&mut self, formula: impl FnOnce(&Tensor) -> Formula) -> Result<Value> {
+    pub(super) fn returns_upcast(&mut self, formula: impl FnOnce(&Tensor) -> Formula) -> Result<Value> {
         let x = self.tensor("x")?;
-        let result = self.math().widely(&x, |math, x| math.evaluate(formula(x)))?;
-        self.delivers(result)
+        let result = self.math().upcast(&x, |math, x| math.evaluate(formula(x)))?;
+        self.returns_via_out(result)
     }
 }

@@ -54,12 +54,12 @@ fn norm(call: &mut Call) -> Result<Value> {
 fn length(math: &mut Math, x: &Tensor, axes: &[usize], p: f64) -> Result<Tensor> {
     let x = if x.dtype().is_inexact() { x.clone() } else { math.cast(x, math.rules.default_float())? };
     let sizes = math.unary(Abs, &x)?;
-    math.widely(&sizes, |math, sizes| {
+    math.upcast(&sizes, |math, sizes| {
         if p.is_infinite() {
-            return math.fold(if p > 0.0 { Max } else { Min }, sizes, axes);
+            return math.reduce(if p > 0.0 { Max } else { Min }, sizes, axes);
         }
         let powers = math.binary(if p == 0.0 { Ne } else { Pow }, sizes, p)?;
-        let total = math.fold_in(Sum, &powers, axes, sizes.dtype())?;
+        let total = math.reduce_in(Sum, &powers, axes, sizes.dtype())?;
         match p {
             0.0 | 1.0 => Ok(total),
             2.0 => math.unary(Sqrt, &total),
@@ -81,7 +81,7 @@ fn cosine(call: &mut Call) -> Result<Value> {
     let result = call.math().fused(|math| {
         let (a, b) = (unit_vectors(math, &a, &axis, 2.0, least)?, unit_vectors(math, &b, &axis, 2.0, least)?);
         let products = math.evaluate(term(a) * b)?;
-        math.fold(Sum, &products, &axis)?.squeeze(&axis)
+        math.reduce(Sum, &products, &axis)?.squeeze(&axis)
     })?;
     call.returns(result)
 }

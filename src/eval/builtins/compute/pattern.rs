@@ -10,7 +10,7 @@ use crate::layout::{MAX_RANK, rank_limit};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Axis<'a> {
     Named(&'a str),
-    /// A number other than 1. It is told from any other of its length by `place`.
+    /// A number other than 1. `place` distinguishes it from others of its length.
     Anonymous {
         length: usize,
         place: usize,

@@ -79,7 +79,7 @@ pub const ROWS: &[Builtin] = &[
 fn product(call: &mut Call, multiply: impl FnOnce(&mut Math, &Tensor, &Tensor) -> Result<Tensor>) -> Result<Value> {
     let (a, b) = (call.tensor("x")?, call.tensor("other")?);
     let result = call.math().fused(|math| multiply(math, &a, &b))?;
-    call.delivers(result)
+    call.returns_via_out(result)
 }
 
 /// The ranks that a product without broadcasting takes, and how to say so.

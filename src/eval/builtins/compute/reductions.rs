@@ -1,4 +1,4 @@
-//! Folding axes away, and running totals along one.
+//! Reductions over axes, and running totals along one.
 
 use crate::backend::Binary::{self, Div, Ne, Sub};
 use crate::backend::ReduceOp::{self, *};
@@ -13,103 +13,103 @@ use crate::eval::{Rules, Value};
 use crate::layout::row_major;
 use crate::tensor::Tensor;
 
-pub const FOLD: &str = "x|input|a, dim|axis=None, keepdim|keepdims=False, *, out=None";
-const TYPED_FOLD: &str = "x|input|a, dim|axis=None, keepdim|keepdims=False, *, dtype=None, out=None";
+pub const REDUCTION: &str = "x|input|a, dim|axis=None, keepdim|keepdims=False, *, out=None";
+const TYPED_REDUCTION: &str = "x|input|a, dim|axis=None, keepdim|keepdims=False, *, dtype=None, out=None";
 const EXTREME: &str = "x|input, dim|axis|other=None, keepdim|keepdims=False";
-const SPREAD: &str = "x|input, dim|axis=None, unbiased=True, keepdim|keepdims=False, *, correction|ddof=None";
+const VARIANCE: &str = "x|input, dim|axis=None, unbiased=True, keepdim|keepdims=False, *, correction|ddof=None";
 const SCAN: &str = "x|input|a, dim|axis=None, dtype=None, *, out=None";
 
 #[rustfmt::skip]
 pub const ROWS: &[Builtin] = &[
-    row! { spellings: "*.sum .sum", signature: TYPED_FOLD, effect: Computes,
+    row! { spellings: "*.sum .sum", signature: TYPED_REDUCTION, effect: Computes,
         summary: "The sum over some axes, or all; integers are summed in 64 bits.",
-        example: "torch.arange(6).view(2, 3).sum(dim=1)", run: |call| fold(call, Sum) },
-    row! { spellings: "*.prod .prod", signature: TYPED_FOLD, effect: Computes,
+        example: "torch.arange(6).view(2, 3).sum(dim=1)", run: |call| reduce(call, Sum) },
+    row! { spellings: "*.prod .prod", signature: TYPED_REDUCTION, effect: Computes,
         summary: "The product over an axis, or all.",
-        example: "torch.arange(1, 5).prod()", run: |call| fold(call, Prod) },
-    row! { spellings: "*.mean .mean", signature: TYPED_FOLD, effect: Computes,
+        example: "torch.arange(1, 5).prod()", run: |call| reduce(call, Prod) },
+    row! { spellings: "*.mean .mean", signature: TYPED_REDUCTION, effect: Computes,
         summary: "The mean over some axes, or all; PyTorch wants floats.",
-        example: "torch.arange(6.0).view(2, 3).mean(-1, keepdim=True)", run: |call| fold(call, Mean) },
-    row! { spellings: "*.amax Tensor.amax np.max ndarray.max", signature: FOLD, effect: Computes,
+        example: "torch.arange(6.0).view(2, 3).mean(-1, keepdim=True)", run: |call| reduce(call, Mean) },
+    row! { spellings: "*.amax Tensor.amax np.max ndarray.max", signature: REDUCTION, effect: Computes,
         summary: "The greatest value over some axes, or all; NaN wins.",
-        example: "np.arange(6).reshape(2, 3).max(axis=0)", run: |call| fold(call, Max) },
-    row! { spellings: "*.amin Tensor.amin np.min ndarray.min", signature: FOLD, effect: Computes,
+        example: "np.arange(6).reshape(2, 3).max(axis=0)", run: |call| reduce(call, Max) },
+    row! { spellings: "*.amin Tensor.amin np.min ndarray.min", signature: REDUCTION, effect: Computes,
         summary: "The least value over some axes, or all; NaN wins.",
-        example: "np.arange(6).reshape(2, 3).min(axis=0)", run: |call| fold(call, Min) },
+        example: "np.arange(6).reshape(2, 3).min(axis=0)", run: |call| reduce(call, Min) },
     row! { spellings: "torch.max Tensor.max", signature: EXTREME, effect: Computes,
         summary: "The greatest value; along an axis, (values, indices); against a tensor, the greater of each pair.",
         example: "torch.arange(6).view(2, 3).max(dim=1).indices", run: |call| extreme(call, Max, ArgMax, Binary::Max) },
     row! { spellings: "torch.min Tensor.min", signature: EXTREME, effect: Computes,
         summary: "The least value; along an axis, (values, indices); against a tensor, the lesser of each pair.",
         example: "torch.arange(6).view(2, 3).min(dim=1).values", run: |call| extreme(call, Min, ArgMin, Binary::Min) },
-    row! { spellings: "torch.aminmax Tensor.aminmax", signature: FOLD, effect: Computes,
+    row! { spellings: "torch.aminmax Tensor.aminmax", signature: REDUCTION, effect: Computes,
         summary: "The least and the greatest value, as (min, max).",
         example: "torch.arange(6).aminmax()",
-        run: |call| Ok(Value::named_tuple(&["min", "max"], [fold(call, Min)?, fold(call, Max)?])) },
-    row! { spellings: "np.ptp", signature: FOLD, effect: Computes,
+        run: |call| Ok(Value::named_tuple(&["min", "max"], [reduce(call, Min)?, reduce(call, Max)?])) },
+    row! { spellings: "np.ptp", signature: REDUCTION, effect: Computes,
         summary: "The greatest value less the least.",
         example: "np.ptp([3, 9, 4])", run: |call| {
         over_axes(call, |math, x, axes| {
-            let (high, low) = (math.fold(Max, x, axes)?, math.fold(Min, x, axes)?);
+            let (high, low) = (math.reduce(Max, x, axes)?, math.reduce(Min, x, axes)?);
             math.binary(Sub, high, low)
         })
     } },
-    row! { spellings: "*.argmax .argmax", signature: FOLD, effect: Computes,
+    row! { spellings: "*.argmax .argmax", signature: REDUCTION, effect: Computes,
         summary: "Where the first greatest value is, along an axis or in flat order.",
-        example: "torch.tensor([3, 9, 4]).argmax()", run: |call| fold(call, ArgMax) },
-    row! { spellings: "*.argmin .argmin", signature: FOLD, effect: Computes,
+        example: "torch.tensor([3, 9, 4]).argmax()", run: |call| reduce(call, ArgMax) },
+    row! { spellings: "*.argmin .argmin", signature: REDUCTION, effect: Computes,
         summary: "Where the first least value is, along an axis or in flat order.",
-        example: "torch.tensor([3, 9, 4]).argmin()", run: |call| fold(call, ArgMin) },
-    row! { spellings: "*.any .any", signature: FOLD, effect: Computes,
+        example: "torch.tensor([3, 9, 4]).argmin()", run: |call| reduce(call, ArgMin) },
+    row! { spellings: "*.any .any", signature: REDUCTION, effect: Computes,
         summary: "Whether some element is nonzero.",
         example: "(torch.arange(4) > 2).any()", run: |call| quantify(call, Any) },
-    row! { spellings: "*.all .all", signature: FOLD, effect: Computes,
+    row! { spellings: "*.all .all", signature: REDUCTION, effect: Computes,
         summary: "Whether every element is nonzero.",
         example: "(torch.arange(4) > 2).all()", run: |call| quantify(call, All) },
-    row! { spellings: "*.count_nonzero Tensor.count_nonzero", signature: FOLD, effect: Computes,
+    row! { spellings: "*.count_nonzero Tensor.count_nonzero", signature: REDUCTION, effect: Computes,
         summary: "How many elements are nonzero.",
         example: "torch.eye(3).count_nonzero()", run: |call| over_axes(call, |math, x, axes| {
         let nonzero = math.binary(Ne, x, false)?;
-        math.fold(Sum, &nonzero, axes)
+        math.reduce(Sum, &nonzero, axes)
     }) },
-    row! { spellings: "torch.std Tensor.std", signature: SPREAD, effect: Computes,
+    row! { spellings: "torch.std Tensor.std", signature: VARIANCE, effect: Computes,
         summary: "The standard deviation, dividing by n - 1 unless told otherwise.",
-        example: "torch.arange(4.0).std()", run: |call| spread(call, true) },
-    row! { spellings: "torch.var Tensor.var", signature: SPREAD, effect: Computes,
+        example: "torch.arange(4.0).std()", run: |call| variance(call, true) },
+    row! { spellings: "torch.var Tensor.var", signature: VARIANCE, effect: Computes,
         summary: "The variance, dividing by n - 1 unless told otherwise.",
-        example: "torch.arange(4.0).var(unbiased=False)", run: |call| spread(call, false) },
+        example: "torch.arange(4.0).var(unbiased=False)", run: |call| variance(call, false) },
     row! { spellings: "np.std ndarray.std",
         signature: "x|a, dim|axis=None, dtype=None, *, correction|ddof=0, keepdim|keepdims=False", effect: Computes,
         summary: "The standard deviation, dividing by n unless told otherwise.",
-        example: "np.arange(4).std()", run: |call| spread(call, true) },
+        example: "np.arange(4).std()", run: |call| variance(call, true) },
     row! { spellings: "np.var ndarray.var",
         signature: "x|a, dim|axis=None, dtype=None, *, correction|ddof=0, keepdim|keepdims=False", effect: Computes,
         summary: "The variance, dividing by n unless told otherwise.",
-        example: "np.arange(4).var()", run: |call| spread(call, false) },
-    row! { spellings: "torch.std_mean", signature: SPREAD, effect: Computes,
+        example: "np.arange(4).var()", run: |call| variance(call, false) },
+    row! { spellings: "torch.std_mean", signature: VARIANCE, effect: Computes,
         summary: "The standard deviation and the mean.",
         example: "torch.std_mean(torch.arange(4.0))",
-        run: |call| Ok(Value::tuple([spread(call, true)?, fold(call, Mean)?])) },
-    row! { spellings: "torch.var_mean", signature: SPREAD, effect: Computes,
+        run: |call| Ok(Value::tuple([variance(call, true)?, reduce(call, Mean)?])) },
+    row! { spellings: "torch.var_mean", signature: VARIANCE, effect: Computes,
         summary: "The variance and the mean.",
         example: "torch.var_mean(torch.arange(4.0))",
-        run: |call| Ok(Value::tuple([spread(call, false)?, fold(call, Mean)?])) },
-    row! { spellings: "*.nansum Tensor.nansum", signature: FOLD, effect: Computes,
+        run: |call| Ok(Value::tuple([variance(call, false)?, reduce(call, Mean)?])) },
+    row! { spellings: "*.nansum Tensor.nansum", signature: REDUCTION, effect: Computes,
         summary: "The sum, leaving out NaN.",
         example: "np.nansum([1.0, np.nan])",
-        run: |call| over_axes(call, |math, x, axes| fold_without_nan(math, Sum, x, axes)) },
-    row! { spellings: "*.nanmean Tensor.nanmean", signature: FOLD, effect: Computes,
+        run: |call| over_axes(call, |math, x, axes| reduce_without_nan(math, Sum, x, axes)) },
+    row! { spellings: "*.nanmean Tensor.nanmean", signature: REDUCTION, effect: Computes,
         summary: "The mean, leaving out NaN.",
         example: "np.nanmean([1.0, np.nan])",
-        run: |call| over_axes(call, |math, x, axes| fold_without_nan(math, Mean, x, axes)) },
-    row! { spellings: "np.nanmax", signature: FOLD, effect: Computes,
+        run: |call| over_axes(call, |math, x, axes| reduce_without_nan(math, Mean, x, axes)) },
+    row! { spellings: "np.nanmax", signature: REDUCTION, effect: Computes,
         summary: "The greatest value, leaving out NaN.",
         example: "np.nanmax([1.0, np.nan])",
-        run: |call| over_axes(call, |math, x, axes| fold_without_nan(math, Max, x, axes)) },
-    row! { spellings: "np.nanmin", signature: FOLD, effect: Computes,
+        run: |call| over_axes(call, |math, x, axes| reduce_without_nan(math, Max, x, axes)) },
+    row! { spellings: "np.nanmin", signature: REDUCTION, effect: Computes,
         summary: "The least value, leaving out NaN.",
         example: "np.nanmin([1.0, np.nan])",
-        run: |call| over_axes(call, |math, x, axes| fold_without_nan(math, Min, x, axes)) },
+        run: |call| over_axes(call, |math, x, axes| reduce_without_nan(math, Min, x, axes)) },
     row! { spellings: "*.cumsum .cumsum", signature: SCAN, effect: Computes,
         summary: "The running sum along an axis; without one, NumPy flattens first.",
         example: "torch.arange(5).cumsum(0)", run: |call| scan(call, Sum) },
@@ -123,61 +123,61 @@ pub const ROWS: &[Builtin] = &[
         summary: "The sum of a diagonal of the first two axes.", example: "torch.eye(3).trace()", run: trace },
 ];
 
-/// Runs a computation that folds the axes which the call names down to length 1.
+/// Runs a computation that reduces the axes which the call names down to length 1.
 pub fn over_axes(
     call: &mut Call,
     compute: impl FnOnce(&mut Math, &Tensor, &[usize]) -> Result<Tensor>,
 ) -> Result<Value> {
     let x = call.tensor("x")?;
     let axes = call.reduced_axes(&x)?;
-    let folded = call.math().fused(|math| compute(math, &x, &axes))?;
-    let result = call.unless_kept(folded, &axes)?;
-    call.delivers(result)
+    let reduced = call.math().fused(|math| compute(math, &x, &axes))?;
+    let result = call.apply_keepdim(reduced, &axes)?;
+    call.returns_via_out(result)
 }
 
 /// Unlike PyTorch's other reductions, `any` and `all` take `dim=()` for no axis.
 fn quantify(call: &mut Call, op: ReduceOp) -> Result<Value> {
     if !call.value("dim").as_sequence().is_some_and(|axes| axes.is_empty()) {
-        return fold(call, op);
+        return reduce(call, op);
     }
     let x = call.tensor("x")?;
-    let result = call.math().fold(op, &x, &[])?;
-    call.delivers(result)
+    let result = call.math().reduce(op, &x, &[])?;
+    call.returns_via_out(result)
 }
 
-fn fold(call: &mut Call, op: ReduceOp) -> Result<Value> {
+fn reduce(call: &mut Call, op: ReduceOp) -> Result<Value> {
     if matches!(op, ArgMin | ArgMax) || (op == Prod && call.rules == Rules::Torch) {
         let x = call.tensor("x")?;
         call.reduced_axis(&x)?;
     }
     match call.optional::<DType>("dtype")? {
-        None => over_axes(call, |math, x, axes| math.fold(op, x, axes)),
+        None => over_axes(call, |math, x, axes| math.reduce(op, x, axes)),
         Some(dtype) if op == Mean && !dtype.is_inexact() => bail!("a mean needs a float dtype, not {dtype}"),
-        Some(dtype) => over_axes(call, |math, x, axes| math.fold_in(op, x, axes, dtype)),
+        Some(dtype) => over_axes(call, |math, x, axes| math.reduce_in(op, x, axes, dtype)),
     }
 }
 
 fn extreme(call: &mut Call, value: ReduceOp, place: ReduceOp, pairwise: Binary) -> Result<Value> {
     let x = call.tensor("x")?;
     match call.given("dim") {
-        None => fold(call, value),
-        Some(Value::Array(other)) => call.evaluates(term(x).with(pairwise, &other.get().tensor)),
+        None => reduce(call, value),
+        Some(Value::Array(other)) => call.returns_formula(term(x).with(pairwise, &other.get().tensor)),
         Some(_) => {
             let axes = call.reduced_axis(&x).map_err(|error| match call.given("dim") {
                 Some(Value::Tuple(_) | Value::List(_)) => error.with_fix(format!("a{} takes several", call.name)),
                 _ => error,
             })?;
-            let places = call.math().fold_in(place, &x, &axes, x.dtype());
-            let values = fold(call, value)?;
+            let places = call.math().reduce_in(place, &x, &axes, x.dtype());
+            let values = reduce(call, value)?;
             Ok(Value::named_tuple(
                 &["values", "indices"],
-                [values, call.rules.value(call.unless_kept(places?, &axes)?)],
+                [values, call.rules.value(call.apply_keepdim(places?, &axes)?)],
             ))
         }
     }
 }
 
-fn spread(call: &mut Call, root: bool) -> Result<Value> {
+fn variance(call: &mut Call, root: bool) -> Result<Value> {
     let mut x = call.tensor("x")?;
     if let Some(dtype) = call.optional("dtype")? {
         x = call.math().converted(&x, dtype)?;
@@ -192,27 +192,27 @@ fn spread(call: &mut Call, root: bool) -> Result<Value> {
     if count <= correction {
         call.context.note(format!("{} divides by {count} - {correction} here, and so has no finite value", call.name));
     }
-    let folded = call.math().fused(|math| {
+    let reduced = call.math().fused(|math| {
         if math.is_torch() || x.dtype() != DType::F16 {
-            return math.fold(Variance { correction, root }, &x, &axes);
+            return math.reduce(Variance { correction, root }, &x, &axes);
         }
         // NumPy rounds to float16 after each of these steps, and can overflow on the way.
         let per = |total: Tensor, count| Tensor::scalar(Scalar::Float(count), DType::F64).map(|n| term(total) / n);
-        let total = math.fold(Sum, &x, &axes)?;
+        let total = math.reduce(Sum, &x, &axes)?;
         let mean = math.evaluate(per(total, count)?).and_then(|mean| math.converted(&mean, DType::F16))?;
         let squares = math.evaluate((term(&x) - mean).apply(Abs).with(Binary::Pow, 2))?;
-        let total = math.fold(Sum, &squares, &axes)?;
+        let total = math.reduce(Sum, &squares, &axes)?;
         let variance = math.evaluate(per(total, (count - correction).max(0.0))?)?;
         let variance = math.converted(&variance, DType::F16)?;
         if root { math.unary(Sqrt, &variance) } else { Ok(variance) }
     })?;
-    let result = call.unless_kept(folded, &axes)?;
+    let result = call.apply_keepdim(reduced, &axes)?;
     call.returns(result)
 }
 
-fn fold_without_nan(math: &mut Math, op: ReduceOp, x: &Tensor, axes: &[usize]) -> Result<Tensor> {
+fn reduce_without_nan(math: &mut Math, op: ReduceOp, x: &Tensor, axes: &[usize]) -> Result<Tensor> {
     if !x.dtype().is_inexact() {
-        return math.fold(op, x, axes);
+        return math.reduce(op, x, axes);
     }
     let neutral = match op {
         Max => f64::NEG_INFINITY,
@@ -221,12 +221,12 @@ fn fold_without_nan(math: &mut Math, op: ReduceOp, x: &Tensor, axes: &[usize]) -
     };
     let known = math.evaluate(!term(x).apply(IsNan))?;
     let filled = math.choose(&known, x, neutral)?;
-    let folded = math.fold(if op == Mean { Sum } else { op }, &filled, axes)?;
-    let count = math.fold(Sum, &known, axes)?;
+    let reduced = math.reduce(if op == Mean { Sum } else { op }, &filled, axes)?;
+    let count = math.reduce(Sum, &known, axes)?;
     match op {
-        Sum => Ok(folded),
-        Mean => math.binary(Div, folded, count).and_then(|mean| math.converted(&mean, x.dtype())),
-        _ => math.choose(&count, folded, f64::NAN),
+        Sum => Ok(reduced),
+        Mean => math.binary(Div, reduced, count).and_then(|mean| math.converted(&mean, x.dtype())),
+        _ => math.choose(&count, reduced, f64::NAN),
     }
 }
 
@@ -242,7 +242,7 @@ fn scan(call: &mut Call, op: ReduceOp) -> Result<Value> {
         }
     };
     let result = call.math().scan(op, &lined_up, axis, dtype)?;
-    call.delivers(if x.rank() == 0 && call.rules == Rules::Torch { result.squeeze(&[0])? } else { result })
+    call.returns_via_out(if x.rank() == 0 && call.rules == Rules::Torch { result.squeeze(&[0])? } else { result })
 }
 
 fn differences(call: &mut Call) -> Result<Value> {
@@ -267,6 +267,6 @@ fn trace(call: &mut Call) -> Result<Value> {
         bail!("trace needs a matrix, not {}", x.summary());
     }
     let (diagonal, last) = (x.diagonal(call.get("offset")?, 0, 1)?, [x.rank() - 2]);
-    let total = call.math().fold(Sum, &diagonal, &last)?;
+    let total = call.math().reduce(Sum, &diagonal, &last)?;
     call.returns(total.squeeze(&last)?)
 }

@@ -76,7 +76,7 @@ impl Sorting {
 
     fn indices(&self, call: &mut Call) -> Result<Tensor> {
         let order = call.rules.either(self.order.clone(), row_major(self.x.rank()));
-        self.shaped(call.math().laid_out(self.indices.clone(), &order)?)
+        self.shaped(call.math().in_memory_order(self.indices.clone(), &order)?)
     }
 
     fn shaped(&self, result: Tensor) -> Result<Tensor> {

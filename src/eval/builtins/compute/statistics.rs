@@ -92,7 +92,7 @@ fn lower_median(call: &mut Call) -> Result<Value> {
     let lanes = Lanes::new(call, &x, &axes)?;
     let (middle, mut math) = (lanes.order.narrow(1, (lanes.length() - 1) / 2, 1)?, call.math());
     let is_nan = math.unary(IsNan, &lanes.values)?;
-    let (has_nan, first_nan) = (math.fold(Any, &is_nan, &[1])?, math.fold_in(ArgMax, &is_nan, &[1], DType::U8)?);
+    let (has_nan, first_nan) = (math.reduce(Any, &is_nan, &[1])?, math.reduce_in(ArgMax, &is_nan, &[1], DType::U8)?);
     let indices = math.choose(&has_nan, first_nan, middle)?;
     let [values, indices] = lanes.picked(call, &indices)?;
     if call.given("dim").is_some() { Ok(values_and_indices(call, values, indices)) } else { call.returns(values) }
@@ -177,7 +177,7 @@ fn quantiles(call: &mut Call, q: &Value, whole: f64, method: &str) -> Result<Val
         // PyTorch has the quantiles of one lane side by side, and NumPy one quantile of all lanes.
         let mut order = row_major(result.rank());
         order.rotate_left(rules.either(q.rank(), 0));
-        math.laid_out(result, &order)
+        math.in_memory_order(result, &order)
     })?;
     call.returns(result)
 }

@@ -35,15 +35,15 @@ pub const ROWS: &[Builtin] = &[
         example: "torch.tensor([0.5, 1.5, 2.5]).round()", run: round },
     row! { spellings: "np.rint", signature: "x, *, out=None", effect: Computes,
         summary: "Rounds to the nearest whole number, as a float.",
-        example: "np.rint([0.5, 1.5])", run: |call| call.evaluates_widely(|x| term(x).apply(Round)) },
+        example: "np.rint([0.5, 1.5])", run: |call| call.returns_upcast(|x| term(x).apply(Round)) },
     each!("torch" "frac", "What is left after rounding towards zero.", |call| {
         let x = call.tensor("x")?;
-        call.evaluates(term(&x) - term(&x).apply(Trunc))
+        call.returns_formula(term(&x) - term(&x).apply(Trunc))
     }),
     each!("*" "square", "Each element times itself.", |call| {
         let x = call.tensor("x")?;
         let is_numpy_bool = x.dtype() == DType::Bool && call.rules == Rules::NumPy;
-        call.evaluates(term(x).with(Pow, if is_numpy_bool { term(true) } else { term(2) }))
+        call.returns_formula(term(x).with(Pow, if is_numpy_bool { term(true) } else { term(2) }))
     }),
     each!("*" "sqrt", "The square root.", |call| apply(call, Sqrt)),
     each!("torch" "rsqrt", "One over the square root.", |call| apply(call, Rsqrt)),
@@ -65,25 +65,25 @@ pub const ROWS: &[Builtin] = &[
     each!("*" "cosh", "The hyperbolic cosine.", |call| apply(call, Cosh)),
     each!("*" "tanh" "F.tanh", "The hyperbolic tangent.", |call| apply(call, Tanh)),
     each!("*" "atanh" "*.arctanh Tensor.arctanh", "The inverse hyperbolic tangent.",
-        |call| call.evaluates_widely(|x| (term(x).apply(Log1p) - (-term(x)).apply(Log1p)) / 2)),
+        |call| call.returns_upcast(|x| (term(x).apply(Log1p) - (-term(x)).apply(Log1p)) / 2)),
     each!("torch" "sigmoid" "F.sigmoid", "1 / (1 + exp(-x)).", |call| apply(call, Sigmoid)),
     each!("torch" "erf", "The error function.", |call| apply(call, Erf)),
-    each!("*" "deg2rad" "np.radians", "Degrees as radians.", |call| call.evaluates_widely(|x| term(x) * (PI / 180.0))),
-    each!("*" "rad2deg" "np.degrees", "Radians as degrees.", |call| call.evaluates_widely(|x| term(x) * (180.0 / PI))),
+    each!("*" "deg2rad" "np.radians", "Degrees as radians.", |call| call.returns_upcast(|x| term(x) * (PI / 180.0))),
+    each!("*" "rad2deg" "np.degrees", "Radians as degrees.", |call| call.returns_upcast(|x| term(x) * (180.0 / PI))),
     each!("*" "isnan", "Which elements are NaN.", |call| apply(call, IsNan)),
     each!("*" "isinf", "Which elements are infinite.", |call| apply(call, IsInf)),
     each!("*" "isfinite", "Which elements are neither NaN nor infinite.", |call| apply(call, IsFinite)),
     each!("*" "isposinf", "Which elements are +inf.", |call| {
         let x = call.tensor("x")?;
-        call.evaluates(term(&x).apply(IsInf) & term(&x).with(Gt, 0))
+        call.returns_formula(term(&x).apply(IsInf) & term(&x).with(Gt, 0))
     }),
     each!("*" "isneginf", "Which elements are -inf.", |call| {
         let x = call.tensor("x")?;
-        call.evaluates(term(&x).apply(IsInf) & term(&x).with(Lt, 0))
+        call.returns_formula(term(&x).apply(IsInf) & term(&x).with(Lt, 0))
     }),
     each!("*" "logical_not", "Which elements are zero.", |call| {
         let x = call.tensor("x")?;
-        call.evaluates(term(x).with(Eq, false))
+        call.returns_formula(term(x).with(Eq, false))
     }),
     row! { spellings: "*.bitwise_not Tensor.bitwise_not np.invert np.bitwise_invert",
         signature: "x|input, *, out=None", effect: Computes,
@@ -114,15 +114,15 @@ pub const ROWS: &[Builtin] = &[
         example: "torch.logit(torch.tensor([0.0, 0.75]), 0.1)", run: |call| {
         let eps = call.optional::<f64>("eps")?;
         let share = |x: &Tensor| eps.iter().fold(term(x), |x, eps| x.with(Max, *eps).with(Min, 1.0 - eps));
-        call.evaluates_widely(|x| (share(x) / (term(1) - share(x))).apply(Log))
+        call.returns_upcast(|x| (share(x) / (term(1) - share(x))).apply(Log))
     } },
     each!("*" "sinc", "sin(πx) / πx, and 1 at 0.",
-        |call| call.evaluates_widely(|x| term(x).with(Eq, 0).choose(1, (term(x) * PI).apply(Sin) / (term(x) * PI)))),
+        |call| call.returns_upcast(|x| term(x).with(Eq, 0).choose(1, (term(x) * PI).apply(Sin) / (term(x) * PI)))),
 ];
 
 fn apply(call: &mut Call, op: Unary) -> Result<Value> {
     let x = call.tensor("x")?;
-    call.evaluates(term(x).apply(op))
+    call.returns_formula(term(x).apply(op))
 }
 
 fn round(call: &mut Call) -> Result<Value> {
@@ -134,17 +134,17 @@ fn round(call: &mut Call) -> Result<Value> {
     let (there, back) = if decimals > 0 { (Mul, Div) } else { (Div, Mul) };
     let rounded = |x: &_| term(x).with(there, scale).apply(Round).with(back, scale);
     if call.rules == Rules::Torch && x.dtype().is_inexact() {
-        return call.evaluates_widely(rounded);
+        return call.returns_upcast(rounded);
     }
     let mut math = call.math();
     let result = math.evaluate(rounded(&x)).and_then(|result| math.converted(&result, x.dtype()))?;
-    call.delivers(result)
+    call.returns_via_out(result)
 }
 
 fn reciprocal(call: &mut Call) -> Result<Value> {
     let x = call.tensor("x")?;
     let stays_whole = call.rules == Rules::NumPy && !x.dtype().is_inexact();
-    call.evaluates(term(true).with(if stays_whole { crate::backend::Binary::TruncDiv } else { Div }, x))
+    call.returns_formula(term(true).with(if stays_whole { crate::backend::Binary::TruncDiv } else { Div }, x))
 }
 
 fn conjugate(call: &mut Call) -> Result<Value> {
@@ -168,5 +168,5 @@ fn nan_to_num(call: &mut Call) -> Result<Value> {
     let (high, low) = (call.get_or("posinf", largest)?, call.get_or("neginf", -largest)?);
     let is = |infinity: f64| term(&x).with(Eq, Scalar::Float(infinity));
     let finite = is(f64::INFINITY).choose(high, is(f64::NEG_INFINITY).choose(low, &x));
-    call.evaluates(term(&x).apply(IsNan).choose(nan, finite))
+    call.returns_formula(term(&x).apply(IsNan).choose(nan, finite))
 }

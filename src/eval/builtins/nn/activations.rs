@@ -12,7 +12,7 @@ use crate::eval::Value;
 use crate::eval::arithmetic::{Formula, Math, term};
 use crate::eval::builtins::Effect::{Computes, Writes};
 use crate::eval::builtins::compute::in_place::store;
-use crate::eval::builtins::compute::reductions::{FOLD, over_axes};
+use crate::eval::builtins::compute::reductions::{REDUCTION, over_axes};
 use crate::eval::builtins::shaping::with_rank;
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
@@ -29,14 +29,14 @@ pub const ROWS: &[Builtin] = &[
     row! { spellings: "F.log_softmax torch.log_softmax Tensor.log_softmax", signature: ALONG, effect: Computes,
         summary: "The logarithm of softmax, without its overflow.",
         example: "F.log_softmax(torch.arange(3.0), dim=0)", run: |call| softmax(call, true) },
-    row! { spellings: "torch.logsumexp Tensor.logsumexp", signature: FOLD, effect: Computes,
+    row! { spellings: "torch.logsumexp Tensor.logsumexp", signature: REDUCTION, effect: Computes,
         summary: "The logarithm of the sum of exp(x), without its overflow.",
         example: "torch.arange(3.0).logsumexp(0)",
-        run: |call| over_axes(call, |math, x, axes| math.widely(x, |math, x| {
-        let greatest = math.fold(if x.count() == 0 { Sum } else { Max }, x, axes)?;
+        run: |call| over_axes(call, |math, x, axes| math.upcast(x, |math, x| {
+        let greatest = math.reduce(if x.count() == 0 { Sum } else { Max }, x, axes)?;
         let shift = math.evaluate(term(&greatest).apply(IsInf).choose(0, &greatest))?;
         let powers = math.evaluate((term(x) - &shift).apply(Exp))?;
-        let total = math.fold(Sum, &powers, axes)?;
+        let total = math.reduce(Sum, &powers, axes)?;
         math.evaluate(term(total).apply(Log) + shift)
     })) },
     row! { spellings: "F.relu torch.relu Tensor.relu", signature: "x|input, inplace=False", effect: Computes,
@@ -88,14 +88,14 @@ pub const ROWS: &[Builtin] = &[
 ];
 
 /// Returns `result`, or writes it through `x` if `inplace` says so.
-pub fn perhaps_in_place(call: &mut Call, result: Value) -> Result<Value> {
+pub fn apply_inplace(call: &mut Call, result: Value) -> Result<Value> {
     if call.flag("inplace")? { store(call, &[], &result) } else { Ok(result) }
 }
 
 fn activate(call: &mut Call, formula: impl FnOnce(&Tensor) -> Formula) -> Result<Value> {
     call.floats("x")?;
-    let result = call.evaluates_widely(formula)?;
-    perhaps_in_place(call, result)
+    let result = call.returns_upcast(formula)?;
+    apply_inplace(call, result)
 }
 
 pub fn relu(call: &mut Call) -> Result<Value> {
@@ -111,9 +111,9 @@ fn rectify(call: &mut Call, ceiling: Option<i32>) -> Result<Value> {
     if x.dtype() == DType::Bool {
         bail!("PyTorch has no relu of bools");
     }
-    let result =
-        call.evaluates(ceiling.into_iter().fold(term(x).with(Binary::Max, 0), |x, most| x.with(Binary::Min, most)))?;
-    perhaps_in_place(call, result)
+    let result = call
+        .returns_formula(ceiling.into_iter().fold(term(x).with(Binary::Max, 0), |x, most| x.with(Binary::Min, most)))?;
+    apply_inplace(call, result)
 }
 
 pub fn leaky_relu(call: &mut Call) -> Result<Value> {
@@ -141,9 +141,9 @@ pub fn mish(call: &mut Call) -> Result<Value> {
 
 pub fn log_sigmoid(call: &mut Call) -> Result<Value> {
     let x = call.floats("x")?;
-    let result = call.math().widely(&x, |math, x| {
+    let result = call.math().upcast(&x, |math, x| {
         let result = math.evaluate(term(x).with(Binary::Min, 0) - (-term(x).apply(Abs)).apply(Exp).apply(Log1p))?;
-        math.laid_out(result, &row_major(x.rank()))
+        math.in_memory_order(result, &row_major(x.rank()))
     })?;
     call.returns(result)
 }
@@ -181,7 +181,7 @@ pub fn hard_swish(call: &mut Call) -> Result<Value> {
 }
 
 pub fn softsign(call: &mut Call) -> Result<Value> {
-    call.evaluates_widely(|x| term(x) / (term(x).apply(Abs) + 1))
+    call.returns_upcast(|x| term(x) / (term(x).apply(Abs) + 1))
 }
 
 pub fn glu(call: &mut Call) -> Result<Value> {
@@ -192,7 +192,7 @@ pub fn glu(call: &mut Call) -> Result<Value> {
         bail!("glu halves axis {}, and its length, {}, is odd", x.axis_label(axis), x.shape()[axis]);
     }
     call.returns_fused(|math| {
-        math.widely(&x, |math, x| {
+        math.upcast(&x, |math, x| {
             math.evaluate(term(x.narrow(axis, 0, half)?) * term(x.narrow(axis, half, half)?).apply(Sigmoid))
         })
     })
@@ -208,7 +208,7 @@ pub fn prelu(call: &mut Call) -> Result<Value> {
             bail!("prelu takes one slope, or one for each index of axis 1 of {}, not {}", x.summary(), weight.summary())
         }
     };
-    call.evaluates(term(&x).with(Gt, 0).choose(&x, term(&x) * slopes))
+    call.returns_formula(term(&x).with(Gt, 0).choose(&x, term(&x) * slopes))
 }
 
 pub fn gelu(call: &mut Call) -> Result<Value> {

@@ -61,7 +61,7 @@ fn scaled_dot_product(call: &mut Call) -> Result<Value> {
         matches!(x.rank(), 3 | 4) && x.layout().strides().last() == Some(&1) && x.shape().last() == query.shape().last()
     });
     let shares_heads = call.flag("enable_gqa")?;
-    let result = call.math().widely(&query, |math, wide| {
+    let result = call.math().upcast(&query, |math, wide| {
         for shared in [&mut key, &mut value] {
             math.of_one_dtype(&query, shared)?;
             *shared = math.converted(shared, wide.dtype())?;
@@ -83,11 +83,11 @@ fn scaled_dot_product(call: &mut Call) -> Result<Value> {
         }))?;
         // A query that may see no key gets zeros, where softmax gives NaN.
         let hidden = math.binary(Eq, &scores, f64::NEG_INFINITY)?;
-        let (sees_nothing, weights) = (math.fold(All, &hidden, &[last])?, math.softmax(&scores, last, false)?);
+        let (sees_nothing, weights) = (math.reduce(All, &hidden, &[last])?, math.softmax(&scores, last, false)?);
         let weights = math.choose(&sees_nothing, 0, weights)?;
         let result = math.matmul(&weights, &value)?;
         if is_fused && result.shape() == query.shape() {
-            math.laid_out(result, &query.layout().memory_order())
+            math.in_memory_order(result, &query.layout().memory_order())
         } else {
             Ok(result)
         }
@@ -187,7 +187,7 @@ fn multi_head(call: &mut Call, (weight, bias): (Tensor, Option<Tensor>)) -> Resu
     let weights = math.evaluate(scores).and_then(|scores| math.softmax(&scores, 3, false))?;
     let mixed = math.matmul(&weights, &value).and_then(|mixed| math.grouped(&mixed, &[&[2], &[0], &[1, 3]]))?;
     let result = math.linear(&mixed, &weight, bias.as_ref())?;
-    let weights = if averages { math.fold(Mean, &weights, &[1])?.squeeze(&[1])? } else { weights };
+    let weights = if averages { math.reduce(Mean, &weights, &[1])?.squeeze(&[1])? } else { weights };
     call.context.transaction.bytes_copied = before.saturating_add(result.nbytes());
     let (result, weights) = match is_batched {
         true => (result.swap_axes(0, usize::from(batch_first))?, weights),

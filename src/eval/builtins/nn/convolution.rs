@@ -126,7 +126,7 @@ impl Operands {
         };
         call.returns_fused(|math| {
             let x = &self.images.batch;
-            let result = if x.dtype().is_inexact() { math.widely(x, biased)? } else { biased(math, x)? };
+            let result = if x.dtype().is_inexact() { math.upcast(x, biased)? } else { biased(math, x)? };
             self.images.finish(math, result, &self.result_order())
         })
     }

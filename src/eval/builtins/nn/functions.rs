@@ -1,6 +1,6 @@
 //! Linear maps, embeddings and dropout, and the questions that model code asks about how it is being run.
 
-use super::activations::perhaps_in_place;
+use super::activations::apply_inplace;
 use crate::backend::Binary::{Eq, Lt};
 use crate::backend::ReduceOp::{Max, Min};
 use crate::dtype::{DType, Family, Scalar};
@@ -59,7 +59,7 @@ fn class_numbers(call: &mut Call) -> Result<Tensor> {
     if x.dtype().family() != Family::Integer {
         return Err(error!("{} takes indices, not {}", call.name, x.dtype()).with_fix("convert first: x.long()"));
     }
-    if x.has_data() && x.count() > 0 && call.math().whole(Min, &x)?.to_f64() < 0.0 {
+    if x.has_data() && x.count() > 0 && call.math().reduce_all(Min, &x)?.to_f64() < 0.0 {
         bail!("{} takes no negative index", call.name);
     }
     Ok(x)
@@ -82,14 +82,14 @@ fn one_hot(call: &mut Call) -> Result<Value> {
     let (x, asked) = (class_numbers(call)?, usize::try_from(call.get::<isize>("num_classes")?).ok());
     let result = call.math().fused(|math| {
         let is_known = asked.is_none() || (x.has_data() && x.count() > 0);
-        let needed = if is_known { (math.whole(Max, &x)?.to_f64() as usize).saturating_add(1) } else { 0 };
+        let needed = if is_known { (math.reduce_all(Max, &x)?.to_f64() as usize).saturating_add(1) } else { 0 };
         if let Some(classes) = asked.filter(|&classes| classes < needed) {
             bail!("index {} is past the {classes} classes", needed - 1);
         }
         let classes = index_range(math.context, x.device(), asked.unwrap_or(needed))?;
         let hits = math.binary(Eq, x.unsqueeze(x.rank())?, classes)?;
         let ones = math.cast(&hits, DType::I64)?;
-        math.laid_out(ones, &row_major(hits.rank()))
+        math.in_memory_order(ones, &row_major(hits.rank()))
     })?;
     call.returns(result)
 }
@@ -106,6 +106,6 @@ pub fn dropout(call: &mut Call) -> Result<Value> {
     call.context.note("F.dropout drops elements unless training=False, and tx drops other ones than PyTorch would");
     let spec = (Layout::contiguous(x.shape())?, DType::F32, x.device());
     let draws = call.drawing(|call, sampler| call.drawn(spec, |_| Scalar::Float(sampler.uniform(DType::F32))))?;
-    let result = call.evaluates(term(draws).with(Lt, p).choose(0, term(&x) / (1.0 - p)))?;
-    perhaps_in_place(call, result)
+    let result = call.returns_formula(term(draws).with(Lt, p).choose(0, term(&x) / (1.0 - p)))?;
+    apply_inplace(call, result)
 }

@@ -117,7 +117,7 @@ pub fn interpolate(call: &mut Call) -> Result<Value> {
     call.returns_fused(|math| {
         let result = match filter {
             None => adaptive_means(math, &x, &resizes.iter().map(|resize| resize.new).collect_vec())?,
-            Some(filter) => math.widely(&x, |math, x| {
+            Some(filter) => math.upcast(&x, |math, x| {
                 let along = |x: Tensor, (n, &resize)| {
                     filtered(math, &x, 2 + n, resize, filter, aligns == Some(true), antialias)
                 };
@@ -213,7 +213,7 @@ fn grid_sample(call: &mut Call) -> Result<Value> {
         math.evaluate(total)?.permute(&[0, last].into_iter().chain(1..last).collect_vec())
     };
     call.returns_fused(|math| {
-        let result = math.widely(&x, sample)?;
+        let result = math.upcast(&x, sample)?;
         dense_from(math, result, &row_major(x.rank()), &x)
     })
 }

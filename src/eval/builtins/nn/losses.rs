@@ -53,7 +53,7 @@ pub const ROWS: &[Builtin] = &[
         run: kl_div },
 ];
 
-/// The fold that `reduction` names, if any.
+/// The operation that `reduction` names, if any.
 fn reduction(call: &mut Call) -> Result<Option<ReduceOp>> {
     match &*call.get::<String>("reduction")? {
         "none" => Ok(None),
@@ -65,14 +65,14 @@ fn reduction(call: &mut Call) -> Result<Option<ReduceOp>> {
 
 fn reduced(math: &mut Math, losses: &Tensor, op: Option<ReduceOp>) -> Result<Tensor> {
     let axes = row_major(losses.rank());
-    op.map_or(Ok(losses.clone()), |op| math.fold(op, losses, &axes)?.squeeze(&axes))
+    op.map_or(Ok(losses.clone()), |op| math.reduce(op, losses, &axes)?.squeeze(&axes))
 }
 
 /// Whether a condition is known to hold somewhere.
 fn holds_anywhere(math: &mut Math, condition: Formula) -> Result<bool> {
     let mut math = Math { context: &mut math.context.unaccounted(), rules: math.rules };
     let holds = math.evaluate(condition)?;
-    Ok(holds.has_data() && math.whole(Any, &holds)?.is_nonzero())
+    Ok(holds.has_data() && math.reduce_all(Any, &holds)?.is_nonzero())
 }
 
 /// The scores over classes, which are along axis 1 unless there is one sample, and each class's weight.
@@ -101,7 +101,7 @@ impl Scores {
     /// The weighted sum of `values` over the classes, negated.
     fn negative_sum(&self, math: &mut Math, values: Formula) -> Result<Tensor> {
         let weighted = math.evaluate(self.weight.iter().fold(-values, |values, weight| values * weight))?;
-        math.fold(Sum, &weighted, &[self.axis])?.squeeze(&[self.axis])
+        math.reduce(Sum, &weighted, &[self.axis])?.squeeze(&[self.axis])
     }
 
     /// The loss for class numbers, where `smoothing` of each target is spread over all classes.
@@ -159,10 +159,10 @@ impl Scores {
                     math.binary(Binary::Div, total, weights)
                 }
                 _ => reduced(math, &losses, op)
-                    .and_then(|losses| math.laid_out(losses.clone(), &row_major(losses.rank()))),
+                    .and_then(|losses| math.in_memory_order(losses.clone(), &row_major(losses.rank()))),
             }
         };
-        call.returns_fused(|math| math.widely(x, loss))
+        call.returns_fused(|math| math.upcast(x, loss))
     }
 }
 
@@ -201,7 +201,7 @@ fn elementwise(call: &mut Call, op: Option<ReduceOp>, loss: impl FnOnce(&Tensor,
     }
     call.returns_fused(|math| {
         let x = math.converted(&x, dtype)?;
-        math.widely(&x, |math, x| {
+        math.upcast(&x, |math, x| {
             let target = math.converted(&target, x.dtype())?;
             let losses = math.evaluate(loss(x, &target))?;
             reduced(math, &losses, op)

@@ -68,7 +68,7 @@ impl Images {
 fn dense_from(math: &mut Math, result: Tensor, order: &[usize], x: &Tensor) -> Result<Tensor> {
     let is_whole = result.nbytes() == result.storage().len() && !result.shares_storage(x);
     let result = if is_whole { result } else { math.cast(&result, result.dtype())? };
-    let result = math.laid_out(result, order)?;
+    let result = math.in_memory_order(result, order)?;
     let reason = match result.layout().is_contiguous() {
         true => "new values need new memory",
         false => "new values, with the channels last as in an input",

@@ -77,7 +77,7 @@ fn per_channel(call: &mut Call, x: &Tensor, names: [&str; 2]) -> Result<[Option<
 }
 
 fn moments(math: &mut Math, x: &Tensor, axes: &[usize]) -> Result<[Tensor; 2]> {
-    Ok([math.fold(Mean, x, axes)?, math.fold(Variance { correction: 0.0, root: false }, x, axes)?])
+    Ok([math.reduce(Mean, x, axes)?, math.reduce(Variance { correction: 0.0, root: false }, x, axes)?])
 }
 
 fn standardised(x: &Tensor, [mean, variance]: [Tensor; 2], eps: f64) -> Formula {
@@ -93,7 +93,7 @@ fn affine(
     normalise: impl FnOnce(&mut Math, &Tensor) -> Result<Formula>,
 ) -> Result<Value> {
     call.returns_fused(|math| {
-        let result = math.widely(x, |math, x| {
+        let result = math.upcast(x, |math, x| {
             let scaled = weight.into_iter().fold(normalise(math, x)?, |x, weight| x * weight);
             let result = math.evaluate(bias.into_iter().fold(scaled, |x, bias| x + bias))?;
             math.converted(&result, x.dtype())
@@ -124,7 +124,7 @@ pub fn rms_norm(call: &mut Call) -> Result<Value> {
     let [weight] = parameters(call, ["weight"], &x.shape()[axes[0]..])?;
     affine(call, &x, [weight, None], &suggested_order(&x), |math, x| {
         let squares = math.binary(Pow, x, 2)?;
-        Ok(term(x) * (term(math.fold(Mean, &squares, &axes)?) + eps).apply(Rsqrt))
+        Ok(term(x) * (term(math.reduce(Mean, &squares, &axes)?) + eps).apply(Rsqrt))
     })
 }
 
@@ -189,7 +189,7 @@ fn by_channel(call: &mut Call, x: &Tensor, measured: Option<Vec<usize>>, order: 
     for ((old, new), correction) in running.iter().flatten().zip(measured).zip([1.0, count / (count - 1.0)]) {
         let momentum = call.get::<f64>("momentum")?;
         call.math().in_place(old, &[], |math| {
-            let new = math.fold(Mean, &new, &[0])?.squeeze(&[0])?;
+            let new = math.reduce(Mean, &new, &[0])?.squeeze(&[0])?;
             math.evaluate(term(old) * (1.0 - momentum) + term(new) * (momentum * correction))
         })?;
     }

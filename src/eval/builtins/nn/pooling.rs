@@ -97,7 +97,7 @@ fn greatest(
     let least = x.dtype().integer_range().map_or(Scalar::Float(f64::NEG_INFINITY), |(least, _)| Scalar::Int(least));
     let values = call.returns_fused(|math| {
         let patches = patches(math, x, least)?;
-        let values = math.fold(Max, &patches, &kernel)?.squeeze(&kernel)?;
+        let values = math.reduce(Max, &patches, &kernel)?.squeeze(&kernel)?;
         images.finish(math, values, order)
     })?;
     if !call.flag("return_indices")? {
@@ -105,7 +105,7 @@ fn greatest(
     }
     let indices = call.returns_fused(|math| {
         let (candidates, rule) = (patches(math, x, least)?, math.rules.reshape());
-        let winners = math.fold_in(ArgMax, &candidates, &kernel, x.dtype())?.squeeze(&kernel[1..])?;
+        let winners = math.reduce_in(ArgMax, &candidates, &kernel, x.dtype())?.squeeze(&kernel[1..])?;
         let places = index_range(math.context, x.device(), images.spatial_shape().iter().product())?;
         let places =
             patches(math, &places.reshape_view(&[&[1, 1], images.spatial_shape()].concat(), rule)?, Scalar::Int(0))?;
@@ -139,7 +139,7 @@ pub fn average_pool(call: &mut Call, rank: usize) -> Result<Value> {
     }
     let mean = |math: &mut Math, x: &Tensor| {
         let patches = window.patches(math, x, Scalar::Int(0))?;
-        let sums = math.fold(Sum, &patches, &kernel)?.squeeze(&kernel)?;
+        let sums = math.reduce(Sum, &patches, &kernel)?.squeeze(&kernel)?;
         if let Some(divisor) = divisor {
             return math.binary(Div, sums, Scalar::Int(divisor));
         }
@@ -156,7 +156,7 @@ pub fn average_pool(call: &mut Call, rank: usize) -> Result<Value> {
         math.binary(Div, sums, cells)
     };
     call.returns_fused(|math| {
-        let means = math.widely(&images.batch, mean)?;
+        let means = math.upcast(&images.batch, mean)?;
         images.finish(math, means, &result_order(&images, rank < 3))
     })
 }
@@ -205,10 +205,10 @@ pub fn adaptive_max_pool(call: &mut Call, rank: usize) -> Result<Value> {
 
 /// The means of `x`, which is `[N, C, spatial…]`, over windows fitted to `outputs`.
 pub fn adaptive_means(math: &mut Math, x: &Tensor, outputs: &[usize]) -> Result<Tensor> {
-    math.widely(x, |math, x| {
+    math.upcast(x, |math, x| {
         if let Some(window) = even_window(&x.shape()[2..], outputs) {
             let (patches, kernel) = (window.patches(math, x, Scalar::Int(0))?, (2..x.rank()).collect_vec());
-            return math.fold(Mean, &patches, &kernel)?.squeeze(&kernel);
+            return math.reduce(Mean, &patches, &kernel)?.squeeze(&kernel);
         }
         outputs.iter().enumerate().try_fold(x.clone(), |x, (n, &outputs)| {
             let (taps, last) = fitted(x.shape()[2 + n], outputs);

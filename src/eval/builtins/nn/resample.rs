@@ -50,10 +50,10 @@ impl<First: Fn(usize) -> isize> Taps<First> {
         let weights = self.table(math, x.device(), x.dtype(), |output, input| Scalar::Float(weight(output, input)))?;
         let weights =
             (axis + 1..x.rank()).try_fold(weights.on_device(math.context, x.device())?, |it, _| it.unsqueeze(2))?;
-        let total = math.fold(ReduceOp::Sum, &weights, &[1])?;
+        let total = math.reduce(ReduceOp::Sum, &weights, &[1])?;
         // An infinite input with no weight must not give NaN.
         let terms =
             math.evaluate(term(&weights).with(Eq, 0).choose(0, term(inputs).with(Mul, term(&weights) / total)))?;
-        math.fold(ReduceOp::Sum, &terms, &[axis + 1])?.squeeze(&[axis + 1])
+        math.reduce(ReduceOp::Sum, &terms, &[axis + 1])?.squeeze(&[axis + 1])
     }
 }

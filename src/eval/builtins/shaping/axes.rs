@@ -78,7 +78,7 @@ pub(super) fn swap(call: &mut Call) -> Result<Value> {
         return Err(error!("{}'s {} swaps two axes", call.rules.library(), call.name)
             .with_fix(format!("{} takes the order of them all", call.rules.either("permute", "transpose"))));
     }
-    let (a, b) = (call.lenient_axis("dim0", &x)?, call.lenient_axis("dim1", &x)?);
+    let (a, b) = (call.axis_allowing_0d("dim0", &x)?, call.axis_allowing_0d("dim1", &x)?);
     call.returns(if x.rank() == 0 { x.permute(&[])? } else { x.swap_axes(a, b)? })
 }
 
@@ -149,8 +149,8 @@ fn moved(x: &Tensor, sources: &[usize], destinations: &[usize]) -> Result<Tensor
 
 fn move_axes(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let sources = call.lenient_axes("source", &x)?.unwrap_or_default();
-    let destinations = call.lenient_axes("destination", &x)?.unwrap_or_default();
+    let sources = call.axes_allowing_0d("source", &x)?.unwrap_or_default();
+    let destinations = call.axes_allowing_0d("destination", &x)?.unwrap_or_default();
     if sources.len() != destinations.len() {
         bail!("each axis needs one destination, and {} go to {}", text::tuple(&sources), text::tuple(&destinations));
     }
@@ -170,7 +170,7 @@ pub(super) fn squeeze(call: &mut Call) -> Result<Value> {
     let is_all = is_left_out(call, "dim");
     // Here NumPy too lets a 0-d array have an axis.
     let rules = std::mem::replace(&mut call.rules, Rules::Torch);
-    let given = if is_all { None } else { call.lenient_axes("dim", &x)? };
+    let given = if is_all { None } else { call.axes_allowing_0d("dim", &x)? };
     call.rules = rules;
     if let Some(&axis) = given.iter().flatten().find(|&&axis| x.shape()[axis] != 1) {
         let fact = format!("axis {} has length {}", x.axis_label(axis), x.shape()[axis]);

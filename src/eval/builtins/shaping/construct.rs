@@ -119,7 +119,7 @@ pub const ROWS: &[Builtin] = &[
 ];
 
 impl Call<'_> {
-    /// Hands back a new tensor, page-locked if `pin_memory=` says so.
+    /// Returns a new tensor, page-locked if `pin_memory=` says so.
     pub fn returns_new(&mut self, tensor: Tensor) -> Result<Value> {
         let tensor = if self.get("pin_memory")? { tensor.pinned(self.context)? } else { tensor };
         self.returns(tensor)

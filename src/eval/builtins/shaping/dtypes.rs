@@ -29,11 +29,11 @@ pub const ROWS: &[Builtin] = &[
         summary: "The dtype of a new float tensor.",
         example: "torch.get_default_dtype()", run: |call| Ok(call.rules.default_float().into()) },
     row! { spellings: "*.promote_types", signature: "a, b", effect: Answers,
-        summary: "The dtype that two dtypes meet in.",
+        summary: "The dtype that two dtypes promote to.",
         example: "torch.promote_types(torch.half, torch.int64)",
         run: |call| Ok(call.rules.promote(call.get("a")?, call.get("b")?).into()) },
     row! { spellings: "*.result_type", signature: "a, b", effect: Answers,
-        summary: "The dtype that two tensors or numbers meet in.",
+        summary: "The dtype that two tensors or numbers promote to.",
         example: "torch.result_type(ones(2).half(), 1.5)", run: |call| {
         let (a, b, mut math) = (call.get("a")?, call.get("b")?, call.math());
         let operands = math.operands([&a, &b])?;

@@ -37,7 +37,7 @@ fn indices_below(call: &mut Call, given: &Value, count: usize) -> Result<Tensor>
     }
     for extreme in [ReduceOp::Min, ReduceOp::Max] {
         if call.is_numpy() && index.count() > 0 {
-            let at = call.math().whole(extreme, &index)?.as_integer().unwrap_or_default();
+            let at = call.math().reduce_all(extreme, &index)?.as_integer().unwrap_or_default();
             if !(0..count as i128).contains(&at) {
                 bail!("index {at} is out of range: it must be at least 0, and less than {count}");
             }

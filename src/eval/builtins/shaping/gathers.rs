@@ -79,7 +79,7 @@ impl Call<'_> {
         let index = self.index()?;
         if index.count() > 0 && index.has_data() && self.context.may_read(&index).is_ok() {
             let mut math = Math { context: &mut self.context.unaccounted(), rules: self.rules };
-            if let Scalar::Int(least @ ..0) = math.whole(ReduceOp::Min, &index)? {
+            if let Scalar::Int(least @ ..0) = math.reduce_all(ReduceOp::Min, &index)? {
                 return Err(error!("{} takes no negative index, such as {least}", self.name)
                     .with_fix("a subscript does; or add the axis's length"));
             }
@@ -92,13 +92,13 @@ impl Call<'_> {
         if index.rank() > 1 {
             bail!("{} takes a vector of indices, not shape {}", self.name, text::list(index.shape()));
         }
-        let (axis, vector) = (self.lenient_axis("dim", x)?, with_rank(index.clone(), 1)?);
+        let (axis, vector) = (self.axis_allowing_0d("dim", x)?, with_rank(index.clone(), 1)?);
         Selection::new(self.context, &with_rank(x.clone(), 1)?, &[(axis, vector)], axis)
     }
 
     /// The elements that `gather` reads and `scatter` writes.
     pub(super) fn elements_picked(&mut self, x: &Tensor) -> Result<Selection> {
-        let (axis, index) = (self.lenient_axis("dim", x)?, self.index_from_start()?);
+        let (axis, index) = (self.axis_allowing_0d("dim", x)?, self.index_from_start()?);
         let (x, index) = (with_rank(x.clone(), 1)?, with_rank(index, 1)?);
         if index.count() == 0 {
             return Ok(Selection::whole(&x.window(index.layout().clone())?));

@@ -80,7 +80,7 @@ fn parts(call: &mut Call) -> Result<Vec<Tensor>> {
 }
 
 fn common_dtype(call: &Call, inputs: &[Tensor]) -> DType {
-    // Highest family first: int8 and uint8 both fit float16, though they meet each other in int16.
+    // Highest family first: int8 and uint8 both fit float16, though together they promote to int16.
     let dtypes = inputs.iter().map(Tensor::dtype).unique().sorted_by_key(|dtype| Reverse(dtype.family()));
     dtypes.reduce(|common, dtype| call.rules.promote(common, dtype)).unwrap_or(call.rules.default_float())
 }

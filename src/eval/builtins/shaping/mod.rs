@@ -48,13 +48,13 @@ impl Call<'_> {
     }
 
     /// As [`Call::axis`], and 0 for that axis of a 0-d tensor.
-    fn lenient_axis(&mut self, parameter: &str, x: &Tensor) -> Result<usize> {
+    fn axis_allowing_0d(&mut self, parameter: &str, x: &Tensor) -> Result<usize> {
         let (value, rank) = (self.value(parameter), self.rules.nameable_axes(x.rank()));
         convert::axis(self.context, &value, x, rank)
     }
 
     /// As [`Call::axes`], leaving out that axis of a 0-d tensor.
-    fn lenient_axes(&mut self, parameter: &str, x: &Tensor) -> Result<Option<Vec<usize>>> {
+    fn axes_allowing_0d(&mut self, parameter: &str, x: &Tensor) -> Result<Option<Vec<usize>>> {
         let Some(value) = self.given(parameter) else { return Ok(None) };
         let rank = self.rules.nameable_axes(x.rank());
         let mut axes = convert::axes(self.context, &value, x, rank)?;
@@ -103,7 +103,7 @@ impl Call<'_> {
         self.axis(parameter, &x).map(|axis| (x, axis))
     }
 
-    /// Hands back a fresh result as one copy of the tensors among the arguments, whatever working steps made it.
+    /// Returns a fresh result as one copy of the tensors among the arguments, whatever intermediate steps made it.
     fn returns_copy(&mut self, result: Tensor, reason: &str) -> Result<Value> {
         let given = ["x", "index", "mask", "condition", "src"].map(|parameter| self.given(parameter));
         let arrays = given.iter().flatten().filter_map(Value::as_array).collect_vec();

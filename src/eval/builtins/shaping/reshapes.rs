@@ -115,7 +115,7 @@ fn reshape(call: &mut Call) -> Result<Value> {
 
 pub fn flatten(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let (first, last) = (call.lenient_axis("start_dim", &x)?, call.lenient_axis("end_dim", &x)?);
+    let (first, last) = (call.axis_allowing_0d("start_dim", &x)?, call.axis_allowing_0d("end_dim", &x)?);
     let result = if first > last {
         bail!("the first axis to merge, {first}, comes after the last, {last}");
     } else if x.rank() == 0 {

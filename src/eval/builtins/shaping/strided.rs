@@ -156,7 +156,7 @@ fn diagonal(call: &mut Call) -> Result<Value> {
 
 fn unfold(call: &mut Call) -> Result<Value> {
     let x = call.x()?;
-    let (axis, size, step) = (call.lenient_axis("dimension", &x)?, call.get("size")?, call.get("step")?);
+    let (axis, size, step) = (call.axis_allowing_0d("dimension", &x)?, call.get("size")?, call.get("step")?);
     match x.rank() {
         0 => call.returns(x.unsqueeze(0)?.windows(0, size, step)?.select(0, 0)?),
         _ => call.returns(x.windows(axis, size, step)?),
@@ -219,7 +219,7 @@ fn flip(call: &mut Call) -> Result<Value> {
     let axes = match super::axes::is_left_out(call, "dims") {
         true if call.is_numpy() => row_major(x.rank()),
         true => bail!("PyTorch's flip needs the axes to reverse"),
-        false => call.lenient_axes("dims", &x)?.unwrap_or_default(),
+        false => call.axes_allowing_0d("dims", &x)?.unwrap_or_default(),
     };
     flipped(call, &x, &axes).and_then(|result| call.returns(result))
 }
