@@ -1,5 +1,5 @@
 //! Each reader against files that are built here, byte by byte, from the formats' specifications.
-//! `scripts/check-formats` holds the same readers against the libraries that own the formats.
+//! `scripts/check/formats` holds the same readers against the libraries that own the formats.
 
 mod exports;
 mod folders;

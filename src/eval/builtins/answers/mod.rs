@@ -13,7 +13,7 @@ use crate::eval::testing::{run_in, try_run};
 use crate::eval::{Value, show};
 use crate::tensor::{Context, Tensor};
 
-/// Written by `scripts/compare_layouts.py --record`.
+/// Written by `scripts/check/layouts --record`.
 const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/layouts.jsonl");
 
 /// Written by `scripts/record-examples`.
