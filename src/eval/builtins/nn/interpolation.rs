@@ -17,7 +17,7 @@ use crate::eval::builtins::shaping::ranges::index_range;
 use crate::eval::builtins::shaping::{index_vector, resampled};
 use crate::eval::builtins::{Builtin, row};
 use crate::eval::call::Call;
-use crate::layout::row_major;
+use crate::layout::{channels_last, row_major};
 use crate::tensor::{Selection, Tensor};
 
 #[rustfmt::skip]
@@ -129,7 +129,12 @@ pub fn interpolate(call: &mut Call) -> Result<Value> {
 }
 
 fn nearest(call: &mut Call, x: &Tensor, resizes: &[Resize], centre: f32) -> Result<Value> {
+    // PyTorch's kernel for small pictures and for many channels last ignores the factor where a size stays or doubles.
+    let is_small = matches!(resizes, [rows, columns] if rows.new.saturating_add(columns.new) <= 128);
+    let has_channels_last = x.rank() > 3 && x.shape()[1] > 3 && x.layout().is_dense_in(&channels_last(x.rank()));
+    let snaps = centre == 0.0 && (is_small || has_channels_last);
     let index = |&Resize { old, new, scale }: &Resize| {
+        let scale = if snaps && (new == old || new == 2 * old) { old as f64 / new as f64 } else { scale };
         index_vector(call, x.device(), new, |n| (((n as f32 + centre) * scale as f32) as usize).min(old - 1))
     };
     let indices: Vec<_> = resizes.iter().map(index).try_collect()?;

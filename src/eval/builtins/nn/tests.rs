@@ -84,6 +84,13 @@ fn shapes_of_any_size_are_known_on_meta() {
 }
 
 #[test]
+fn the_nearest_pixel_is_that_of_the_kernel_which_pytorch_picks() {
+    let last_row =
+        |rows| format!("F.interpolate(arange(2.0).repeat(1, 1, {rows}, 1), scale_factor=1.4)[0, 0, -1].tolist()");
+    assert_shown(&[(&last_row(87), "[0.0, 1.0]"), (&last_row(91), "[0.0, 0.0]")]);
+}
+
+#[test]
 fn a_refusal_names_what_does_not_fit() {
     assert_refused(&[
         ("nn.Linear(4, 2)(ones(5, 3))", "f32 [5, 3] does not fit a weight of f32 [2, 4]"),
