@@ -69,7 +69,6 @@ impl Default for ChunkCache {
 
 impl ChunkCache {
     /// Chunk `index`, from the cache or else from `make`.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn get(&self, index: usize, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Arc<[u8]>> {
         self.cached(index).map_or_else(|| Ok(self.insert(index, make()?.into())), Ok)
     }

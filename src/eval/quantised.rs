@@ -10,7 +10,6 @@ use crate::formats::{self, Entry};
 use crate::tensor::Context;
 use crate::text;
 
-#[allow(dead_code)]
 pub struct Dequantized {
     pub value: Value,
     /// How many weights were found. With none, the value is the container itself.
