@@ -5,8 +5,8 @@ use super::convert::FromValue;
 use super::cycles::{Holder, Node};
 use super::heap::{Contents, Shared};
 use super::interpreter::Generator;
-use super::{Dict, Object, Rules, Value, dispatch, sequence};
-use crate::error::{Result, bail};
+use super::{Dict, Key, Object, Rules, Value, dispatch, sequence};
+use crate::error::{Result, bail, error};
 use crate::tensor::Context;
 
 /// A place in a sequence of items, which are made only when they are asked for.
@@ -28,6 +28,8 @@ pub enum Iter {
         dict: Shared<Dict>,
         next: usize,
         length: usize,
+        /// The key before `next`, which a removal moves.
+        last: Option<Key>,
     },
     Enumerate(Box<Iter>, i128),
     Zip {
@@ -55,7 +57,7 @@ impl Iter {
             _ if let Some(iterator) = value.as_object::<IteratorObject>() => {
                 return Ok(Self::Shared(iterator.0.clone()));
             }
-            Value::Dict(dict) => return Ok(Self::Keys { dict: dict.clone(), next: 0, length: dict.get().len() }),
+            Value::Dict(dict) => return Ok(Self::Keys { dict: dict.clone(), next: 0, length: dict.get().len(), last: None }),
             Value::Tuple(_) | Value::List(_) => value.clone(),
             Value::Array(tensor) if tensor.get().rank() > 0 => value.clone(),
             _ => Value::tuple(sequence::items(context, value)?),
@@ -86,12 +88,17 @@ impl Iter {
                 *self = Self::Done;
                 None
             }
-            Self::Keys { dict, next, length } => {
+            Self::Keys { dict, next, length, last } => {
+                let key_at = |nth: usize| dict.with(|dict| dict.get_index(nth).map(|(key, _)| key.clone()));
                 if dict.with(|dict| dict.len()) != *length {
                     bail!("the dict changed size while the loop went through it");
                 }
-                *next += 1;
-                dict.with(|dict| dict.get_index(*next - 1).map(|(key, _)| key.into()))
+                if last.is_some() && *last != key_at(*next - 1) {
+                    let error = error!("the dict's keys changed while the loop went through it");
+                    return Err(error.with_fix("go through a copy of them: for key in list(d)"));
+                }
+                (*last, *next) = (key_at(*next), *next + 1);
+                last.as_ref().map(Value::from)
             }
             Self::Enumerate(items, count) => items.next(site)?.map(|item| {
                 *count += 1;

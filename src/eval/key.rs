@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use indexmap::Equivalent;
 
+use super::value::Owner;
 use super::{Value, show};
 use crate::dtype::Scalar;
 use crate::error::{Result, error};
@@ -29,6 +31,8 @@ enum Form<'a> {
     Number([u64; 2]),
     Tuple(Vec<Form<'a>>),
     Object(u64),
+    /// A bound method, by its address.
+    Method(usize),
     /// A constant, by its type and the way that it prints.
     Constant(&'static str, String),
 }
@@ -38,7 +42,10 @@ impl Key {
         match value {
             Value::Str(text) => Ok(Self::Str(text.to_string())),
             Value::Int(number) => Ok(Self::Int(*number)),
-            _ => value.check_nesting().and_then(|_| check_hashable(value)).map(|()| Self::Other(value.clone().into())),
+            _ => match value.check_nesting().and_then(|_| hashable(value))? {
+                Value::Int(number) => Ok(Self::Int(number)),
+                other => Ok(Self::Other(other.into())),
+            },
         }
     }
 
@@ -55,14 +62,16 @@ impl Key {
     }
 }
 
-fn check_hashable(value: &Value) -> Result<()> {
+/// The value with numbers for NumPy's scalars, which are equal by value as other tensors are not.
+fn hashable(value: &Value) -> Result<Value> {
     match value {
-        Value::Tuple(items) => items.iter().try_for_each(check_hashable),
+        Value::Tuple(items) => items.iter().map(hashable).collect::<Result<Vec<_>>>().map(Value::tuple),
+        Value::Array(array) if array.get().is_numpy_scalar() => array.get().value_at(&[]).map(Value::from),
         Value::List(_) | Value::Dict(_) | Value::Set(_) => {
             Err(error!("a {} can change, so it cannot be a key or a member of a set", value.type_name())
                 .with_fix("use a tuple"))
         }
-        _ => Ok(()),
+        _ => Ok(value.clone()),
     }
 }
 
@@ -70,6 +79,10 @@ fn form_of(value: &Value) -> Form<'_> {
     match (value, value.as_scalar(), value.object_id()) {
         (Value::Str(text), ..) => Form::Str(text),
         (Value::Tuple(items), ..) => Form::Tuple(items.iter().map(form_of).collect()),
+        (Value::Function(function), ..) => match function.owner {
+            Owner::Bare | Owner::Module(_) => Form::Constant("function", function.spelling()),
+            _ => Form::Method(Arc::as_ptr(function).addr()),
+        },
         (_, Some(number), _) => form_of_number(number),
         (.., Some(id)) => Form::Object(id),
         _ => Form::Constant(value.type_name(), show::brief(value)),

@@ -68,7 +68,11 @@ impl Signature {
         let gatherer = parameters.iter().position(|parameter| parameter.kind == ParameterKind::VarKeyword);
         let mut gathered = Vec::new();
         for (keyword, value) in &arguments.keywords {
-            match parameters.iter().position(|parameter| parameter.keywords().any(|known| known == keyword)) {
+            let takes = |parameter: &Parameter| {
+                (gatherer.is_none() || parameter.kind != ParameterKind::VarPositional)
+                    && parameter.keywords().any(|known| known == keyword)
+            };
+            match parameters.iter().position(takes) {
                 Some(place) if bound[place].is_none() => bound[place] = Some(value.clone()),
                 _ if gatherer.is_some() => gathered.push((keyword.as_str(), value.clone())),
                 Some(_) => bail!("{callee} got {keyword} twice"),

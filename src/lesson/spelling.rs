@@ -43,13 +43,18 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
+/// As in "no idea", which is neither a no nor a zero.
+fn is_a_shrug(text: &str) -> bool {
+    words(text).any(|word| is_among("idea clue sure know", word))
+}
+
 fn yes_or_no(text: &str) -> Option<bool> {
     let answer = |word| match word {
         "yes" | "y" | "true" | "yeah" | "yep" => Some(true),
         "no" | "n" | "false" | "nope" | "never" => Some(false),
         _ => None,
     };
-    let first = answer(words(text).next()?)?;
+    let first = answer(words(text).next().filter(|_| !is_a_shrug(text))?)?;
     words(text).filter_map(answer).all(|later| later == first).then_some(first)
 }
 
@@ -124,6 +129,7 @@ fn in_digits(text: &str, times: &str) -> Option<String> {
             ("inf" | "infinity" | "infinite", _) => code += "inf",
             ("nan" | "e", _) => code += run,
             ("not" | "or" | "than" | "hundred" | "thousand", _) => return None,
+            _ if run.ends_with("n't") || is_a_shrug(run) => return None,
             _ => {}
         }
         follows_tens = tens.is_some();

@@ -134,15 +134,15 @@ fn a_right_guess_passes_in_any_reasonable_spelling() {
     assert_reads(
         "3",
         &["three", "Three.", "3 elements", "it is 3", "3.0"],
-        &["four", "not 3", "3 or 4", "len(x)", "2.9"],
+        &["four", "not 3", "it isn't 3", "3 or 4", "len(x)", "2.9"],
     );
-    assert_reads("0", &["none", "zero", "no bytes", "0B", "nothing"], &["not 3", "one", "False", "bytes"]);
+    assert_reads("0", &["none", "zero", "no bytes", "0B", "nothing"], &["not 3", "one", "False", "bytes", "no idea"]);
     assert_reads("32", &["thirty-two", "thirty two", "32-way", "4 x 8"], &["thirty", "32 KB"]);
     assert_reads("2048", &["2 KiB", "2,048", "2048 bytes"], &["2"]);
     assert_reads("float('inf')", &["inf", "Infinity", "it becomes inf"], &["-inf", "nan"]);
     assert_reads("2 / 3", &["0.67", "0.667", "about 0.6667", "2/3"], &["0.66", "0.7", "1"]);
     assert_reads("x.shape", &["torch.Size([3, 4])", "3x4", "3 × 4", "three by four", "3 and 4"], &["12", "3 or 4"]);
-    assert_reads("False", &["no", "No, never.", "False"], &["yes", "no or yes", "0"]);
+    assert_reads("False", &["no", "No, never.", "False"], &["yes", "no or yes", "0", "no idea"]);
 }
 
 #[test]

@@ -42,6 +42,7 @@ struct Buffers {
 impl Ranking {
     /// Fills `out` with `count` `int64` indices for each row of `values`, which are real numbers.
     pub fn run(self, out: &mut [u8], values: &[u8], task: &TaskHandle) -> Result<()> {
+        assert!(u32::try_from(self.length).is_ok());
         let (row_bytes, out_bytes) = (self.length * self.dtype.size(), self.count * size_of::<i64>());
         let Some(rows) = out.len().checked_div(out_bytes).filter(|&rows| rows > 0) else { return Ok(()) };
         let (isa, out) = (Isa::best(), Shared::new(out));

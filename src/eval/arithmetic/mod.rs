@@ -76,6 +76,13 @@ impl<'a> Math<'a> {
 
 /// `a op b`.
 pub fn binary(context: &mut Context, op: BinaryOp, a: &Value, b: &Value) -> Result<Value> {
+    // NumPy's integers leave it to a sequence to repeat itself.
+    if let (BinaryOp::Mul, (Value::Array(count), items) | (items, Value::Array(count))) = (op, (a, b))
+        && matches!(items, Value::Tuple(_) | Value::List(_) | Value::Str(_))
+        && let Some(count) = Some(count.get()).filter(|x| x.is_numpy_scalar() && !x.dtype().is_inexact())
+    {
+        return plain::binary(context, op, items, &count.value_at(&[])?.into());
+    }
     let Some(mut math) = Math::between(context, a, b) else { return plain::binary(context, op, a, b) };
     let operands = math.operands([a, b])?;
     Ok(math.rules.value(math.operator(op, operands)?))
@@ -109,7 +116,8 @@ pub fn update(site: &mut Site, op: BinaryOp, target: &Value, value: &Value) -> R
 
 fn update_plain(site: &mut Site, op: BinaryOp, target: &Value, value: &Value) -> Result<Value> {
     match (target, op) {
-        (Value::List(list), BinaryOp::Add) => {
+        // Python asks a NumPy array first, and that adds the list's items.
+        (Value::List(list), BinaryOp::Add) if value.as_array().is_none_or(|x| x.rules == Rules::Torch) => {
             let (more, end) = (iterate::collect(site, value)?, list.with(|items| items.len()));
             sequence::splice(site, list, end..end, more)?;
         }

@@ -94,7 +94,8 @@ impl Interpreter<'_> {
 
     /// A name in front of a call's brackets: a builtin is found even when a tensor hides it.
     fn callee(&self, name: &str) -> Result<Value> {
-        let callable = self.bound(name).filter(Value::is_callable);
+        let is_local = self.local(name).is_some();
+        let callable = self.bound(name).filter(|value| value.is_callable() || (is_local && value.as_array().is_none()));
         callable.or_else(|| lookup::bare_function(name)).map_or_else(|| self.name(name), Ok)
     }
 

@@ -51,6 +51,28 @@ fn a_call_finds_a_builtin_that_a_tensor_hides() {
 }
 
 #[test]
+fn numpy_values_meet_containers_as_in_python() {
+    assert_shown(&[
+        ("len(set(np.array([1, 1, 2]))), len(set(tensor([1, 1, 2])))", "(2, 3)"),
+        ("{(1, 2): 'a'}[tuple(np.arange(1, 3))]", "'a'"),
+        ("s = [1, 2]; s += np.arange(2); s.tolist()", "[1, 3]"),
+        ("(1,) * np.prod([1, 3]), np.sum([2]) * [0]", "((1, 1, 1), [0, 0])"),
+        ("{np.sum: 'np', torch.sum: 'torch'}[np.sum]", "'np'"),
+    ]);
+    assert_refused(&[("isinstance(np.ones(2).sum(), float)", "cannot tell")]);
+    assert!(notes("sum(np.array([1, 2]), -1)")[0].contains("second argument"));
+}
+
+#[test]
+fn what_python_would_not_do_is_refused() {
+    assert_refused(&[
+        ("d = dict(a=1, b=2)\nfor k in d: d['m.' + k] = d.pop(k)", "keys changed"),
+        ("def f(softmax=None): return softmax(ones(2), 0)\nf()", "None"),
+    ]);
+    assert_shown(&[("dict(pairs=1), round(1e300, -299)", "({'pairs': 1}, 1e+300)")]);
+}
+
+#[test]
 fn a_spelling_is_lent_with_a_note_and_mixing_gets_one() {
     assert_eq!(
         notes("ones(2).strides"),

@@ -50,9 +50,9 @@ pub const ROWS: &[Builtin] = &[
         example: "divmod(22, 4)",
         run: |call| Ok(Value::tuple([operate(call, BinaryOp::FloorDiv)?, operate(call, BinaryOp::Rem)?])) },
     row! { spellings: "hex", signature: "x", effect: Handles,
-        summary: "An int in base 16 or 2.", example: "hex(ones(4).address(3))", run: |call| digits(call, "#x") },
+        summary: "An int in base 16.", example: "hex(ones(4).address(3))", run: |call| digits(call, "#x") },
     row! { spellings: "bin", signature: "x", effect: Handles,
-        summary: "An int in base 16 or 2.", example: "bin(5)", run: |call| digits(call, "#b") },
+        summary: "An int in base 2.", example: "bin(5)", run: |call| digits(call, "#b") },
     row! { spellings: "format", signature: "x, spec=\"\"", effect: Handles,
         summary: "A value as an f-string's field would have it.", example: "format(5, \"04b\")", run: |call| {
             let (value, spec) = (call.value("x"), call.get::<String>("spec")?);
@@ -153,8 +153,9 @@ fn round(call: &mut Call) -> Result<Value> {
     }
     let (integer, value) = (call.get::<Scalar>("x")?.as_integer(), call.get::<f64>("x")?);
     let to_tens = |digits: isize| {
-        let unit = 10f64.powi(digits.unsigned_abs().min(308) as i32);
-        (value / unit).round_ties_even() * unit
+        let zeros = digits.unsigned_abs().min(308);
+        // Parsing rounds once, where a product with an inexact power of ten would round twice.
+        format!("{}e{zeros}", (value / 10f64.powi(zeros as i32)).round_ties_even()).parse().unwrap_or(value)
     };
     match (integer, call.optional::<isize>("ndigits")?) {
         (Some(integer), None | Some(0..)) => Ok(integer.into()),

@@ -118,11 +118,13 @@ fn gathered(call: &mut Call) -> Result<Arguments> {
 /// Whether the arguments start with a tensor, and so are the library's to answer.
 fn is_for_the_library(call: &mut Call, arguments: &Arguments) -> bool {
     let Some(x) = arguments.positional.first().and_then(Value::as_array) else { return false };
-    if x.rank() > 1 && arguments.keywords.is_empty() {
-        let (name, module) = (call.name, call.rules.module());
-        call.context
-            .note(format!("{name} of a tensor is {module}.{name} here; Python's own would go through its rows"));
-    }
+    let otherwise = match arguments.positional.len() {
+        2.. => "not take the second argument for an axis",
+        _ if x.rank() > 1 && arguments.keywords.is_empty() => "go through its rows",
+        _ => return true,
+    };
+    let (name, module) = (call.name, call.rules.module());
+    call.context.note(format!("{name} of a tensor is {module}.{name} here; Python's own would {otherwise}"));
     true
 }
 

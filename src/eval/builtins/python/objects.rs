@@ -119,6 +119,9 @@ fn is_instance(call: &mut Call) -> Result<Value> {
                 doubt = Some(name);
                 false
             }
+            ("float" | "complex" | "ndarray", Value::Array(array)) if array.get().is_numpy_scalar() => {
+                bail!("tx cannot tell NumPy's scalars from its 0-d arrays, so not whether this is a {name}")
+            }
             (_, Value::Object(object)) => object.is_instance(name),
             _ => name == lookup::method_owner(&value),
         };
