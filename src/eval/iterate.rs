@@ -57,7 +57,9 @@ impl Iter {
             _ if let Some(iterator) = value.as_object::<IteratorObject>() => {
                 return Ok(Self::Shared(iterator.0.clone()));
             }
-            Value::Dict(dict) => return Ok(Self::Keys { dict: dict.clone(), next: 0, length: dict.get().len(), last: None }),
+            Value::Dict(dict) => {
+                return Ok(Self::Keys { dict: dict.clone(), next: 0, length: dict.get().len(), last: None });
+            }
             Value::Tuple(_) | Value::List(_) => value.clone(),
             Value::Array(tensor) if tensor.get().rank() > 0 => value.clone(),
             _ => Value::tuple(sequence::items(context, value)?),

@@ -146,19 +146,13 @@ fn named(folder: &Path, files: Vec<String>) -> Result<Vec<Loose>> {
     }
     let stem = |file: &str| Path::new(file).with_extension("").to_string_lossy().into_owned();
     let stems = files.iter().counts_by(|file| stem(file));
-    let files = files.into_iter().sorted_by_cached_key(|file| in_counting_order(file));
+    let files = files.into_iter().sorted_by_cached_key(|file| crate::text::counting_order(file));
     Ok(files
         .map(|file| Loose {
             path: folder.join(&file),
             name: Some(stem(&file)).filter(|stem| stems[stem] == 1).unwrap_or(file),
         })
         .collect())
-}
-
-/// Puts `layer2` before `layer10`.
-fn in_counting_order(name: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
 }
 
 /// A file that cannot be opened is an unread entry, and damage too if it seemed to be of a known format.

@@ -28,8 +28,8 @@ pub struct Blocks {
 
 impl Blocks {
     /// Blocks that follow the first layout through memory. Its leading `kept_rank` axes are the
-    /// kept ones. With `in_order`, folded tiles come in row-major order.
-    pub fn new(layouts: [&Layout; 2], kept_rank: usize, in_order: bool) -> Result<Self> {
+    /// kept ones. With `in_order`, folded tiles come in row-major order. Long rows come `least_rows` to a block.
+    pub fn new(layouts: [&Layout; 2], kept_rank: usize, in_order: bool, least_rows: usize) -> Result<Self> {
         let [input, out] = layouts;
         let order = input.memory_order();
         let extents = inner_extents(&Plan::over(&[input], &order), BLOCK);
@@ -47,6 +47,7 @@ impl Blocks {
         let ([kept_in, folded_in], [kept_out, folded_out]) = (split(input, kept_rank)?, split(out, kept_rank)?);
         let folded = if in_order { Plan::in_index_order } else { Plan::new }(&[&folded_in, &folded_out]);
         let kept = Plan::new(&[&kept_in, &kept_out]);
+        let places = if orientation == Orientation::Rows { places.max(least_rows) } else { places };
         Ok(Self { kept: Tiling::in_order(&kept, places), folded: Tiling::in_order(&folded, length), orientation })
     }
 

@@ -10,7 +10,7 @@ use super::isa::{Isa, vectorised};
 pub const THIN: usize = 4;
 
 /// With at most this many multiplications, a product is small.
-const SMALL: usize = 4096;
+pub const SMALL: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub struct Matrix<'a, T> {
@@ -80,7 +80,12 @@ pub fn multiply<T: Gemm>(isa: Isa, sums: &mut [T], a: Matrix<T>, b: Matrix<T>) {
     } else if T::IS_PACKED && m.min(n) > THIN {
         packed(sums, a, b);
     } else if a.has_long_rows() && b.transposed().has_long_rows() {
-        vectorised!(isa, by_dots(sums, a, b.transposed()));
+        let (few, many, steps) = if m <= n { (a, b.transposed(), [n, 1]) } else { (b.transposed(), a, [1, n]) };
+        vectorised!(isa, {
+            let done = by_dots::<T, THIN>(sums, steps, few, many, 0);
+            let done = by_dots::<T, 2>(sums, steps, few, many, done);
+            by_dots::<T, 1>(sums, steps, few, many, done)
+        });
     } else if b.has_long_rows() {
         vectorised!(isa, by_rows(sums, a, b));
     } else if n == 1 && a.transposed().has_long_rows() {
@@ -130,24 +135,38 @@ fn in_registers<T: Ring, const N: usize>(sums: &mut [T], a: Matrix<T>, b: Matrix
     first
 }
 
-/// Each sum gains the dot product of a row of `a` and one of `columns`.
+/// Adds the dot products of the rows of `few` from `first` on, `N` at a time, with each row of `many`, which is so
+/// read only once. It gives the first row that is left. `steps` are the strides of the sums along the two.
 #[inline(always)]
-fn by_dots<T: Ring>(sums: &mut [T], a: Matrix<T>, columns: Matrix<T>) {
-    for (i, sums) in sums.chunks_exact_mut(columns.size[0]).enumerate() {
-        for (j, sum) in sums.iter_mut().enumerate() {
-            let (row, column) = (a.row(i).as_chunks::<STRANDS>(), columns.row(j).as_chunks::<STRANDS>());
-            let mut strands = [T::ZERO; STRANDS];
-            for (row, column) in row.0.iter().zip(column.0) {
-                read_ahead(row);
-                read_ahead(column);
-                for nth in 0..STRANDS {
-                    strands[nth] = strands[nth].plus(row[nth].times(column[nth]));
+fn by_dots<T: Ring, const N: usize>(
+    sums: &mut [T],
+    steps: [usize; 2],
+    few: Matrix<T>,
+    many: Matrix<T>,
+    mut first: usize,
+) -> usize {
+    while first + N <= few.size[0] {
+        let rows: [_; N] = std::array::from_fn(|i| few.row(first + i).as_chunks::<STRANDS>());
+        for j in 0..many.size[0] {
+            let (other, mut strands) = (many.row(j).as_chunks::<STRANDS>(), [[T::ZERO; STRANDS]; N]);
+            for (at, other) in other.0.iter().enumerate() {
+                read_ahead(other);
+                for (strands, row) in strands.iter_mut().zip(&rows) {
+                    let row = &row.0[at];
+                    for nth in 0..STRANDS {
+                        strands[nth] = strands[nth].plus(row[nth].times(other[nth]));
+                    }
                 }
             }
-            let rest = row.1.iter().zip(column.1).fold(*sum, |sum, (&a, &b)| sum.plus(a.times(b)));
-            *sum = rest.plus(fold_strands(strands, T::plus));
+            for (i, (strands, row)) in strands.into_iter().zip(rows).enumerate() {
+                let sum = &mut sums[(first + i) * steps[0] + j * steps[1]];
+                let rest = row.1.iter().zip(other.1).fold(*sum, |sum, (&a, &b)| sum.plus(a.times(b)));
+                *sum = rest.plus(fold_strands(strands, T::plus));
+            }
         }
+        first += N;
     }
+    first
 }
 
 /// Each row of sums gains every row of `b`, scaled.

@@ -1,10 +1,10 @@
 //! Matrix products, cut into blocks that threads share and an interruption can come between.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{cast_slice, cast_slice_mut, try_cast_slice_mut};
 use num_complex::{Complex32, Complex64};
 
 use super::blocks::split;
-use super::gemm::{Gemm, Matrix, THIN, multiply};
+use super::gemm::{Gemm, Matrix, SMALL, THIN, multiply};
 use super::memory::Scratch;
 use super::stage::{Buffers, Loader, Storer};
 use super::threads::Work;
@@ -55,6 +55,11 @@ fn plan(out: &Target, a: Source, b: Source) -> Result<(Plan, Vec<usize>)> {
         rows.size *= batch.size;
     }
     let mut extents = vec![1; plan.loops.len()];
+    // Small products go several to a block, which shares the cost of starting one.
+    if let Some((extent, batch)) = extents.last_mut().zip(plan.loops.last()) {
+        let products = rows.size.saturating_mul(columns.size).saturating_mul(inner.size);
+        *extent = (4 * SMALL / products.max(1)).clamp(1, batch.size.max(1));
+    }
     let is_dots = rows.size.min(columns.size) <= THIN
         && inner.strides[A.0] == 1
         && inner.strides[B.0] == 1
@@ -84,17 +89,28 @@ fn run<T: Gemm>(cpu: Cpu, lane: DType, out: Target, a: Source, b: Source) -> Res
         let [mut of_a, mut of_b, mut storing]: [Staging; 3] = Default::default();
         for task in tasks {
             let result = results.tile(task);
-            let sums = storing.aligned.bytes(results.elements(result.shape) * lane.size());
-            sums.fill(0);
-            for step in (0..steps).take_while(|_| cpu.task.check().is_ok()) {
-                let block = blocks.tile(task * steps + step);
-                let a = a.block::<T>(block.shape, block.at[A.0], &mut of_a);
-                multiply(cpu.isa, cast_slice_mut(sums), a, b.block(block.shape, block.at[B.0], &mut of_b));
-            }
-            // SAFETY: blocks of the result share no element, or else one thread stores them all.
-            unsafe {
-                storer.store(result.shape, result.at[OUT.0], &mut storing.buffers, &mut |out| out.copy_from_slice(sums))
+            let batch = results.shapes[result.shape].iter().nth_back(3).unwrap_or(&Loop { size: 1, strides: [0; 4] });
+            let mut add_up = |sums: &mut [T]| {
+                sums.fill(T::ZERO);
+                for step in (0..steps).take_while(|_| cpu.task.check().is_ok()) {
+                    let block = blocks.tile(task * steps + step);
+                    for (nth, sums) in (0..).zip(sums.chunks_exact_mut(sums.len() / batch.size)) {
+                        let at = |operand: usize| block.at[operand] + nth * batch.strides[operand];
+                        let a = a.block(block.shape, at(A.0), &mut of_a);
+                        multiply(cpu.isa, sums, a, b.block(block.shape, at(B.0), &mut of_b));
+                    }
+                }
             };
+            let fill = &mut |out: &mut [u8]| match try_cast_slice_mut(out) {
+                Ok(sums) => add_up(sums),
+                Err(_) => {
+                    let sums = storing.aligned.bytes(out.len());
+                    add_up(cast_slice_mut(sums));
+                    out.copy_from_slice(sums);
+                }
+            };
+            // SAFETY: blocks of the result share no element, or else one thread stores them all.
+            unsafe { storer.store(result.shape, result.at[OUT.0], &mut storing.buffers, fill) };
         }
     })
 }

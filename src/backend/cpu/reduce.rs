@@ -34,7 +34,7 @@ pub fn reduce(cpu: Cpu, op: ReduceOp, lane: Lane, out: Target, input: Source) ->
     let mut strides = out.layout.strides().to_vec();
     strides.resize(input.layout.rank(), 0);
     let stretched = Layout::new(input.layout.shape(), &strides, out.layout.offset())?;
-    let blocks = Blocks::new([input.layout, &stretched], kept_rank, matches!(op, ArgMin | ArgMax))?;
+    let blocks = Blocks::new([input.layout, &stretched], kept_rank, matches!(op, ArgMin | ArgMax), 1)?;
     let count = input.layout.shape()[kept_rank..].iter().map(|&size| size as f64).product();
     let job = Reduction { cpu, op, lane: lane.dtype(), blocks, count, input };
     match (op, lane) {

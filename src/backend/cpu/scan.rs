@@ -4,12 +4,15 @@ use num_complex::{Complex32, Complex64};
 
 use super::algebra::Ring;
 use super::blocks::{Blocks, Orientation};
-use super::elements::{elements, elements_mut};
+use super::elements::{Unaligned, elements, elements_mut};
 use super::stage::{Buffers, Loader, Storer};
 use super::threads::Work;
 use super::{Cpu, Source, Target};
 use crate::backend::{Lane, ReduceOp};
 use crate::error::Result;
+
+/// Each step of a row waits for the last, so this many rows advance together.
+const ABREAST: usize = 4;
 
 /// Carries the totals of some places through a block, writing each step. The first block sets them.
 type Advance = fn(totals: &mut [u8], is_first: bool, Orientation, out: &mut [u8], block: &[u8]);
@@ -22,7 +25,7 @@ pub fn scan(cpu: Cpu, op: ReduceOp, lane: Lane, out: Target, input: Source) -> R
         Lane::C64 => advancer::<Complex32>(op),
         Lane::C128 => advancer::<Complex64>(op),
     };
-    let blocks = Blocks::new([input.layout, out.layout], out.layout.rank().saturating_sub(1), true)?;
+    let blocks = Blocks::new([input.layout, out.layout], out.layout.rank().saturating_sub(1), true, ABREAST)?;
     let (lane, shapes) = (lane.dtype(), blocks.shapes());
     let bytes_each = blocks.elements_each().saturating_mul(2 * lane.size());
     let work = Work { tasks: blocks.kept.count(), bytes_each, in_order: out.may_overlap_itself() };
@@ -63,14 +66,13 @@ fn advance<T: Ring, const MULTIPLY: bool>(
     let (places, length) = (totals.len(), block.len() / totals.len());
     match orientation {
         Orientation::Rows => {
-            for ((total, out), row) in totals.iter_mut().zip(out.chunks_mut(length)).zip(block.chunks(length)) {
-                let mut running = next(total.0, row[0].0, is_first);
-                out[0].0 = running;
-                for (out, value) in out[1..].iter_mut().zip(&row[1..]) {
-                    running = next(running, value.0, false);
-                    out.0 = running;
-                }
-                total.0 = running;
+            let (groups, rest) = totals.as_chunks_mut::<ABREAST>();
+            let grouped = groups.len() * ABREAST * length;
+            for (totals, at) in groups.iter_mut().zip((0..).step_by(ABREAST * length)) {
+                advance_rows(totals, &mut out[at..], &block[at..], length, is_first, next);
+            }
+            for (total, at) in rest.iter_mut().zip((grouped..).step_by(length)) {
+                advance_rows(std::array::from_mut(total), &mut out[at..], &block[at..], length, is_first, next);
             }
         }
         Orientation::Columns => {
@@ -82,4 +84,28 @@ fn advance<T: Ring, const MULTIPLY: bool>(
             }
         }
     }
+}
+
+/// Carries the totals through the first `N` rows of `block`.
+#[inline(always)]
+fn advance_rows<T: Ring, const N: usize>(
+    totals: &mut [Unaligned<T>; N],
+    out: &mut [Unaligned<T>],
+    block: &[Unaligned<T>],
+    length: usize,
+    is_first: bool,
+    next: impl Fn(T, T, bool) -> T,
+) {
+    let mut outs = out.chunks_exact_mut(length);
+    let outs: [_; N] = std::array::from_fn(|_| &mut outs.next().unwrap_or_default()[..length]);
+    let rows: [_; N] = std::array::from_fn(|row| &block[row * length..][..length]);
+    let mut running: [T; N] = std::array::from_fn(|row| next(totals[row].0, rows[row][0].0, is_first));
+    (0..N).for_each(|row| outs[row][0].0 = running[row]);
+    for step in 1..length {
+        for row in 0..N {
+            running[row] = next(running[row], rows[row][step].0, false);
+            outs[row][step].0 = running[row];
+        }
+    }
+    *totals = running.map(Unaligned);
 }

@@ -1,6 +1,6 @@
 //! Softmax, over tiles of whole rows, which stay in cache between its passes.
 
-use std::ops::{Div, Sub};
+use std::ops::Sub;
 
 use super::algebra::{Extreme, Ordered, Ring, Sum, fold_row};
 use super::elements::{elements, elements_mut};
@@ -22,7 +22,7 @@ const TILE: usize = 2048;
 const STRIDED_ROWS: usize = 16;
 const LARGEST_TILE: usize = 1 << 18;
 
-trait Float: Ring<Wide = f64> + Ordered + Sub<Output = Self> + Div<Output = Self> {
+trait Float: Ring<Wide = f64> + Ordered + Sub<Output = Self> {
     fn rounded(wide: f64) -> Self;
     fn exp(self) -> Self;
     fn log(self) -> Self;
@@ -94,15 +94,17 @@ fn of_rows<T: Float>(out: &mut [u8], values: &[u8], length: usize, as_logarithm:
         out.0 = out.0.exp();
     }
     for (out, row) in out.chunks_exact_mut(length).zip(values.chunks_exact(length)) {
-        let sum = T::rounded(fold_row::<Sum<T>, _>(out, T::widen));
+        let sum = fold_row::<Sum<T>, _>(out, T::widen);
         if as_logarithm {
-            let (greatest, logarithm) = (fold_row::<Extreme<T, true>, _>(row, |value| value), sum.log());
+            let (greatest, logarithm) = (fold_row::<Extreme<T, true>, _>(row, |value| value), T::rounded(sum).log());
             for (out, value) in out.iter_mut().zip(row) {
                 out.0 = value.0 - greatest - logarithm;
             }
         } else {
+            // In 64 bits the least of them are not subnormal, which would stall the processor.
+            let share = sum.recip();
             for out in out {
-                out.0 = out.0 / sum;
+                out.0 = T::rounded(out.0.widen() * share);
             }
         }
     }

@@ -8,9 +8,10 @@ use crate::eval::listing::Listing;
 use crate::eval::{Rules, Value, dequantize, show};
 use crate::formats::dequantize::normal_error;
 use crate::formats::{Opaque, Stored, Unread};
-use crate::inspect::diff::model::{Item, Model, Order, Quantisation, counting_order};
+use crate::inspect::diff::model::{Item, Model, Order, Quantisation};
 use crate::inspect::diff::{Options, diff};
 use crate::tensor::Context;
+use crate::text::counting_order;
 
 /// The leaves of a container under their dotted names.
 pub type Leaves = IndexMap<String, Value>;

@@ -45,8 +45,15 @@ macro_rules! exp_and_log {
             let (n, r, small) = split_exp(x.clamp(-LIMIT, LIMIT));
             let head = 1.0 + r;
             let sum = head + ((1.0 - head + r) + small);
-            // Two factors reach the subnormal numbers and infinity, which one could not.
-            sum * power_of_two(n >> 1) * power_of_two(n - (n >> 1))
+            // A product that is subnormal stalls some processors thirtyfold, so such a result is made from its
+            // bits: they count the least subnormal, and adding a number whose last place is 1 rounds that count.
+            const RULER: $float = (1u64 << FRACTION_BITS) as $float;
+            let count = sum * power_of_two(n.clamp(-2 * BIAS, 2 - BIAS) + BIAS - 1 + FRACTION_BITS as $signed);
+            let subnormal = $float::from_bits((count + RULER).to_bits().wrapping_sub(RULER.to_bits()));
+            let n = if count < RULER { 0 } else { n };
+            // Two factors reach infinity, which one could not.
+            let normal = sum * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
+            if count < RULER { subnormal } else { normal }
         }
 
         #[inline(always)]

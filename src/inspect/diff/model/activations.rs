@@ -4,7 +4,7 @@
 use itertools::Itertools;
 
 use super::compare::rounding;
-use super::names::{counting_order, last_part, layer};
+use super::names::{last_part, layer};
 use super::{Fault, Item, Model, Order, Pair, Standing};
 use crate::backend::TaskHandle;
 use crate::dtype::DType;
@@ -13,6 +13,7 @@ use crate::inspect::diff::probes;
 use crate::inspect::diff::reading::survives;
 use crate::inspect::diff::values::{Bytes, Values};
 use crate::tensor::Tensor;
+use crate::text::counting_order;
 
 /// How many times the error must grow to be a jump. In sound ports it grows up to about fourfold.
 const JUMP: f64 = 10.0;

@@ -24,7 +24,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 pub use conventions::Convention;
-pub use names::{counting_order, family, layer};
+pub use names::{family, layer};
 
 use super::{Diff, Options};
 use crate::backend::TaskHandle;

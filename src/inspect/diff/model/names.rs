@@ -6,12 +6,6 @@ use itertools::Itertools;
 
 pub const SEPARATORS: [char; 2] = ['.', '/'];
 
-/// Puts `layer2` before `layer10`.
-pub fn counting_order(name: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
-}
-
 /// Where the runs of digits are.
 pub fn numbers(name: &str) -> Vec<Range<usize>> {
     let digits = name.bytes().positions(|byte| byte.is_ascii_digit()).map(|place| place..place + 1);
