@@ -13,8 +13,9 @@ use crate::backend::plan::Plan;
 use crate::backend::{Lane, MapOp};
 use crate::dtype::DType;
 use crate::error::Result;
+use crate::layout::Layout;
 
-/// The bytes of each operand in a tile, so that all stay within the first-level cache.
+/// The bytes of each operand in a tile, so that the buffers stay within the first-level cache.
 const TILE: usize = 4 << 10;
 
 pub fn map(cpu: Cpu, op: MapOp, lane: Lane, out: Target, inputs: &[Source]) -> Result<()> {
@@ -36,7 +37,12 @@ type Compute<'a> = &'a (dyn Fn(&mut [u8], [&[u8]; 3]) + Sync);
 fn apply(cpu: Cpu, out: Target, inputs: &[Source], [takes, gives]: [DType; 2], compute: Compute) -> Result<()> {
     let layouts = [out.layout].into_iter().chain(inputs.iter().map(|input| input.layout)).collect_vec();
     let width = takes.size().max(gives.size());
-    let tiling = Tiling::for_cache(&Plan::new(&layouts), TILE / width, LARGE_TILE / 4 / width);
+    let is_direct = |dtype, lane, layout: &Layout| dtype == lane && layout.is_contiguous();
+    let needs_no_buffer = !cpu.streams
+        && is_direct(out.dtype, gives, out.layout)
+        && inputs.iter().all(|input| is_direct(input.dtype, takes, input.layout));
+    let most = LARGE_TILE / 4 / width;
+    let tiling = Tiling::for_cache(&Plan::new(&layouts), if needs_no_buffer { most } else { TILE / width }, most);
     let bytes_each = tiling.elements(0) * width * layouts.len();
     let work = Work { tasks: tiling.count(), bytes_each, in_order: out.may_overlap_itself() };
     let loader = |(&input, operand)| Loader::new(cpu.isa, input, takes, &tiling.shapes, operand);

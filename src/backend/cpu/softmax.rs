@@ -23,22 +23,26 @@ const STRIDED_ROWS: usize = 16;
 const LARGEST_TILE: usize = 1 << 18;
 
 trait Float: Ring<Wide = f64> + Ordered + Sub<Output = Self> {
+    const EXP_SCALE: f64;
+
     fn rounded(wide: f64) -> Self;
-    fn exp(self) -> Self;
+    fn scaled_exp(self) -> Self;
     fn log(self) -> Self;
 }
 
 macro_rules! float {
     ($float:ty, $functions:ident) => {
         impl Float for $float {
+            const EXP_SCALE: f64 = $functions::EXP_SCALE;
+
             #[inline(always)]
             fn rounded(wide: f64) -> Self {
                 wide as Self
             }
 
             #[inline(always)]
-            fn exp(self) -> Self {
-                $functions::exp(self)
+            fn scaled_exp(self) -> Self {
+                $functions::scaled_exp(self)
             }
 
             #[inline(always)]
@@ -91,20 +95,20 @@ fn of_rows<T: Float>(out: &mut [u8], values: &[u8], length: usize, as_logarithm:
     }
     // One loop over the whole tile keeps the vectors full, however short the rows are.
     for out in out.iter_mut() {
-        out.0 = out.0.exp();
+        out.0 = out.0.scaled_exp();
     }
     for (out, row) in out.chunks_exact_mut(length).zip(values.chunks_exact(length)) {
         let sum = fold_row::<Sum<T>, _>(out, T::widen);
         if as_logarithm {
-            let (greatest, logarithm) = (fold_row::<Extreme<T, true>, _>(row, |value| value), T::rounded(sum).log());
+            let (greatest, logarithm) =
+                (fold_row::<Extreme<T, true>, _>(row, |value| value), T::rounded(sum / T::EXP_SCALE).log());
             for (out, value) in out.iter_mut().zip(row) {
                 out.0 = value.0 - greatest - logarithm;
             }
         } else {
-            // In 64 bits the least of them are not subnormal, which would stall the processor.
-            let share = sum.recip();
+            let share = T::rounded(sum.recip());
             for out in out {
-                out.0 = T::rounded(out.0.widen() * share);
+                out.0 = out.0.times(share);
             }
         }
     }

@@ -56,6 +56,19 @@ macro_rules! exp_and_log {
             if count < RULER { subnormal } else { normal }
         }
 
+        /// The factor in [`scaled_exp`], which keeps every result that matters from being subnormal.
+        pub const EXP_SCALE: f64 = (1u128 << SCALE_BITS) as f64;
+        const SCALE_BITS: $signed = 64;
+
+        /// `EXP_SCALE × exp(x)` for `x ≤ 0`, or 0 where `exp(x)` is. It takes half the steps of [`exp`].
+        #[inline(always)]
+        pub fn scaled_exp(x: $float) -> $float {
+            const LEAST: $float = -((BIAS + FRACTION_BITS as $signed + 1) as $float) * LN_2;
+            let (n, r, small) = split_exp(x);
+            let scale = if x < LEAST { 0.0 } else { power_of_two(n.wrapping_add(SCALE_BITS)) };
+            scale.mul_add(if x < LEAST { 0.0 } else { r + small }, scale)
+        }
+
         #[inline(always)]
         pub fn log(x: $float) -> $float {
             let is_tiny = x < $float::MIN_POSITIVE;
@@ -187,6 +200,19 @@ mod tests {
                 assert!(if exact.is_nan() { ours.is_nan() } else { is_close }, "at {x}: {ours}, not {exact}");
             }
         }
+    }
+
+    #[test]
+    fn scaled_powers_are_close_and_never_subnormal() {
+        for x in singles().filter(|x| *x <= 0.0) {
+            let (ours, exact) = (single::scaled_exp(x), f64::from(x).exp() * single::EXP_SCALE);
+            let is_close = ours.to_bits().abs_diff((exact as f32).to_bits()) <= 1;
+            assert!(if ours == 0.0 { x.exp() == 0.0 } else { is_close && ours.is_normal() }, "at {x}: {ours}");
+            let (x, wide) = (f64::from(x) * 7.1, double::scaled_exp(f64::from(x) * 7.1));
+            let error = (wide / double::EXP_SCALE).to_bits().abs_diff(x.exp().to_bits());
+            assert!(error <= 1 && !wide.is_subnormal(), "at {x}: {wide}");
+        }
+        assert!(single::scaled_exp(f32::NAN).is_nan());
     }
 
     #[test]
