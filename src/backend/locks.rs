@@ -2,9 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use itertools::Itertools;
-
-use super::{Operand, TaskHandle};
+use super::{Operand, PerInput, TaskHandle};
 use crate::error::Result;
 
 /// The bytes of `out` to write, and those of each input to read.
@@ -12,17 +10,19 @@ pub fn take<'a>(
     out: Operand<'a>,
     inputs: &[Operand<'a>],
     task: &TaskHandle,
-) -> Result<(impl DerefMut<Target = [u8]> + use<'a>, Vec<impl Deref<Target = [u8]> + use<'a>>)> {
-    let (mut written, mut read) = (None, Vec::with_capacity(inputs.len()));
-    for (nth, input) in inputs.iter().enumerate().sorted_unstable_by_key(|(_, input)| input.storage.id()) {
-        if written.is_none() && out.storage.id() < input.storage.id() {
+) -> Result<(impl DerefMut<Target = [u8]> + use<'a>, PerInput<impl Deref<Target = [u8]> + use<'a>>)> {
+    let mut read: PerInput<_> = inputs.iter().map(|_| None).collect();
+    let mut order: PerInput<_> = (0..inputs.len()).collect();
+    order.sort_unstable_by_key(|&nth| inputs[nth].storage.id());
+    let mut written = None;
+    for &nth in &order {
+        if written.is_none() && out.storage.id() < inputs[nth].storage.id() {
             written = Some(out.storage.write(task)?);
         }
-        read.push((nth, input.storage.read(task)?));
+        read[nth] = Some(inputs[nth].storage.read(task)?);
     }
     let written = written.map_or_else(|| out.storage.write(task), Ok)?;
-    read.sort_unstable_by_key(|&(nth, _)| nth);
-    Ok((written, read.into_iter().map(|(_, bytes)| bytes).collect()))
+    Ok((written, read.into_iter().flatten().collect()))
 }
 
 #[cfg(test)]

@@ -43,6 +43,9 @@ use crate::layout::Layout;
 use storage::Memory;
 use transfer::Staged;
 
+/// A value for each input of a kernel. Only a join has so many that this allocates.
+pub type PerInput<T> = smallvec::SmallVec<[T; 3]>;
+
 /// Elements in a storage. The layout has been checked against it.
 #[derive(Clone, Copy)]
 pub struct Operand<'a> {
@@ -102,7 +105,7 @@ fn on_host(
     let sources =
         inputs.iter().zip(&locks).map(|(input, bytes)| cpu::Source { bytes, dtype: input.dtype, layout: input.layout });
     let target = cpu::Target { bytes: &mut bytes, dtype: out.dtype, layout: out.layout };
-    kernel(target, &sources.collect_vec())?;
+    kernel(target, &sources.collect::<PerInput<_>>())?;
     inputs.iter().try_for_each(|input| input.storage.check())
 }
 

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::{Device, cuda};
 
-/// The bytes and the number of buffers on each device that has any.
+/// The bytes and the number of buffers on each device that has had any.
 static HELD: Mutex<BTreeMap<Device, (usize, usize)>> = Mutex::new(BTreeMap::new());
 
 /// Counts one buffer until it is dropped.
@@ -23,9 +23,8 @@ impl Counted {
 
 impl Drop for Counted {
     fn drop(&mut self) {
-        let (mut held, device, len) = (HELD.lock(), self.0, self.1);
-        if let Some((bytes, buffers @ 2..)) = held.remove(&device) {
-            held.insert(device, (bytes - len, buffers - 1));
+        if let Some((bytes, buffers)) = HELD.lock().get_mut(&self.0) {
+            (*bytes, *buffers) = (*bytes - self.1, *buffers - 1);
         }
     }
 }
@@ -59,7 +58,8 @@ impl DeviceFacts {
 
 /// The host, every GPU if the driver has been started, `sim:0`, and each other pretend GPU in use.
 pub fn devices() -> Vec<DeviceFacts> {
-    let mut devices: BTreeSet<_> = HELD.lock().keys().copied().collect();
+    let mut devices: BTreeSet<_> =
+        HELD.lock().iter().filter(|(_, (_, buffers))| *buffers > 0).map(|(&device, _)| device).collect();
     devices.extend([Device::Cpu, Device::Sim(0)]);
     devices.extend((0..cuda::gpus_found().len()).map(Device::Cuda));
     devices.into_iter().map(DeviceFacts::of).collect()

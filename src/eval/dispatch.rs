@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::builtins::{Builtin, Effect};
 use super::call::{Arguments, Call, Site};
 use super::lookup::{self, Found};
@@ -138,7 +140,7 @@ pub fn run_with_attributes(
         note_mixing(site.context, rules, &arguments.positional);
     }
     site.context.tick(4)?;
-    let mut inputs = Vec::new();
+    let mut inputs = SmallVec::<[_; 2]>::new();
     if !builtin.effect.is_pythons() {
         arguments.values().try_for_each(|value| value.check_nesting().map(drop))?;
         inputs.extend(operands(arguments.values()));
@@ -166,7 +168,7 @@ pub fn run_with_attributes(
 
 /// Folds what each tensor of a result went through since `mark` into one step named `op`.
 pub fn as_one_step(result: Value, mark: u64, op: &str) -> Value {
-    map_tensors(result, |tensor| tensor.retold(|tensor| tensor.into_one_step(mark, op)))
+    map_tensors(result, |tensor| tensor.retold(|tensor| tensor.fold_steps(mark, op)))
 }
 
 /// A fresh result, with `change` made to it if it is a tensor, or to its items that are.

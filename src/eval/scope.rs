@@ -1,10 +1,12 @@
 //! The global variables, with an index of who holds which storage.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -17,7 +19,7 @@ const CREDIT: usize = 1 << 20;
 const CREDIT_PER_STATEMENT: usize = 32;
 
 /// Names with their new values; `None` unbinds.
-pub type Changes = IndexMap<String, Option<Value>>;
+pub type Changes = IndexMap<String, Option<Value>, RandomState>;
 
 #[derive(Default)]
 pub struct Scope {

@@ -68,11 +68,10 @@ impl TensorRef {
     }
 
     /// The same object with another account of how it came to be.
-    pub fn retold(self, retell: impl FnOnce(Tensor) -> Tensor) -> Self {
-        let (current, Self { reached, object }) = (self.get(), self);
-        drop(reached);
-        let Array { tensor, rules } = Arc::unwrap_or_clone(current);
-        Self { reached: Arc::new(Array { tensor: retell(tensor), rules }), object }
+    pub fn retold(mut self, retell: impl FnOnce(&mut Tensor)) -> Self {
+        self.reached = self.get();
+        retell(&mut Arc::make_mut(&mut self.reached).tensor);
+        self
     }
 
     /// Gives the object another tensor, made by a new step, as `x.t_()` and `x.data = y` do.

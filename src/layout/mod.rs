@@ -26,7 +26,7 @@ pub(crate) const MAX_RANK: usize = 64;
 const MAX_ELEMENTS: usize = isize::MAX as usize / 64;
 
 /// A value for each axis. Few tensors have so many axes that this allocates.
-type PerAxis<T> = SmallVec<[T; 4]>;
+pub(crate) type PerAxis<T> = SmallVec<[T; 4]>;
 
 /// A shape, signed strides and an offset, all counted in elements.
 ///

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::Layout;
 
@@ -48,7 +49,7 @@ pub struct Input<'a> {
 struct Flow {
     source: Arc<Provenance>,
     /// From the longest stride in the output to the shortest. Along those of 0, inputs are summed.
-    axes: Vec<Axis>,
+    axes: SmallVec<[Axis; 2]>,
     /// The output's, then the input's.
     starts: [isize; 2],
     item_sizes: [usize; 2],
@@ -90,7 +91,7 @@ impl Provenance {
         if state.is_sealed || depth > MAX_DEPTH || state.flows.len() == MAX_FLOWS {
             return;
         }
-        let (mut axes, mut rank_stride) = (Vec::with_capacity(output.rank()), 1);
+        let (mut axes, mut rank_stride) = (SmallVec::<[_; 2]>::new(), 1);
         for ((size, to), &from) in output.axes().zip(input.layout.strides()).rev().filter(|((size, _), _)| *size > 1) {
             axes.push(Axis { size, strides: [to, from], rank_stride });
             rank_stride *= size;

@@ -104,7 +104,7 @@ pub fn infer_shape(from: &[usize], wanted: &[isize]) -> Result<Vec<usize>> {
         return Err(super::rank_limit(wanted.len()));
     }
     let count: usize = from.iter().product();
-    let asked = text::list(wanted);
+    let asked = std::fmt::from_fn(|f| f.write_str(&text::list(wanted)));
     if let Some(size) = wanted.iter().find(|&&size| size < -1) {
         bail!("shape {asked} has the negative size {size}");
     }

@@ -1,15 +1,16 @@
 //! Arithmetic into fresh results: broadcasting, placement and provenance, once for every kernel.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::placement::common_device;
 use super::{Context, Record, StepKind, Tensor};
-use crate::backend::{Kernel, Lane, MapOp, ReduceOp};
+use crate::backend::{Kernel, Lane, MapOp, PerInput, ReduceOp};
 use crate::dtype::DType;
 use crate::error::{Result, bail, error};
-use crate::layout::{Layout, broadcast_shapes, row_major};
+use crate::layout::{Layout, PerAxis, broadcast_shapes};
 use crate::text;
 
 const NEW_VALUES: &str = "new values need new memory";
@@ -25,7 +26,7 @@ impl Tensor {
         order: &[usize],
     ) -> Result<Self> {
         let device = common_device(inputs)?;
-        let shape = broadcast_shapes(&inputs.iter().map(|input| input.shape()).collect_vec())?;
+        let shape = broadcast_shapes(&inputs.iter().map(|input| input.shape()).collect::<PerInput<_>>())?;
         let layout = Layout::dense(&shape, order)?;
         let reason = if layout.is_contiguous() { NEW_VALUES } else { "new values, in the memory order of the inputs" };
         let origins = (0..shape.len()).map(|axis| (axis + inputs[0].rank()).checked_sub(shape.len()));
@@ -34,11 +35,13 @@ impl Tensor {
         if inputs.iter().all(|input| input.shape() == shape && input.device() == device) && result.has_data() {
             result.run(context, Kernel::Map(op, lane), inputs)?;
         } else if result.has_data() {
-            let stretch = |input: &&Self| {
-                input.on_device(context, device).and_then(|input| input.window(input.layout.broadcast_to(&shape)?))
-            };
-            let stretched: Vec<_> = inputs.iter().map(stretch).try_collect()?;
-            result.run(context, Kernel::Map(op, lane), &stretched.iter().collect_vec())?;
+            let mut stretched = Vec::with_capacity(inputs.len());
+            for input in inputs {
+                let mut input = input.on_device(context, device)?;
+                input.layout = input.layout.broadcast_to(&shape)?;
+                stretched.push(input);
+            }
+            result.run(context, Kernel::Map(op, lane), &stretched.iter().collect::<PerInput<_>>())?;
         }
         Ok(result)
     }
@@ -57,9 +60,9 @@ impl Tensor {
         if let Some(&axis) = axes.iter().find(|&&axis| needs_an_element && self.shape()[axis] == 0) {
             bail!("axis {} has length 0, so it has no least or greatest element", self.axis_label(axis));
         }
-        let (folded, kept): (Vec<_>, Vec<_>) = (0..self.rank()).partition(|axis| axes.contains(axis));
-        let shape =
-            (0..self.rank()).map(|axis| if axes.contains(&axis) { 1 } else { self.shape()[axis] }).collect_vec();
+        let (folded, kept): (PerAxis<_>, PerAxis<_>) = (0..self.rank()).partition(|axis| axes.contains(axis));
+        let shape: PerAxis<_> =
+            (0..self.rank()).map(|axis| if axes.contains(&axis) { 1 } else { self.shape()[axis] }).collect();
         let record = Record::new(StepKind::Compute, "reduce", NEW_VALUES).keeping_axes(self.rank());
         let result = Self::allocate(context, self.device(), dtype, Layout::dense(&shape, order)?, record, &[self])?;
         let input = self.window(self.layout.permute(&[&kept[..], &folded].concat()))?;
@@ -109,11 +112,9 @@ impl Tensor {
             bail!("rows of {inner} cannot be multiplied with columns of {other_inner}");
         }
         let batch = broadcast_shapes(&[batch_a, batch_b])?;
-        let with_matrix = |rows, columns| [&batch[..], &[rows, columns]].concat();
-        let layout = Layout::dense(
-            &with_matrix(rows, columns),
-            &[batch_order, &row_major(batch.len() + 2)[batch.len()..]].concat(),
-        )?;
+        let with_matrix = |rows, columns| batch.iter().copied().chain([rows, columns]).collect::<PerAxis<_>>();
+        let order: PerAxis<_> = batch_order.iter().copied().chain(batch.len()..batch.len() + 2).collect();
+        let layout = Layout::dense(&with_matrix(rows, columns), &order)?;
         let kept = (0..=batch.len()).map(|axis| (axis + batch_a.len()).checked_sub(batch.len()));
         let origins = kept.chain([None]);
         context.spend(layout.count().saturating_mul(inner) / 8);
@@ -126,10 +127,17 @@ impl Tensor {
             &[self, other],
         )?
         .named_after(self);
-        let a = self.window(self.layout.broadcast_to(&with_matrix(rows, inner))?)?;
-        let b = other.window(other.layout.broadcast_to(&with_matrix(inner, columns))?)?;
+        let (a, b) = (self.stretched(&with_matrix(rows, inner))?, other.stretched(&with_matrix(inner, columns))?);
         result.run(context, Kernel::Matmul(Lane::of(self.dtype)), &[&a, &b])?;
         Ok(result)
+    }
+
+    fn stretched(&self, shape: &[usize]) -> Result<Cow<'_, Self>> {
+        Ok(if self.shape() == shape {
+            Cow::Borrowed(self)
+        } else {
+            Cow::Owned(self.window(self.layout.broadcast_to(shape)?)?)
+        })
     }
 
     fn split_matrix(&self) -> Result<(&[usize], &[usize; 2])> {

@@ -36,7 +36,7 @@ impl Tensor {
 
     /// A copy with a dense `layout` of the same shape, converted to `dtype`.
     pub(crate) fn copy(&self, context: &mut Context, dtype: DType, layout: Layout, reason: &str) -> Result<Self> {
-        self.copy_recorded(context, dtype, layout, Record::new(StepKind::Copy, "copy", reason))
+        self.copy_recorded(context, dtype, layout, Record::new(StepKind::Copy, "copy", reason.to_owned()))
     }
 
     fn copy_recorded(&self, context: &mut Context, dtype: DType, layout: Layout, record: Record) -> Result<Self> {

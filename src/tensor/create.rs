@@ -98,7 +98,8 @@ impl Tensor {
     pub(crate) fn scalar(value: Scalar, dtype: DType) -> Result<Self> {
         let mut bytes = vec![0; dtype.size()];
         value.write(dtype, &mut bytes);
-        Self::from_storage(Arc::new(Storage::host(bytes)), dtype, Layout::scalar(), "scalar", NEW_STORAGE)
+        let record = Record { bytes: Some(0), ..Record::new(StepKind::Source, "scalar", NEW_STORAGE) };
+        Self::bind(Arc::new(Storage::host(bytes)), dtype, Layout::scalar(), record, &[])
     }
 
     /// A contiguous tensor whose `n`th element is `element(context, n)`, called in order.

@@ -41,8 +41,8 @@ impl Step {
 }
 
 impl Tensor {
-    /// This tensor, with the steps of the present turn as they were, and those of earlier turns folded.
-    pub(crate) fn with_earlier_turns_folded(mut self, marks: LoopMarks) -> Self {
+    /// Folds the steps of earlier turns, and leaves those of the present turn as they were.
+    pub(crate) fn fold_earlier_turns(&mut self, marks: LoopMarks) {
         let mut copies = HashMap::new();
         for step in self.step.history_since(marks.turn) {
             let mut copy_of = |source: &Arc<Step>| {
@@ -54,7 +54,8 @@ impl Tensor {
             copy.code.clone_from(&step.code);
             copies.insert(step.id, Arc::new(copy));
         }
-        self.step = copies.remove(&self.step.id).unwrap_or(self.step);
-        self
+        if let Some(copy) = copies.remove(&self.step.id) {
+            self.step = copy;
+        }
     }
 }

@@ -73,7 +73,13 @@ impl Tensor {
         op: &str,
         reason: &str,
     ) -> Result<Self> {
-        Self::bind(storage, dtype, layout, Record { bytes: Some(0), ..Record::new(StepKind::Source, op, reason) }, &[])
+        Self::bind(
+            storage,
+            dtype,
+            layout,
+            Record { bytes: Some(0), ..Record::new(StepKind::Source, op, reason.to_owned()) },
+            &[],
+        )
     }
 
     fn bind(storage: Arc<Storage>, dtype: DType, layout: Layout, record: Record, sources: &[&Self]) -> Result<Self> {
@@ -123,7 +129,8 @@ impl Tensor {
     pub(crate) fn window(&self, layout: Layout) -> Result<Self> {
         let size = self.dtype.size();
         layout.check_within(size, self.remap.as_ref().map_or(self.storage.len(), |remap| remap.count() * size))?;
-        Ok(Self { layout, names: Names::default(), ..self.clone() })
+        let (storage, remap, step) = (Arc::clone(&self.storage), self.remap.clone(), Arc::clone(&self.step));
+        Ok(Self { storage, layout, remap, names: Names::default(), step, ..*self })
     }
 
     /// The type of the elements.

@@ -109,7 +109,7 @@ impl Tensor {
 
     /// A step that changes nothing but, perhaps, which object the tensor is.
     pub(crate) fn related(&self, relation: Relation, op: &str, reason: &str) -> Result<Self> {
-        let record = Record { relation, ..Record::new(StepKind::View, op, reason) };
+        let record = Record { relation, ..Record::new(StepKind::View, op, reason.to_owned()) };
         self.view(self.layout.clone(), record.keeping_axes(self.rank()))
     }
 }

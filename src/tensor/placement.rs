@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::{Context, Record, Step, StepKind, Tensor};
-use crate::backend::{self, Device, Kernel, Pinning, Storage, Wait};
+use crate::backend::{self, Device, Kernel, PerInput, Pinning, Storage, Wait};
 use crate::error::{Result, error};
 use crate::layout::Layout;
 use crate::text;
@@ -208,7 +208,7 @@ impl Tensor {
             let copies = inputs.iter().map(|input| input.plain(&context.task)).collect::<Result<Vec<_>>>()?;
             return self.run(context, kernel, &copies.iter().map(AsRef::as_ref).collect::<Vec<_>>());
         }
-        let operands: Vec<_> = inputs.iter().map(|input| input.operand()).collect();
+        let operands: PerInput<_> = inputs.iter().map(|input| input.operand()).collect();
         self.record_kernel(kernel, inputs);
         if self.has_data() {
             backend::run(kernel, self.operand(), &operands, &context.task)?;

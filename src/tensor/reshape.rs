@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Context, Record, Step, StepKind, Tensor};
 use crate::error::{Error, Result, error};
-use crate::layout::{Layout, ReshapeRule, Unmergeable, aligned, column_major, row_major};
+use crate::layout::{Layout, PerAxis, ReshapeRule, Unmergeable, aligned, column_major, row_major};
 use crate::text;
 
 /// Bounds the search for a cause, which every keystroke of a preview repeats.
@@ -58,10 +58,10 @@ impl Tensor {
     }
 
     fn reshaped_to(&self, layout: Layout) -> Result<Self> {
-        let long_sizes = |shape: &[usize]| shape.iter().copied().filter(|&size| size > 1).collect_vec();
+        let long_sizes = |shape: &[usize]| shape.iter().copied().filter(|&size| size > 1).collect::<PerAxis<_>>();
         let (old, new) = (long_sizes(self.shape()), long_sizes(layout.shape()));
         let reason = match self.layout.is_contiguous() {
-            _ if old != new && old.iter().sorted().eq(new.iter().sorted()) => {
+            _ if old != new && old.len() == new.len() && old.iter().sorted().eq(new.iter().sorted()) => {
                 "the sizes trade places, but the elements keep their flat order: this is no transpose"
             }
             true => "contiguous memory fits any shape",
@@ -108,15 +108,15 @@ impl Tensor {
 }
 
 /// For each new axis, the old one with the same size and the same place in flat order.
-fn kept_axes(old: &[usize], new: &[usize]) -> Vec<Option<usize>> {
+fn kept_axes(old: &[usize], new: &[usize]) -> impl Iterator<Item = Option<usize>> {
     let place = |shape: &[usize], axis: usize| (shape[axis], shape[axis..].iter().product::<usize>());
     let mut unclaimed = 0;
-    let claim = |axis| {
+    let claim = move |axis| {
         let origin = (unclaimed..old.len()).find(|&origin| place(old, origin) == place(new, axis))?;
         unclaimed = origin + 1;
         Some(origin)
     };
-    (0..new.len()).map(claim).collect()
+    (0..new.len()).map(claim)
 }
 
 /// Names the earliest step from which the two axes have been neighbours that cannot merge.
@@ -136,7 +136,7 @@ fn cause(mut step: &Step, mut axes: Unmergeable) -> Option<String> {
 fn blame(step: &Step, copy: Option<&Step>) -> String {
     let place = step.name.get().map(|name| format!(", which made {name}")).unwrap_or_default();
     let how = match step.record.kind {
-        StepKind::View => step.record.reason.clone(),
+        StepKind::View => step.record.reason.to_string(),
         _ => format!("its result has strides {}", text::list(step.layout.strides())),
     };
     let passed_on = copy.map(|copy| format!("; {} kept that order in new memory", copy.title())).unwrap_or_default();

@@ -1,16 +1,19 @@
 //! How a tensor came to be. A step holds layouts, ids and reasons, and keeps no storage alive.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 
+use compact_str::CompactString;
+use foldhash::fast::RandomState;
 use itertools::Itertools;
+use smallvec::{SmallVec, smallvec};
 
 use super::Tensor;
 use crate::backend::{Device, Storage};
 use crate::dtype::DType;
 use crate::layout::nested::Remap;
-use crate::layout::{Layout, Provenance};
+use crate::layout::{Layout, PerAxis, Provenance};
 
 /// Ordered by how much a step does, so that the greatest of several describes them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,8 +53,8 @@ pub enum Relation {
 pub struct Record {
     pub kind: StepKind,
     pub relation: Relation,
-    pub op: String,
-    pub reason: String,
+    pub op: CompactString,
+    pub reason: Cow<'static, str>,
     /// The bytes written, where they are not those of the whole result.
     pub bytes: Option<usize>,
     /// For a reshape that had to copy, the first two input axes that could not merge.
@@ -60,17 +63,17 @@ pub struct Record {
     pub cause: Option<String>,
     pub fix: Option<String>,
     /// For each axis of the result, the axis of the first source that it continues.
-    pub origins: Vec<Option<usize>>,
+    pub origins: PerAxis<Option<usize>>,
     /// For a join, its axis and where along it each input ends.
     pub seams: Option<(usize, Vec<usize>)>,
 }
 
 impl Record {
-    pub fn new(kind: StepKind, op: &str, reason: impl Into<String>) -> Self {
+    pub fn new(kind: StepKind, op: &str, reason: impl Into<Cow<'static, str>>) -> Self {
         let bytes = (kind == StepKind::View).then_some(0);
-        let (op, reason) = (op.to_owned(), reason.into());
-        let relation = Relation::View;
-        Self { kind, relation, op, reason, bytes, axes: None, cause: None, fix: None, origins: Vec::new(), seams: None }
+        let (op, reason) = (op.into(), reason.into());
+        let (relation, origins) = (Relation::View, PerAxis::new());
+        Self { kind, relation, op, reason, bytes, axes: None, cause: None, fix: None, origins, seams: None }
     }
 
     pub fn with_origins(self, origins: impl IntoIterator<Item = Option<usize>>) -> Self {
@@ -82,11 +85,13 @@ impl Record {
     }
 }
 
+pub type Sources = SmallVec<[Arc<Step>; 2]>;
+
 pub struct Step {
     /// Greater than those of all its sources.
     pub id: u64,
     pub record: Record,
-    pub sources: Vec<Arc<Step>>,
+    pub sources: Sources,
     pub dtype: DType,
     pub layout: Layout,
     pub remap: Option<Arc<Remap>>,
@@ -107,7 +112,7 @@ static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 impl Step {
     pub(super) fn new(
         record: Record,
-        sources: Vec<Arc<Self>>,
+        sources: Sources,
         storage: &Arc<Storage>,
         dtype: DType,
         layout: &Layout,
@@ -135,7 +140,7 @@ impl Step {
     }
 
     /// The same result, with another account of how it came to be.
-    pub(super) fn retold(&self, record: Record, sources: Vec<Arc<Self>>) -> Self {
+    pub(super) fn retold(&self, record: Record, sources: Sources) -> Self {
         let Self { id, dtype, device, storage_id, .. } = *self;
         let (layout, remap, name) = (self.layout.clone(), self.remap.clone(), self.name.clone());
         let (storage, provenance) = (Weak::clone(&self.storage), Arc::clone(&self.provenance));
@@ -184,7 +189,7 @@ impl Step {
 
     /// The step as the user wrote it, or else its operation's name.
     pub fn title(&self) -> &str {
-        self.code.get().unwrap_or(&self.record.op)
+        self.code.get().map_or(&self.record.op, String::as_str)
     }
 
     /// This step and those that it is a view of, back to the one that made the storage.
@@ -199,7 +204,8 @@ impl Step {
 
     /// The part of the history from `mark` on.
     pub fn history_since(self: &Arc<Self>, mark: u64) -> Vec<Arc<Self>> {
-        let (mut seen, mut pending, mut steps) = (HashSet::new(), vec![self], Vec::new());
+        let (mut seen, mut steps) = (foldhash::HashSet::default(), Vec::new());
+        let mut pending: SmallVec<[_; 4]> = smallvec![self];
         while let Some(step) = pending.pop() {
             if step.id >= mark && seen.insert(step.id) {
                 steps.push(Arc::clone(step));
@@ -208,6 +214,11 @@ impl Step {
         }
         steps.sort_by_key(|step| step.id);
         steps
+    }
+
+    /// Whether this is a number that an operation begun at `mark` made a tensor of.
+    fn is_constant_since(&self, mark: u64) -> bool {
+        self.id >= mark && self.record.kind == StepKind::Source && self.sources.is_empty()
     }
 
     /// The axis that `axis` continues, in the last step before `mark`.
@@ -227,7 +238,7 @@ impl Drop for Step {
         let mut pending = std::mem::take(&mut self.sources);
         while let Some(source) = pending.pop() {
             if let Some(mut last_holder) = Arc::into_inner(source) {
-                pending.append(&mut last_holder.sources);
+                pending.extend(last_holder.sources.drain(..));
             }
         }
     }
@@ -262,27 +273,32 @@ impl Tensor {
 
     /// Folds the steps made since `mark` into one named `op`: the user asked for one operation,
     /// however many it took.
-    pub(crate) fn into_one_step(mut self, mark: u64, op: &str) -> Self {
+    pub(crate) fn fold_steps(&mut self, mark: u64, op: &str) {
         // Most operations take one step, which nothing else has seen.
-        if let Some(step) = Arc::get_mut(&mut self.step).filter(|step| step.id >= mark)
-            && (1..=2).contains(&step.sources.len())
-            && step.sources.iter().all(|source| source.id < mark)
-            && step.sources.windows(2).all(|pair| pair[0].id != pair[1].id)
-            && step.layout == self.layout
+        if let Some(step) = Arc::get_mut(&mut self.step).filter(|step| step.id >= mark && step.layout == self.layout)
+            && let [first, rest @ ..] = &step.sources[..]
+            && first.id < mark
+            && let Some(kept) = match rest {
+                [] => Some(1),
+                [second] if second.id < mark => Some(if second.id == first.id { 1 } else { 2 }),
+                [second] if second.is_constant_since(mark) && step.record.kind == StepKind::Compute => Some(1),
+                _ => None,
+            }
         {
-            op.clone_into(&mut step.record.op);
+            step.sources.truncate(kept);
+            step.record.op = op.into();
             step.record.origins.resize(self.layout.rank(), None);
             step.code.take();
-            return self;
+            return;
         }
         let inner = self.step.history_since(mark);
-        let Some(telling) = inner.iter().max_by_key(|step| step.record.kind) else { return self };
-        let all_sources = inner.iter().flat_map(|step| &step.sources);
-        let sources =
-            all_sources.filter(|source| source.id < mark).unique_by(|source| source.id).cloned().collect_vec();
+        let Some(telling) = inner.iter().max_by_key(|step| step.record.kind) else { return };
+        let older = inner.iter().flat_map(|step| &step.sources).filter(|source| source.id < mark);
+        let sources: Sources =
+            older.unique_by_with_hasher(|source| source.id, RandomState::default()).cloned().collect();
         let last_write = inner.iter().rfind(|step| step.record.kind != StepKind::View);
         let mut record = Record {
-            op: op.to_owned(),
+            op: op.into(),
             relation: Step::relation_of(&inner),
             bytes: Some(last_write.map_or(0, |step| step.bytes())),
             origins: (0..self.rank()).map(|axis| self.step.origin_before(mark, axis)).collect(),
@@ -293,6 +309,5 @@ impl Tensor {
             record = Record { bytes: record.bytes, ..Record::new(StepKind::Source, op, super::create::NEW_STORAGE) };
         }
         self.step = Step::new(record, sources, &self.storage, self.dtype, &self.layout, self.remap.clone());
-        self
     }
 }

@@ -1,5 +1,6 @@
 //! Operations that change the layout and never touch data, each with the sentence that says how.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -8,10 +9,10 @@ use super::{Record, StepKind, Tensor};
 use crate::dtype::DType;
 use crate::error::{Result, bail, error};
 use crate::layout::nested::{AddressMap, Remap};
-use crate::layout::{Layout, row_major};
+use crate::layout::{Layout, PerAxis, row_major};
 use crate::text;
 
-fn view_record(op: &str, reason: impl Into<String>) -> Record {
+fn view_record(op: &str, reason: impl Into<Cow<'static, str>>) -> Record {
     Record::new(StepKind::View, op, reason)
 }
 
@@ -33,7 +34,7 @@ impl Tensor {
             .with_fix("make it contiguous first"));
         }
         // The operation's own reason speaks of strides that only number the elements.
-        let reason = format!("the view has {}", AddressMap::new(&layout, Some(remap)));
+        let reason = format!("the view has {}", AddressMap::new(&layout, Some(remap))).into();
         self.view_with(dtype, layout, self.remap.clone(), Record { reason, ..record })
     }
 
@@ -60,10 +61,10 @@ impl Tensor {
 
     /// A view whose axis `n` is this tensor's axis `order[n]`.
     pub fn permute(&self, order: &[usize]) -> Result<Self> {
-        if !order.iter().copied().sorted().eq(0..self.rank()) {
+        if order.len() != self.rank() || !(0..self.rank()).all(|axis| order.contains(&axis)) {
             bail!("{} must name each axis of shape {} once", text::tuple(order), text::list(self.shape()));
         }
-        let moved = (0..self.rank()).filter(|&axis| order[axis] != axis).collect_vec();
+        let moved: PerAxis<_> = (0..self.rank()).filter(|&axis| order[axis] != axis).collect();
         let reason = match moved[..] {
             [] => "the axes stay in their order".to_owned(),
             [a, b] => format!("axes {} and {} swap their sizes and strides", self.axis_label(a), self.axis_label(b)),

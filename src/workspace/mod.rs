@@ -98,7 +98,7 @@ impl Workspace {
 
     /// Binds a name from outside the language: there is nothing to undo or to save.
     pub fn set(&mut self, name: &str, value: Value) {
-        self.apply(Changes::from([(name.to_owned(), Some(value))]));
+        self.apply(Changes::from_iter([(name.to_owned(), Some(value))]));
     }
 
     /// Runs statements until one fails. That one changes nothing, and those before it stand.

@@ -1,10 +1,12 @@
-//! Copies, elementwise work and products of so few elements that planning tiles would take longer than the work.
+//! Copies, elementwise work, sums and products of so few elements that planning tiles would take longer than the work.
 
+use super::algebra::{Ring, Sum, fold_row};
+use super::elements::{elements, elements_mut};
 use super::gemm::{Gemm, Matrix, multiply};
 use super::isa::Isa;
 use super::ops::Operation;
 use super::{Source, Target};
-use crate::backend::{Kernel, Lane, MapOp};
+use crate::backend::{Kernel, Lane, MapOp, ReduceOp};
 
 /// The most bytes of an operand.
 const MAX_BYTES: usize = 256;
@@ -32,7 +34,28 @@ pub fn run(kernel: Kernel, out: &mut Target, inputs: &[Source]) -> Option<()> {
             Lane::I64 => product::<i64>(result, inputs[0], inputs[1])?,
             _ => return None,
         },
+        Kernel::Reduce(op @ (ReduceOp::Sum | ReduceOp::Mean), lane)
+            if [out.dtype, inputs[0].dtype] == [lane.dtype(); 2] =>
+        {
+            match lane {
+                Lane::F32 => sums(op, result, inputs[0], |sum| sum as f32)?,
+                Lane::F64 => sums(op, result, inputs[0], |sum| sum)?,
+                _ => return None,
+            }
+        }
         _ => return None,
+    }
+    Some(())
+}
+
+fn sums<T: Ring<Wide = f64>>(op: ReduceOp, out: &mut [u8], input: Source, round: fn(f64) -> T) -> Option<()> {
+    let mut buffer = [0; MAX_BYTES];
+    let values = buffer.get_mut(..input.layout.count() * size_of::<T>()).filter(|it| !it.is_empty())?;
+    read(input, values);
+    let length = values.len() / out.len();
+    for (out, row) in elements_mut::<T>(out).iter_mut().zip(elements(values).chunks_exact(length)) {
+        let sum = fold_row::<Sum<T>, _>(row, T::widen);
+        out.0 = round(if op == ReduceOp::Mean { sum / length as f64 } else { sum });
     }
     Some(())
 }

@@ -1,9 +1,11 @@
 //! Operations on each element, over operands that broadcast together.
 
+use std::borrow::Cow;
+
 use itertools::Itertools;
 
 use super::{Math, Operand, term};
-use crate::backend::{Binary, Device, Lane, MapOp, ReduceOp, Unary};
+use crate::backend::{Binary, Device, Lane, MapOp, PerInput, ReduceOp, Unary};
 use crate::dtype::{DType, Family, Scalar};
 use crate::error::{Error, Result, error};
 use crate::eval::rules::holds;
@@ -63,7 +65,7 @@ impl Math<'_> {
         let scales = matches!(op, Binary::Mul | Binary::Div | Binary::FloorDiv | Binary::TruncDiv);
         let is_single = b.as_tensor().is_none_or(|b| b.count() == 1);
         if self.is_torch() && scales && is_single && common.family() == Family::Float && common.size() < 4 {
-            let a = self.rounded(&a, common)?;
+            let a = self.rounded(&a, common)?.into_owned();
             return self.map(MapOp::Binary(op), DType::F32, common, &[&a.into(), &b]);
         }
         self.map(MapOp::Binary(op), common, if is_comparison(op) { DType::Bool } else { common }, &[&a, &b])
@@ -97,12 +99,16 @@ impl Math<'_> {
 
     /// Runs a kernel on the operands as values of `common`, and stores what it gives as `result`.
     pub fn map(&mut self, op: MapOp, common: DType, result: DType, operands: &[&Operand]) -> Result<Tensor> {
-        let inputs: Vec<_> = operands.iter().map(|operand| self.rounded(operand, common)).try_collect()?;
+        let mut inputs = Vec::with_capacity(operands.len());
+        for operand in operands {
+            inputs.push(self.rounded(operand, common)?);
+        }
+        let inputs: PerInput<_> = inputs.iter().map(Cow::as_ref).collect();
         let tensors = || operands.iter().filter_map(|operand| operand.as_tensor());
         let order = match tensors().map(Tensor::shape).all_equal_value() {
             Ok(shape) if tensors().all(|input| input.layout().is_contiguous()) => row_major(shape.len()),
             _ => {
-                let shape = broadcast_shapes(&inputs.iter().map(Tensor::shape).collect_vec())?;
+                let shape = broadcast_shapes(&inputs.iter().map(|input| input.shape()).collect_vec())?;
                 let layouts = tensors().map(|input| self.layout_after_cast(input, op, common)?.broadcast_to(&shape));
                 let layouts: Vec<_> = layouts.try_collect()?;
                 if layouts.iter().all(Layout::is_contiguous) {
@@ -112,7 +118,7 @@ impl Math<'_> {
                 }
             }
         };
-        Tensor::map(self.context, op, Lane::of(common), result, &inputs.iter().collect_vec(), &order)
+        Tensor::map(self.context, op, Lane::of(common), result, &inputs, &order)
     }
 
     /// PyTorch converts an input of another dtype first, and then follows the strides of that copy.
@@ -125,11 +131,11 @@ impl Math<'_> {
     }
 
     /// The operand with values of `dtype`. It is copied only if a kernel's own conversion could differ.
-    pub(super) fn rounded(&mut self, operand: &Operand, dtype: DType) -> Result<Tensor> {
+    pub(super) fn rounded<'x>(&mut self, operand: &'x Operand, dtype: DType) -> Result<Cow<'x, Tensor>> {
         match operand {
-            Operand::Number(number) => Tensor::scalar(*number, dtype),
-            Operand::Tensor(x) if holds(dtype, x.dtype()) || Lane::of(dtype).dtype() == dtype => Ok(x.clone()),
-            Operand::Tensor(x) => x.converted(self.context, dtype),
+            Operand::Number(number) => Tensor::scalar(*number, dtype).map(Cow::Owned),
+            Operand::Tensor(x) if holds(dtype, x.dtype()) || Lane::of(dtype).dtype() == dtype => Ok(Cow::Borrowed(x)),
+            Operand::Tensor(x) => x.converted(self.context, dtype).map(Cow::Owned),
         }
     }
 

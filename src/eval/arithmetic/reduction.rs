@@ -46,7 +46,7 @@ impl Math<'_> {
             _ => Lane::of(dtype),
         };
         let order = self.rules.reduction_order(std::slice::from_ref(x.layout()));
-        let x = if x.dtype() == dtype { x.clone() } else { self.rounded(&x.into(), dtype)? };
+        let x = if x.dtype() == dtype { x.clone() } else { self.rounded(&x.into(), dtype)?.into_owned() };
         x.scan(self.context, op, lane, dtype, axis, &order)
     }
 

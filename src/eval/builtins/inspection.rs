@@ -37,7 +37,7 @@ fn explained(step: &Step) -> Vec<(&'static str, Value)> {
         ("op", record.op.as_str().into()),
         ("kind", record.kind.name().into()),
         ("bytes", step.bytes().into()),
-        ("reason", record.reason.as_str().into()),
+        ("reason", (*record.reason).into()),
     ];
     fields.extend(record.axes.map(|axes| ("axes", Value::list(axes))));
     let texts = [("cause", record.cause.as_ref()), ("fix", record.fix.as_ref()), ("code", step.code.get())];

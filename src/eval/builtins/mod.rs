@@ -17,8 +17,9 @@ mod nn;
 pub mod python;
 mod shaping;
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
+
+use foldhash::HashMap;
 
 use super::call::Call;
 use super::signature::Signature;
@@ -239,7 +240,7 @@ pub fn all() -> impl Iterator<Item = &'static Builtin> {
 pub fn named(name: &str) -> Option<(&'static str, &'static [(&'static str, &'static Builtin)])> {
     type Owners = Vec<(&'static str, &'static Builtin)>;
     static BY_NAME: LazyLock<HashMap<&str, Owners>> = LazyLock::new(|| {
-        let mut index = HashMap::<_, Owners>::with_capacity(1024);
+        let mut index = HashMap::<_, Owners>::with_capacity_and_hasher(1024, Default::default());
         for builtin in all() {
             builtin.names().for_each(|(owner, name)| index.entry(name).or_default().push((owner, builtin)));
         }

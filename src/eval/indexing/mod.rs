@@ -19,7 +19,7 @@ pub fn read(context: &mut Context, x: &Array, index: &Value) -> Result<Array> {
         (picked.selection.gather(context, &picked.order)?, picked.reason, picked.origins)
     } else if let Some(reason) = plan.copies_anyway {
         let layout = Layout::dense(plan.view.shape(), &plan.view.layout().memory_order())?;
-        (plan.view.copy(context, x.dtype(), layout, reason)?, reason, plan.view.step().record.origins.clone())
+        (plan.view.copy(context, x.dtype(), layout, reason)?, reason, plan.view.step().record.origins.to_vec())
     } else {
         return Ok(x.rules.array(plan.view));
     };

@@ -10,7 +10,7 @@ use crate::dtype::{DType, Scalar};
 use crate::error::{Result, bail, error};
 use crate::eval::value::Slice;
 use crate::eval::{Array, Rules, Value};
-use crate::layout::{Layout, MAX_RANK};
+use crate::layout::{Layout, MAX_RANK, PerAxis};
 use crate::tensor::{Context, MANY, Record, Selection, StepKind, Tensor};
 use crate::text;
 
@@ -98,7 +98,7 @@ struct Walk<'a> {
     /// The axis of `x` that the next item stands for.
     axis: usize,
     /// For each finished axis of the layout, the axis of `x` that it continues.
-    origins: Vec<Option<usize>>,
+    origins: PerAxis<Option<usize>>,
     /// The axes that no item stands for, which `...` takes.
     spare: usize,
     /// What has been done so far, between semicolons.
@@ -121,7 +121,7 @@ impl<'a> Walk<'a> {
             x,
             layout,
             axis: 0,
-            origins: Vec::new(),
+            origins: PerAxis::new(),
             spare,
             reason: String::with_capacity(96),
             picks: Vec::new(),

@@ -74,7 +74,7 @@ impl<'a> Interpreter<'a> {
         }
         match (result, self.runtime.loop_marks.get()) {
             (Value::Array(tensor), Some(marks)) if tensor.get().step().is_due_to_fold() => {
-                Value::Array(tensor.retold(|tensor| tensor.with_earlier_turns_folded(marks)))
+                Value::Array(tensor.retold(|tensor| tensor.fold_earlier_turns(marks)))
             }
             (result, _) => result,
         }

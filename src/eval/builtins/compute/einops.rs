@@ -205,7 +205,8 @@ fn step(
     make: impl FnOnce(&mut Call, Tensor) -> Result<Tensor>,
 ) -> Result<Tensor> {
     let mark = Step::mark();
-    let result = make(call, x)?.into_one_step(mark, op);
+    let mut result = make(call, x)?;
+    result.fold_steps(mark, op);
     result.step().code.get_or_init(|| format!("{}'s {op}({})", call.name, arguments.iter().join(", ")));
     Ok(result)
 }

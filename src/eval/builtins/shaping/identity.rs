@@ -50,7 +50,8 @@ pub(super) fn base(call: &mut Call) -> Result<Option<Value>> {
 fn in_place(call: &mut Call, view: fn(&mut Call) -> Result<Value>) -> Result<Value> {
     let (x, mark) = (call.get::<Value>("x")?, Step::mark());
     let new = view(call)?;
-    let new = call.convert::<Tensor>(&new)?.into_one_step(mark, call.name);
+    let mut new = call.convert::<Tensor>(&new)?;
+    new.fold_steps(mark, call.name);
     if let Value::Array(tensor) = &x {
         tensor.replace(call.runtime.heap, new);
     }

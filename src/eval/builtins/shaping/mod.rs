@@ -109,8 +109,11 @@ impl Call<'_> {
         let arrays = given.iter().flatten().filter_map(Value::as_array).collect_vec();
         let sources = arrays.iter().map(|array| &array.tensor).collect_vec();
         let keeps_axes = given[0].as_ref().and_then(Value::as_array).is_some_and(|x| x.rank() == result.rank());
-        let record =
-            Record::new(StepKind::Copy, self.name, reason).keeping_axes(if keeps_axes { result.rank() } else { 0 });
+        let record = Record::new(StepKind::Copy, self.name, reason.to_owned()).keeping_axes(if keeps_axes {
+            result.rank()
+        } else {
+            0
+        });
         self.returns(result.retold(record, &sources)?)
     }
 
@@ -146,7 +149,7 @@ pub fn resampled(
     };
     let picks: Vec<_> = vectors.iter().enumerate().map(column).try_collect()?;
     let result = Selection::new(call.context, x, &picks, first)?.gather(call.context, order)?;
-    result.retold(Record::new(StepKind::Copy, call.name, reason).keeping_axes(x.rank()), &[x])
+    result.retold(Record::new(StepKind::Copy, call.name, reason.to_owned()).keeping_axes(x.rank()), &[x])
 }
 
 pub fn needs_rank(call: &Call, x: &Tensor, least: usize) -> Result<()> {
