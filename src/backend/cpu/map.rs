@@ -27,7 +27,11 @@ pub fn map(cpu: Cpu, op: MapOp, lane: Lane, out: Target, inputs: &[Source]) -> R
         });
     }
     let dtypes = inputs.iter().map(|input| input.dtype).collect_vec();
-    let short = (lane == Lane::I64).then(|| Operation::short(op, &dtypes, out.dtype)).flatten();
+    let short = match lane {
+        Lane::I64 => Operation::short(op, &dtypes, out.dtype),
+        Lane::F32 if dtypes == [out.dtype; 2] => Operation::of_halves(op, out.dtype).zip(Some(out.dtype)),
+        _ => None,
+    };
     let (step, lane) = short.unwrap_or((Operation::new(op, lane)?, lane.dtype()));
     apply(cpu, out, inputs, [lane, step.result], &|out, inputs| (step.run)(cpu.isa, out, inputs))
 }

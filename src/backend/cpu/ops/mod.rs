@@ -44,6 +44,7 @@ macro_rules! test {
 mod complex;
 pub mod elementary;
 mod float;
+mod halves;
 mod integer;
 mod short;
 

@@ -48,7 +48,7 @@ fn every_operation_gives_the_same_bits_with_every_instruction_set() {
     let binary = [Add, Sub, Mul, Div, TruncDiv, Pow, Min, Max, And, Or, Xor, Shl, Shr, Eq, Ne, Lt, Le, Gt, Ge];
     let ops = unary.map(|op| (MapOp::Unary(op), 1)).into_iter().chain(binary.map(|op| (MapOp::Binary(op), 2)));
     let mut dice = Dice::new(2);
-    for dtype in [Bool, U8, I8, I16, U16, I32, I64, U64, F32, F64, C64, C128] {
+    for dtype in [Bool, U8, I8, I16, U16, I32, I64, U64, F16, BF16, F32, F64, C64, C128] {
         let inputs = [hard_values(&mut dice, dtype), line(&mut dice, dtype, 1101), line(&mut dice, dtype, 1101)];
         for (op, arity) in ops.clone().chain([(MapOp::Where, 3)]) {
             if let Ok(step) = Operation::new(op, Lane::of(dtype)) {
