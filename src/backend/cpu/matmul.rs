@@ -11,14 +11,18 @@ use super::threads::Work;
 use super::tiling::Tiling;
 use super::{Cpu, Source, Target};
 use crate::backend::Lane;
-use crate::backend::plan::{Loop, Plan};
+use crate::backend::plan::{Loop, Plan, count};
 use crate::dtype::DType;
 use crate::error::Result;
 
 /// The most rows, columns and inner steps in a block.
 const BLOCK: [usize; 3] = [512, 1024, 512];
 
-/// The same, for a thin product that is all dot products. Memory is read fastest in long runs.
+/// A result in fewer blocks than this is shared unevenly, so its blocks shrink, down to this many rows and columns.
+const ENOUGH_BLOCKS: usize = 8;
+const LEAST_SIDE: usize = 256;
+
+/// As [`BLOCK`], for a thin product that is all dot products. Memory is read fastest in long runs.
 const BLOCK_OF_DOTS: [usize; 3] = [32, 32, 16 << 10];
 
 /// The multiplications that take about as long as copying a byte.
@@ -64,12 +68,22 @@ fn plan(out: &Target, a: Source, b: Source) -> Result<(Plan, Vec<usize>)> {
         && inner.strides[A.0] == 1
         && inner.strides[B.0] == 1
         && inner.size > BLOCK[2];
-    for (axis, most) in [rows, columns, inner].into_iter().zip(if is_dots { BLOCK_OF_DOTS } else { BLOCK }) {
+    let block = if is_dots { BLOCK_OF_DOTS } else { block_for(count(&plan.loops), [rows.size, columns.size]) };
+    for (axis, most) in [rows, columns, inner].into_iter().zip(block) {
         let even = axis.size.div_ceil(axis.size.div_ceil(most).max(1));
         extents.push(even.next_multiple_of(16).min(axis.size).max(1));
         plan.loops.push(axis);
     }
     Ok((plan, extents))
+}
+
+/// It depends on the sizes alone, so that a result is the same with any number of threads.
+fn block_for(batch: usize, [rows, columns]: [usize; 2]) -> [usize; 3] {
+    let [mut height, mut width, depth] = BLOCK;
+    while batch * rows.div_ceil(height) * columns.div_ceil(width) < ENOUGH_BLOCKS && height.max(width) > LEAST_SIDE {
+        if width >= height { width /= 2 } else { height /= 2 }
+    }
+    [height, width, depth]
 }
 
 fn run<T: Gemm>(cpu: Cpu, lane: DType, out: Target, a: Source, b: Source) -> Result<()> {
