@@ -1,7 +1,7 @@
 //! Small pieces of wording that messages and screens share.
 
 use std::borrow::Cow;
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 
 use itertools::Itertools;
 
@@ -12,7 +12,9 @@ pub fn bytes(count: usize) -> String {
 
 /// `[2, 3, 4]`.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    format!("[{}]", items.into_iter().join(", "))
+    let mut list = String::with_capacity(32);
+    _ = write!(list, "[{}]", items.into_iter().format(", "));
+    list
 }
 
 /// `(2, 3, 4)` or `(2,)`, as Python reads it back.

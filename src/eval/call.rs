@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::convert::{self, FromValue};
-use super::signature::Signature;
+use super::signature::{Parameter, Signature};
 use super::{Dict, Object, Rules, Runtime, Value};
 use crate::backend::Device;
 use crate::error::{Error, Result, error};
@@ -43,7 +43,7 @@ pub struct Call<'a> {
     pub name: &'a str,
     /// A layer's attributes, which stand for the parameters that the signature lacks.
     pub attributes: Option<Arc<Dict>>,
-    signature: &'static Signature,
+    parameters: &'static [Parameter],
     /// What was given for each parameter.
     bound: Vec<Option<Value>>,
 }
@@ -59,24 +59,34 @@ impl<'a> Call<'a> {
     ) -> Result<Self> {
         let usage = |problem: Error| problem.with_detail(format!("{name}({signature})"));
         let bound = signature.bind(name, arguments).map_err(usage)?;
-        Ok(Self { context: site.context, runtime: site.runtime, rules, name, attributes: None, signature, bound })
+        let parameters = signature.parameters();
+        Ok(Self { context: site.context, runtime: site.runtime, rules, name, attributes: None, parameters, bound })
     }
 
     pub fn parameter_names(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.signature.parameters().iter().map(|parameter| parameter.name)
+        self.parameters.iter().map(|parameter| parameter.name)
     }
 
     fn place_of(&self, parameter: &str) -> Option<usize> {
-        self.signature.parameters().iter().position(|known| known.name == parameter)
+        self.parameters.iter().position(|known| known.name == parameter)
     }
 
     /// The argument as given; `None` if it was left out or is Python's `None`.
     pub fn given(&self, parameter: &str) -> Option<Value> {
-        let argument = match self.place_of(parameter) {
+        self.given_at(self.place_of(parameter), parameter).cloned()
+    }
+
+    fn given_at(&self, place: Option<usize>, parameter: &str) -> Option<&Value> {
+        let argument = match place {
             Some(place) => self.bound[place].as_ref(),
             None => self.attributes.as_ref()?.field(parameter),
         };
-        argument.filter(|value| !matches!(value, Value::None)).cloned()
+        argument.filter(|value| !matches!(value, Value::None))
+    }
+
+    fn argument(&self, parameter: &str) -> Option<&Value> {
+        let place = self.place_of(parameter);
+        self.given_at(place, parameter).or_else(|| self.parameters[place?].default.as_ref())
     }
 
     /// Whether the argument was passed, even as `None`.
@@ -86,8 +96,7 @@ impl<'a> Call<'a> {
 
     /// The argument, or else the signature's default; `None` if the row has no such parameter.
     pub fn value(&self, parameter: &str) -> Value {
-        let default = || self.signature.parameters()[self.place_of(parameter)?].default.clone();
-        self.given(parameter).or_else(default).into()
+        self.argument(parameter).cloned().into()
     }
 
     /// [`Self::value`] as a Rust type.
@@ -98,7 +107,8 @@ impl<'a> Call<'a> {
 
     /// [`Self::given`] as a Rust type.
     pub fn optional<T: FromValue>(&mut self, parameter: &str) -> Result<Option<T>> {
-        self.given(parameter).map(|_| self.get(parameter)).transpose()
+        let is_given = self.given_at(self.place_of(parameter), parameter).is_some();
+        is_given.then(|| self.get(parameter)).transpose()
     }
 
     /// As [`Self::get`], with a fallback for where the signature has no default but `None`.

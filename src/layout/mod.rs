@@ -52,16 +52,7 @@ impl Clone for Layout {
 impl Layout {
     /// Any layout of at most 64 axes whose positions can be counted without overflow.
     pub fn new(shape: &[usize], strides: &[isize], offset: isize) -> Result<Self> {
-        check_shape(shape)?;
-        if shape.len() != strides.len() {
-            bail!("shape {} needs {} strides, not {}", text::list(shape), shape.len(), strides.len());
-        }
-        let reach = shape.iter().zip(strides).fold(offset.unsigned_abs(), |reach, (size, stride)| {
-            reach.saturating_add(stride.unsigned_abs().saturating_mul(size.saturating_sub(1)))
-        });
-        if reach > MAX_ELEMENTS || strides.iter().any(|stride| stride.unsigned_abs() > MAX_ELEMENTS) {
-            bail!("strides {} from offset {offset} reach past the limit of 2^57 elements", text::list(strides));
-        }
+        check(shape, strides, offset)?;
         Ok(Self { shape: PerAxis::from_slice(shape), strides: PerAxis::from_slice(strides), offset })
     }
 
@@ -264,6 +255,20 @@ pub(crate) fn inverse(order: &[usize]) -> Vec<usize> {
 
 pub(crate) fn rank_limit(rank: usize) -> Error {
     error!("{rank} axes is past the limit of rank {MAX_RANK}")
+}
+
+fn check(shape: &[usize], strides: &[isize], offset: isize) -> Result<()> {
+    check_shape(shape)?;
+    if shape.len() != strides.len() {
+        bail!("shape {} needs {} strides, not {}", text::list(shape), shape.len(), strides.len());
+    }
+    let reach = shape.iter().zip(strides).fold(offset.unsigned_abs(), |reach, (size, stride)| {
+        reach.saturating_add(stride.unsigned_abs().saturating_mul(size.saturating_sub(1)))
+    });
+    if reach > MAX_ELEMENTS || strides.iter().any(|stride| stride.unsigned_abs() > MAX_ELEMENTS) {
+        bail!("strides {} from offset {offset} reach past the limit of 2^57 elements", text::list(strides));
+    }
+    Ok(())
 }
 
 fn check_shape(shape: &[usize]) -> Result<()> {

@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 
-use super::{Layout, PerAxis, mismatch};
+use super::{Layout, PerAxis, check, mismatch};
 use crate::error::{Result, bail, error};
 use crate::text;
 
@@ -39,10 +39,10 @@ impl Layout {
     }
 
     pub(crate) fn insert_axis(&self, axis: usize, size: usize, stride: isize) -> Result<Self> {
-        let Self { mut shape, mut strides, .. } = self.clone();
-        shape.insert(axis, size);
-        strides.insert(axis, stride);
-        Self::new(&shape, &strides, self.offset)
+        let mut layout = self.clone();
+        layout.shape.insert(axis, size);
+        layout.strides.insert(axis, stride);
+        check(&layout.shape, &layout.strides, layout.offset).map(|()| layout)
     }
 
     pub(crate) fn flip(&self, axis: usize) -> Self {
@@ -65,7 +65,8 @@ impl Layout {
             }
             strides.push(if size == wanted { stride } else { 0 });
         }
-        Self::new(shape, &strides, self.offset)
+        check(shape, &strides, self.offset)?;
+        Ok(Self { shape: PerAxis::from_slice(shape), strides, offset: self.offset })
     }
 
     /// Replaces two axes by a last one that walks both, `shift` places above the main diagonal.

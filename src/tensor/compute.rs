@@ -35,13 +35,14 @@ impl Tensor {
         if inputs.iter().all(|input| input.shape() == shape && input.device() == device) && result.has_data() {
             result.run(context, Kernel::Map(op, lane), inputs)?;
         } else if result.has_data() {
-            let mut stretched = Vec::with_capacity(inputs.len());
+            let mut stretched = PerInput::new();
             for input in inputs {
-                let mut input = input.on_device(context, device)?;
-                input.layout = input.layout.broadcast_to(&shape)?;
-                stretched.push(input);
+                stretched.push(match input.device() == device {
+                    true => input.stretched(&shape)?,
+                    false => Cow::Owned(input.on_device(context, device)?.stretched(&shape)?.into_owned()),
+                });
             }
-            result.run(context, Kernel::Map(op, lane), &stretched.iter().collect::<PerInput<_>>())?;
+            result.run(context, Kernel::Map(op, lane), &stretched.iter().map(Cow::as_ref).collect::<PerInput<_>>())?;
         }
         Ok(result)
     }

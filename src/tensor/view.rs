@@ -122,7 +122,8 @@ impl Tensor {
 
     /// Drops those of `axes` that have length 1.
     pub(crate) fn squeeze(&self, axes: &[usize]) -> Result<Self> {
-        let kept = (0..self.rank()).filter(|axis| self.shape()[*axis] != 1 || !axes.contains(axis)).collect_vec();
+        let kept =
+            (0..self.rank()).filter(|axis| self.shape()[*axis] != 1 || !axes.contains(axis)).collect::<PerAxis<_>>();
         let record = view_record("squeeze", "axes of length 1 address nothing, and can go");
         self.view(self.layout.permute(&kept), record.with_origins(kept.iter().copied().map(Some)))
     }

@@ -99,7 +99,7 @@ impl Math<'_> {
 
     /// Runs a kernel on the operands as values of `common`, and stores what it gives as `result`.
     pub fn map(&mut self, op: MapOp, common: DType, result: DType, operands: &[&Operand]) -> Result<Tensor> {
-        let mut inputs = Vec::with_capacity(operands.len());
+        let mut inputs = PerInput::new();
         for operand in operands {
             inputs.push(self.rounded(operand, common)?);
         }

@@ -12,10 +12,10 @@ impl Math<'_> {
     /// `a @ b`: a vector is a row on the left and a column on the right, and leading axes broadcast.
     pub fn matmul(&mut self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
         check_inner_sizes(a.shape(), b.shape())?;
-        let (a, b) = self.of_one_dtype(a, b)?;
-        if a.rank() == 2 && b.rank() == 2 {
-            return a.matmul(self.context, &b, &[]);
+        if a.rank() == 2 && b.rank() == 2 && a.dtype() == b.dtype() {
+            return a.matmul(self.context, b, &[]);
         }
+        let (a, b) = self.of_one_dtype(a, b)?;
         let left = if a.rank() == 1 { a.unsqueeze(0)? } else { a.clone() };
         let right = if b.rank() == 1 { b.unsqueeze(1)? } else { b.clone() };
         let batches = [&left, &right].map(|x| x.layout().permute(&row_major(x.rank() - 2)));
