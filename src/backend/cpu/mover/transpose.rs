@@ -143,16 +143,43 @@ impl Transpose {
     /// # Safety
     /// As [`Self::run`], at one place.
     unsafe fn turn_items(&self, isa: Isa, to: *mut u8, from: *const u8) {
-        let width = self.width;
-        for (nth, &row) in self.rows.iter().enumerate() {
-            let (to, later) = (to.wrapping_add(nth * width), self.rows.get(nth + AHEAD / 2).unwrap_or(&row) - row);
-            let places = self.columns.iter().enumerate().map(|(left, &column)| {
-                let from = from.wrapping_offset(row).wrapping_add(left * width);
-                prefetch(from.wrapping_offset(later));
-                (to.wrapping_offset(column), from)
-            });
-            // SAFETY: the caller's.
-            unsafe { items::each(isa, places, width, false) };
+        let (width, height, length) = (self.width, self.rows.len(), self.columns.len());
+        let place = |row: usize, column: usize| {
+            let to = to.wrapping_offset(self.columns[column]).wrapping_add(row * width);
+            (to, from.wrapping_offset(self.rows[row]).wrapping_add(column * width))
+        };
+        // SAFETY: the caller's; each piece is under two items long.
+        unsafe {
+            match width {
+                ..=4 => self.turn_in_pieces::<4>(to, from),
+                5..=8 => self.turn_in_pieces::<8>(to, from),
+                9..=16 => self.turn_in_pieces::<16>(to, from),
+                17..=32 => self.turn_in_pieces::<32>(to, from),
+                _ => self.turn_in_pieces::<64>(to, from),
+            }
+            items::each(isa, (0..height).map(|row| place(row, length - 1)), width, false);
+            items::each(isa, (0..length).map(|column| place(height - 1, column)), width, false);
+        }
+    }
+
+    /// Moves all but the last row and column, each item in one piece. What that takes from the next item
+    /// of its row lands on the next of its column, which is written later.
+    ///
+    /// # Safety
+    /// As [`Self::run`], at one place. `PIECE` is from one item to two long.
+    unsafe fn turn_in_pieces<const PIECE: usize>(&self, to: *mut u8, from: *const u8) {
+        let (width, columns) = (self.width, &self.columns[..self.columns.len() - 1]);
+        for (top, rows) in (0..).step_by(AHEAD).zip(self.rows[..self.rows.len() - 1].chunks(AHEAD)) {
+            let later = &self.rows[top + rows.len()..];
+            for (left, &column) in (0..).step_by(width).zip(columns) {
+                if left % LINE < width {
+                    later.iter().take(AHEAD).for_each(|&row| prefetch(from.wrapping_offset(row).wrapping_add(left)));
+                }
+                for (down, &row) in (top * width..).step_by(width).zip(rows) {
+                    // SAFETY: the item has a neighbour in its row and in its column, so the piece stays in both.
+                    unsafe { to.offset(column).add(down).copy_from_nonoverlapping(from.offset(row).add(left), PIECE) };
+                }
+            }
         }
     }
 }

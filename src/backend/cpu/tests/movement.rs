@@ -41,6 +41,19 @@ fn transposes_and_channel_patterns_of_every_width_with_ragged_edges() {
 }
 
 #[test]
+fn pictures_with_pixels_of_any_size_are_transposed_and_nothing_beside_them_is_written() {
+    let mut dice = Dice::new(11);
+    for (pixel, [height, width]) in [3, 5, 8, 12, 16, 17, 33, 63].into_iter().cartesian_product([[17, 40], [41, 24]]) {
+        let picture = Layout::contiguous(&[height, width, pixel]).unwrap();
+        let padded = Layout::new(&[width, height, pixel], &[((height + 1) * pixel) as isize, pixel as isize, 1], 0);
+        let out = dice.array(U8, padded.unwrap());
+        for input in [picture.flip(0), picture.flip(1), picture] {
+            check(Kernel::Copy, &out, &[&dice.array(U8, input.permute(&[1, 0, 2]))], 0.0);
+        }
+    }
+}
+
+#[test]
 fn a_copy_of_many_tiles_is_shared_among_threads() {
     let mut dice = Dice::new(3);
     for (dtype, shape) in [(I64, [3, 261, 259]), (I32, [2, 331, 407])] {
