@@ -7,6 +7,9 @@ use itertools::Itertools;
 
 use crate::backend::plan::{Loop, MAX_OPERANDS, Plan};
 
+/// The elements in a row beside which one more cache line costs little.
+const LONG_ROW: usize = 64;
+
 pub struct Tiling {
     /// The loops from tile to tile, innermost first, each with the bit that its last step sets in the shape's number.
     steps: Vec<(Loop, usize)>,
@@ -48,10 +51,13 @@ impl Tiling {
     /// each needs long runs of its own.
     pub fn for_cache(plan: &Plan, least: usize, most: usize) -> Self {
         let inner_first = (0..plan.loops.len()).rev().collect_vec();
+        // As the column that scales a matrix is: once for each long row, wherever it lies.
+        let is_seldom_read =
+            |operand: usize| plan.loops.last().is_some_and(|row| row.strides[operand] == 0 && row.size >= LONG_ROW);
         let mut run = most.isqrt() * 4;
         loop {
             let mut extents = vec![1; plan.loops.len()];
-            for operand in (0..MAX_OPERANDS).filter(|_| plan.count() > least) {
+            for operand in (0..MAX_OPERANDS).filter(|&operand| plan.count() > least && !is_seldom_read(operand)) {
                 let stride = |&nth: &usize| plan.loops[nth].strides[operand].unsigned_abs();
                 let order = inner_first.iter().copied().filter(|nth| stride(nth) != 0).sorted_by_key(stride);
                 cover(&mut extents, plan, order, run);
