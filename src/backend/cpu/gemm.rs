@@ -169,15 +169,31 @@ fn by_dots<T: Ring, const N: usize>(
     first
 }
 
-/// Each row of sums gains every row of `b`, scaled.
+/// Each row of sums gains every row of `b`, scaled. Several are read side by side, which memory serves faster.
 #[inline(always)]
 fn by_rows<T: Ring>(sums: &mut [T], a: Matrix<T>, b: Matrix<T>) {
-    for (i, sums) in sums.chunks_exact_mut(b.size[1]).enumerate() {
-        for k in 0..a.size[1] {
-            let scale = a.at(i, k);
-            for (sum, &value) in sums.iter_mut().zip(b.row(k)) {
-                *sum = sum.plus(scale.times(value));
+    let done = add_rows::<T, 8>(sums, a, b, 0);
+    add_rows::<T, 1>(sums, a, b, done);
+}
+
+/// Adds the rows of `b` from `first` on, `N` at a time, and gives the first that is left.
+#[inline(always)]
+fn add_rows<T: Ring, const N: usize>(sums: &mut [T], a: Matrix<T>, b: Matrix<T>, mut first: usize) -> usize {
+    while first + N <= a.size[1] {
+        for (i, sums) in sums.chunks_exact_mut(b.size[1]).enumerate() {
+            let (mut scales, mut rows) = ([T::ZERO; N], [&b.values[..0]; N]);
+            for k in 0..N {
+                (scales[k], rows[k]) = (a.at(i, first + k), &b.row(first + k)[..sums.len()]);
+            }
+            for j in 0..sums.len() {
+                let mut gain = scales[0].times(rows[0][j]);
+                for k in 1..N {
+                    gain = gain.plus(scales[k].times(rows[k][j]));
+                }
+                sums[j] = sums[j].plus(gain);
             }
         }
+        first += N;
     }
+    first
 }

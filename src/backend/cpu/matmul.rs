@@ -19,6 +19,7 @@ use crate::error::Result;
 const BLOCK: [usize; 3] = [512, 1024, 512];
 
 /// A result in fewer blocks than this is shared unevenly, so its blocks shrink, down to this many rows and columns.
+/// A lone block is cut at half that.
 const ENOUGH_BLOCKS: usize = 8;
 const LEAST_SIDE: usize = 256;
 
@@ -80,10 +81,13 @@ fn plan(out: &Target, a: Source, b: Source) -> Result<(Plan, Vec<usize>)> {
 /// It depends on the sizes alone, so that a result is the same with any number of threads.
 fn block_for(batch: usize, [rows, columns]: [usize; 2]) -> [usize; 3] {
     let [mut height, mut width, depth] = BLOCK;
-    while batch * rows.div_ceil(height) * columns.div_ceil(width) < ENOUGH_BLOCKS && height.max(width) > LEAST_SIDE {
+    loop {
+        let blocks = batch * rows.div_ceil(height) * columns.div_ceil(width);
+        if blocks >= ENOUGH_BLOCKS || height.max(width) <= if blocks == 1 { LEAST_SIDE / 2 } else { LEAST_SIDE } {
+            return [height, width, depth];
+        }
         if width >= height { width /= 2 } else { height /= 2 }
     }
-    [height, width, depth]
 }
 
 fn run<T: Gemm>(cpu: Cpu, lane: DType, out: Target, a: Source, b: Source) -> Result<()> {
